@@ -1,0 +1,1 @@
+"""A durable alarm clock for agents."""

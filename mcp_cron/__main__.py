@@ -1,0 +1,3 @@
+from mcp_cron.cli import main
+
+main()

@@ -1,0 +1,10 @@
+"""The wall clock, as a value that tests can replace."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,50 @@
+"""The one error type, and the codes that programs can rely on."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+Code = Literal[
+    "invalid_argument",
+    "invalid_cron",
+    "invalid_timezone",
+    "in_the_past",
+    "not_found",
+    "conflict",
+    "limit_reached",
+    "not_allowed",
+    "store_unreadable",
+    "store_too_new",
+    "store_unavailable",
+]
+
+
+class Call(NamedTuple):
+    """A tool call to suggest in place of a refused one."""
+
+    tool: str
+    arguments: Mapping[str, object] = {}
+
+
+class CronError(Exception):
+    """A refusal or a fault. `code` is stable; `message` names the cause and the remedy.
+
+    `mend` holds values that would have worked in the refused call, and `instead` another call
+    to make. The server shows either to the model.
+    """
+
+    def __init__(
+        self,
+        code: Code,
+        message: str,
+        *,
+        mend: Mapping[str, object] | None = None,
+        instead: Call | None = None,
+    ) -> None:
+        super().__init__(code, message)
+        self.code: Code = code
+        self.message = message
+        self.mend = mend or {}
+        self.instead = instead
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
