@@ -1,0 +1,141 @@
+"""`mcp-cron install` and `mcp-cron uninstall`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from mcp_cron.cli.options import (
+    default_store,
+    identity_option,
+    json_option,
+    store_option,
+    workspace_option,
+)
+from mcp_cron.hosts.install.changes import Change, install_local, install_remote, uninstall
+from mcp_cron.hosts.install.declarations import HOSTS, Host
+from mcp_cron.hosts.install.hooks import HOOKS
+from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line
+
+agent_argument = click.argument(
+    "agent", type=click.Choice(list(HOSTS), case_sensitive=False), metavar="AGENT"
+)
+print_option = click.option(
+    "--print", "only_print", is_flag=True, help="Only show it, and change nothing."
+)
+AGENTS = f"\b\nAGENT is one of:\n  {', '.join(HOSTS)}"
+
+
+@click.command("install", epilog=AGENTS)
+@agent_argument
+@click.option("--wake", is_flag=True, help="Add hooks that bring due prompts into an open chat.")
+@click.option(
+    "--url", metavar="URL", help=f"Use a remote server, with the token in {TOKEN_VARIABLE}."
+)
+@print_option
+@store_option
+@identity_option
+@workspace_option
+@json_option
+def install_command(
+    agent: str,
+    wake: bool,
+    url: str | None,
+    only_print: bool,
+    store: str,
+    identity: str,
+    workspace: Path | None,
+    as_json: bool,
+) -> None:
+    """Add mcp-cron to an agent's configuration.
+
+    Everything else in the file stays as it is, and it is safe to repeat. Jobs belong to the
+    project that the agent is opened in, unless --workspace fixes one.
+
+    \b
+    Examples:
+      mcp-cron install claude-code --wake
+      mcp-cron install codex --url https://cron.example.com/mcp
+      mcp-cron install cursor --print
+    """
+    host = HOSTS[agent]
+    steps = [f"Restart {host.title} to load it."]
+    if url is not None:
+        if wake:
+            raise click.UsageError("--wake reads the store itself, so it cannot go with --url.")
+        changes = install_remote(host, url, workspace)
+        steps.append(f"{host.title} takes your token from {TOKEN_VARIABLE} in its environment.")
+        runner_flags = ["--url", changes[0].ours[host.section][NAME]["url"]]
+    else:
+        address = StoreAddress.of(store)
+        changes = install_local(host, address.text, identity, workspace, wake=wake)
+        if not only_print:
+            address.save_password()
+        if wake and HOOKS[agent].advice:
+            steps.append(HOOKS[agent].advice)
+        runner_flags = [] if store == default_store() else ["--store", address.text]
+        runner_flags += [] if identity == "default" else ["--identity", identity]
+    steps.append(_runner_step(host, runner_flags))
+
+    if only_print and not as_json:
+        for change in changes:
+            click.echo(f"In {change.before.path}:", err=True)
+            click.echo(change.before.snippet(change.ours), nl=False)
+        return
+    _finish(agent, changes, steps, only_print=only_print, as_json=as_json)
+
+
+@click.command("uninstall", epilog=AGENTS)
+@agent_argument
+@print_option
+@store_option
+@identity_option
+@workspace_option
+@json_option
+def uninstall_command(
+    agent: str, only_print: bool, workspace: Path | None, as_json: bool, **_unused: str
+) -> None:
+    """Take mcp-cron and its hooks out of an agent's configuration.
+
+    Your jobs stay, whatever the store and identity.
+
+    \b
+    Example:
+      mcp-cron uninstall claude-code
+    """
+    host = HOSTS[agent]
+    changes = uninstall(host, workspace)
+    note = (
+        "Your jobs are kept, and a runner still runs them: `mcp-cron service uninstall` stops it."
+        if changes
+        else f"{NAME} is not installed in {host.title}."
+    )
+    _finish(agent, changes, [note], only_print=only_print, as_json=as_json)
+
+
+def _runner_step(host: Host, flags: list[str]) -> str:
+    agent = host.name if host.headless else "claude-code"
+    line = shell_line([NAME, "service", "install", "--agent", agent, *flags])
+    if host.headless:
+        return f"Next, so that jobs run while {host.title} is closed:\n  {line}"
+    others = ", ".join(name for name, other in HOSTS.items() if other.headless)
+    return f"Next, as {host.title} cannot start a turn by itself, let one of {others}:\n  {line}"
+
+
+def _finish(
+    agent: str, changes: list[Change], notes: list[str], *, only_print: bool, as_json: bool
+) -> None:
+    for change in changes:
+        if not only_print:
+            change.apply()
+        if not as_json:
+            verb = "Would update" if only_print else "Updated"
+            click.echo(f"{verb if change.changed else 'Already set up in'} {change.before.path}")
+    if as_json:
+        files = [
+            {"path": str(change.before.path), "changed": change.changed, "settings": change.ours}
+            for change in changes
+        ]
+        click.echo(json.dumps({"agent": agent, "files": files, "note": "\n".join(notes)}))
+    else:
+        click.echo("\n".join(notes))

@@ -1,0 +1,69 @@
+"""Reading and writing files that belong to the user and to other programs."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mcp_cron.errors import CronError
+
+
+def read_file(path: Path) -> bytes | None:
+    with _explained("read", path):
+        try:
+            return path.read_bytes()
+        except FileNotFoundError:
+            return None
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Replace the file in one step, keeping its links, owner and mode. A new file is private."""
+    with _explained("write", path):
+        target = Path(os.path.realpath(path))
+        if target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError(None, "It is read-only")
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+        temporary = Path(name)
+        try:
+            with os.fdopen(handle, "wb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(handle)
+            if target.exists():
+                _copy_access(target, temporary)
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def delete_file(path: Path) -> None:
+    with _explained("delete", path):
+        path.unlink(missing_ok=True)
+
+
+def xdg_config_home() -> Path:
+    return folder_in("XDG_CONFIG_HOME") or Path.home() / ".config"
+
+
+def folder_in(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value).absolute() if value else None
+
+
+def _copy_access(source: Path, target: Path) -> None:
+    shutil.copymode(source, target)
+    if sys.platform != "win32" and os.geteuid() == 0:
+        status = source.stat()
+        os.chown(target, status.st_uid, status.st_gid)
+
+
+@contextmanager
+def _explained(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CronError("not_allowed", f"Cannot {verb} {path}: {error.strerror}.") from error

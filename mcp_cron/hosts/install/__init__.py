@@ -1,0 +1,1 @@
+"""Adding this server to a host's configuration, and taking it out again."""

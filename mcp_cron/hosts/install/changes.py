@@ -1,0 +1,183 @@
+"""What `install` and `uninstall` change. All of it is worked out before any file is written."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.files import delete_file, read_file, write_file
+from mcp_cron.hosts.install import entry, receipts
+from mcp_cron.hosts.install.config_file import ConfigFile, Settings, with_table
+from mcp_cron.hosts.install.declarations import Host
+from mcp_cron.hosts.install.hooks import HOOKS, installed_commands, wanted_hooks, with_hooks
+from mcp_cron.hosts.launch import NAME, own_command
+
+
+@dataclass
+class Change:
+    host: Host
+    before: ConfigFile
+    after: ConfigFile
+    # Our part of the file, without anything that the user wrote, which may be secret.
+    ours: Settings = field(default_factory=dict)
+
+    @property
+    def changed(self) -> bool:
+        return self.after.content != self.before.content
+
+    def apply(self) -> None:
+        path = self.before.path
+        if not self.changed:
+            return
+        if read_file(path) != self.before.content:
+            raise CronError("conflict", f"{path} changed just now. Repeat this command.")
+        stripped = _stripped(self.host, self.after)
+        if self.after.content is None:
+            delete_file(path.resolve())
+        else:
+            write_file(path, self.after.content)
+        if stripped is self.after:
+            receipts.discard(path)
+        elif _stripped(self.host, self.before) is self.before:
+            receipts.keep(path, self.before.content, stripped.content or b"")
+
+
+def install_local(
+    host: Host, store: str, identity: str, workspace: Path | None, *, wake: bool
+) -> list[Change]:
+    if wake and host.name not in HOOKS:
+        raise CronError(
+            "invalid_argument",
+            f"{host.title} has no hooks that could wake it: --wake is for {', '.join(HOOKS)}. "
+            "Install without it, and let a runner do the jobs (`mcp-cron service install`).",
+        )
+    command = own_command()
+    flags = ["--store", store, "--identity", identity]
+    if workspace:
+        flags += ["--workspace", str(workspace)]
+    _refuse_variables(host, [*command, *flags])
+    serve = [*command, "serve", *flags]
+    if host.workspace and not workspace:
+        serve += ["--workspace", host.workspace]
+
+    file = server_file(host, workspace)
+    server = _set_entry(host, file, entry.local_entry(host, serve, _our_entry(host, file)))
+    server.ours[host.section] = {NAME: entry.local_entry(host, serve, {})}
+    return _with_hooks(server, [*command, "hook", host.name, *flags], add=wake)
+
+
+def install_remote(host: Host, url: str, project: Path | None) -> list[Change]:
+    if host.remote is None:
+        raise CronError(
+            "invalid_argument",
+            f"{host.title} reads no remote server from its configuration file. Add the address "
+            "in the app, under Settings > Connectors.",
+        )
+    new = host.remote(_endpoint(url))
+    file = server_file(host, project)
+    server = _set_entry(host, file, entry.remote_entry(new, _our_entry(host, file)))
+    server.ours[host.section] = {NAME: new}
+    return _with_hooks(server, None, add=False)
+
+
+def uninstall(host: Host, project: Path | None) -> list[Change]:
+    changes = []
+    for path in dict.fromkeys([*_server_paths(host, project), *_hook_paths(host)]):
+        before = ConfigFile.read(path)
+        after = _stripped(host, before)
+        if after is not before:
+            after = ConfigFile(path, receipts.original_of(path, after.content or b""))
+            changes.append(Change(host, before, after))
+    return changes
+
+
+def server_file(host: Host, project: Path | None) -> ConfigFile:
+    """The file that has our entry, else the one that the user has, else a new one."""
+    files = [ConfigFile.read(path) for path in _server_paths(host, project)]
+    existing = [file for file in files if file.content is not None]
+    with_entry = [file for file in existing if NAME in file.table(host.section)]
+    return (with_entry or existing or files[-1:])[0]
+
+
+def _server_paths(host: Host, project: Path | None) -> list[Path]:
+    return host.files(project or Path.cwd())
+
+
+def _hook_paths(host: Host) -> list[Path]:
+    return [HOOKS[host.name].file()] if host.name in HOOKS else []
+
+
+def _our_entry(host: Host, file: ConfigFile) -> Settings:
+    found = file.table(host.section, NAME)
+    if entry.is_the_npm_namesake(found):
+        raise CronError(
+            "conflict",
+            f'{file.path} already has a server named "{NAME}", from the npm package of another '
+            "project. Rename or remove that entry, then repeat this command.",
+        )
+    return found
+
+
+def _set_entry(host: Host, file: ConfigFile, new: Settings) -> Change:
+    servers = {**file.table(host.section), NAME: new}
+    return Change(host, file, file.holding(with_table(file.settings, host.section, servers)))
+
+
+def _with_hooks(server: Change, words: list[str] | None, *, add: bool) -> list[Change]:
+    """Hooks that are there already follow the server, so that both always use one store."""
+    hooks = HOOKS.get(server.host.name)
+    if hooks is None:
+        return [server]
+    change = server
+    if hooks.file() != server.before.path:
+        try:
+            file = ConfigFile.read(hooks.file())
+        except CronError:
+            if add:
+                raise
+            return [server]
+        change = Change(server.host, file, file)
+    if not add and not installed_commands(change.after):
+        return [server]
+    wanted = wanted_hooks(hooks, words) if words else {}
+    change.after = change.after.holding(with_hooks(change.after, wanted))
+    change.ours = with_table(change.ours, "hooks", wanted)
+    return [server] if change is server else [server, change]
+
+
+def _stripped(host: Host, file: ConfigFile) -> ConfigFile:
+    """The file without anything of ours: the same object if it has nothing."""
+    if file.path in _hook_paths(host) and installed_commands(file):
+        file = file.holding(with_hooks(file, {}))
+    servers = file.table(host.section).copy()
+    if NAME in servers and not entry.is_the_npm_namesake(file.table(host.section, NAME)):
+        del servers[NAME]
+        file = file.holding(with_table(file.settings, host.section, servers))
+    return file
+
+
+def _refuse_variables(host: Host, words: list[str]) -> None:
+    for word in words:
+        if found := re.search(host.variable, word):
+            raise CronError(
+                "invalid_argument",
+                f"{host.title} would read {found[0]} in {word} as a variable. Use a name or "
+                "folder without it.",
+            )
+
+
+def _endpoint(url: str) -> str:
+    """The MCP endpoint of a server that is given by its address alone, or in full."""
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or "@" in parts.netloc:
+        raise CronError(
+            "invalid_argument",
+            "--url takes an address such as https://cron.example.com/mcp, with no user or "
+            "password. The token goes in MCP_CRON_TOKEN.",
+        )
+    return parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()

@@ -1,0 +1,57 @@
+"""Our entry in a host's list of servers, and what the user has added to it."""
+
+from pathlib import PureWindowsPath
+
+from mcp_cron.hosts.install.config_file import Settings
+from mcp_cron.hosts.install.declarations import Host
+
+_OUR_FLAGS = ("--store", "--identity", "--workspace")
+_NODE_LAUNCHERS = {"npx", "pnpx", "bunx", "node"}
+# A host refuses an entry that mixes the keys of its two transports.
+_LOCAL_KEYS = {"command", "args", "cwd", "env", "env_vars", "envFile", "environment", "required"}
+_REMOTE_KEYS = {
+    *("url", "httpUrl", "oauth", "bearer_token_env_var"),
+    *("headers", "http_headers", "env_http_headers"),
+}
+
+
+def command_of(entry: Settings) -> list[str]:
+    """The words that start the server: none for a remote one."""
+    parts = [entry.get("command") or [], entry.get("args") or []]
+    return [str(word) for part in parts for word in (part if isinstance(part, list) else [part])]
+
+
+def is_the_npm_namesake(entry: Settings) -> bool:
+    """Another project publishes a server under the same name, on npm."""
+    return any(PureWindowsPath(word).stem in _NODE_LAUNCHERS for word in command_of(entry)[:3])
+
+
+def users_flags(entry: Settings) -> list[str]:
+    """The flags of `serve` that the user added by hand, such as `--watch-root`."""
+    words = command_of(entry)
+    remaining = iter(words[words.index("serve") + 1 :] if "serve" in words else [])
+    flags = []
+    for word in remaining:
+        if word in _OUR_FLAGS:
+            next(remaining, None)
+        elif word.partition("=")[0] not in _OUR_FLAGS:
+            flags.append(word)
+    return flags
+
+
+def local_entry(host: Host, words: list[str], old: Settings) -> Settings:
+    entry = _merged(old, host.local([*words, *users_flags(old)]), dropping=_REMOTE_KEYS)
+    return entry | {key: value for key, value in host.defaults.items() if key not in entry}
+
+
+def remote_entry(new: Settings, old: Settings) -> Settings:
+    return _merged(old, new, dropping=_LOCAL_KEYS)
+
+
+def _merged(old: Settings, new: Settings, dropping: set[str]) -> Settings:
+    entry = {key: value for key, value in old.items() if key not in {"type", *dropping}} | new
+    if "headers" in new and isinstance(old.get("headers"), dict):
+        entry["headers"] = old["headers"] | new["headers"]
+    if "env_vars" in new and isinstance(listed := old.get("env_vars"), list):
+        entry["env_vars"] = listed + [name for name in new["env_vars"] if name not in listed]
+    return entry

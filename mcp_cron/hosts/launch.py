@@ -1,0 +1,89 @@
+"""How another program starts this installation: a host, a hook or a service manager."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from platformdirs import user_config_path
+
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.files import write_file
+
+NAME = "mcp-cron"
+TOKEN_VARIABLE = "MCP_CRON_TOKEN"
+
+_DATABASE_URL = re.compile(
+    r"(?P<scheme>postgres(?:ql)?://)(?:(?P<user>[^:@/]*)(?::(?P<password>.*))?@)?"
+    r"(?P<place>[^?]*)(?:\?(?P<query>.*))?",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def own_command() -> list[str]:
+    """Never looked up on PATH, where another project's `mcp-cron` may come first."""
+    if any((folder / "CACHEDIR.TAG").exists() for folder in Path(sys.prefix).resolve().parents):
+        raise CronError(
+            "not_allowed",
+            f"This copy runs from a cache ({sys.prefix}), as under `uvx` or `pipx run`, and would "
+            "be gone when the cache is cleaned. Install it with `uv tool install` or "
+            "`pipx install`, then repeat this command.",
+        )
+    script = shutil.which(Path(sys.argv[0]).absolute().with_name(NAME).as_posix())
+    # -P keeps the project that a host was opened in off the import path.
+    return [str(Path(script))] if script else [sys.executable, "-P", "-m", "mcp_cron"]
+
+
+def shell_line(words: list[str]) -> str:
+    """A command for the user to paste into their terminal."""
+    if sys.platform == "win32":
+        from subprocess import list2cmdline
+
+        return list2cmdline(words)
+    return shlex.join(words)
+
+
+@dataclass(frozen=True)
+class StoreAddress:
+    """A `--store` value that means the same in any folder and can be shown to anyone.
+
+    A database's password moves to a private file, which the URL names as its `passfile`. So it
+    is in no configuration, unit or process list.
+    """
+
+    text: str
+    passfile: Path | None = None
+    password: str = ""
+
+    @classmethod
+    def of(cls, store: str) -> "StoreAddress":
+        url = _DATABASE_URL.fullmatch(store)
+        if url is None:
+            if "://" in store:
+                raise CronError(
+                    "invalid_argument", "--store takes a folder or a postgresql:// URL."
+                )
+            return cls(os.path.normpath(Path(store).expanduser().absolute()))
+        password, settings = url["password"], []
+        for setting in filter(None, (url["query"] or "").split("&")):
+            if setting.startswith("password="):
+                password = setting.removeprefix("password=")
+            else:
+                settings.append(setting)
+        if not password:
+            return cls(store)
+        bare = url["scheme"] + (f"{url['user']}@" if url["user"] else "") + url["place"]
+        name = hashlib.sha256("&".join([bare, *settings]).encode()).hexdigest()[:16]
+        passfile = user_config_path(NAME, appauthor=False) / f"{name}.pgpass"
+        settings.append(f"passfile={quote(str(passfile))}")
+        return cls(f"{bare}?{'&'.join(settings)}", passfile, unquote(password))
+
+    def save_password(self) -> None:
+        if self.passfile:
+            escaped = re.sub(r"[\\:]", r"\\\g<0>", self.password)
+            write_file(self.passfile, f"*:*:*:*:{escaped}\n".encode())
