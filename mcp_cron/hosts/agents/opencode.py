@@ -1,0 +1,39 @@
+"""Reads `opencode run --format json`."""
+
+import re
+
+from mcp_cron.hosts.agents.reader import PASSING_STATUSES, Denial, Reader
+
+# What it tells the model under "ask", and under "deny".
+REFUSAL = re.compile("rejected permission|a rule which prevents you")
+REMEDY = 'To allow it, set it to "allow" under "permission" in opencode.json.'
+
+
+class OpencodeReader(Reader):
+    host = "opencode"
+
+    def read(self, record: object) -> None:
+        match record:
+            case {"type": "text", "part": {"text": str(text)}}:
+                self.answer = text
+            case {"type": "step_finish", "part": {"reason": reason}}:
+                self.finished = reason == "stop"
+            case {"part": {"tool": str(tool), "state": state}}:
+                self._read_call(tool, state)
+            case {"type": "error", "error": error}:
+                self._read_error(error)
+
+    def _read_call(self, tool: str, state: object) -> None:
+        match state:
+            case {"status": "error", "error": str(why), **call} if REFUSAL.search(why):
+                self.deny(Denial(tool, REMEDY, call.get("input")))
+
+    def _read_error(self, error: object) -> None:
+        match error:
+            case {"data": {"message": str(message)}} | {"name": str(message)}:
+                self.error = message
+        match error:
+            case {"data": {"statusCode": int(status)}}:
+                self.error_will_pass = status in PASSING_STATUSES
+            case {"data": {"isRetryable": True}}:
+                self.error_will_pass = True
