@@ -1,0 +1,85 @@
+"""Sets each real host up in a sandbox as a user who has logged in, with the scripted model."""
+
+import json
+
+from tests.support.programs import program
+
+DUMMY_KEY = "dummy-key-for-the-scripted-model"
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
+def claude_code(sandbox, url):
+    program("claude")
+    sandbox.environment |= {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": DUMMY_KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+    }
+    answers = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]]},
+        "projects": {str(sandbox.project): {"hasTrustDialogAccepted": True}},
+    }
+    write(sandbox.home / ".claude.json", answers)
+
+
+def codex(sandbox, url):
+    program("codex")
+    sandbox.environment |= {"SCRIPTED_KEY": DUMMY_KEY}
+    write(
+        sandbox.home / ".codex" / "config.toml",
+        f"""\
+model = "scripted"
+model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+env_key = "SCRIPTED_KEY"
+request_max_retries = 0
+stream_max_retries = 0
+
+[projects."{sandbox.project}"]
+trust_level = "trusted"
+""",
+    )
+
+
+def gemini(sandbox, url):
+    program("gemini")
+    sandbox.environment |= {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": DUMMY_KEY}
+    settings = {
+        "general": {"enableAutoUpdate": False, "maxAttempts": 1},
+        "model": {"name": "gemini-2.5-flash"},
+        "privacy": {"usageStatisticsEnabled": False},
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+    }
+    write(sandbox.home / ".gemini" / "settings.json", settings)
+    trusted = {str(sandbox.project): "TRUST_FOLDER"}
+    write(sandbox.home / ".gemini" / "trustedFolders.json", trusted)
+
+
+def opencode(sandbox, url):
+    program("opencode")
+    sandbox.environment |= {
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+    }
+    provider = {
+        "npm": "@ai-sdk/anthropic",
+        "options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY},
+        "models": {"scripted": {}},
+    }
+    settings = {"model": "scripted/scripted", "provider": {"scripted": provider}}
+    write(sandbox.home / ".config" / "opencode" / "opencode.json", settings)
+
+
+SET_UP = {"claude-code": claude_code, "codex": codex, "gemini": gemini, "opencode": opencode}

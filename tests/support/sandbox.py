@@ -1,0 +1,85 @@
+"""A place to run real hosts: loopback only, an empty environment, a fresh home.
+
+It is also a process namespace, so closing it ends everything that was started inside.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.programs import missing, program, tools_path
+
+# The namespace's first process. It hands out listening sockets, through which the tests serve
+# from outside, reaps orphans, and ends when the tests hang up.
+KEEPER = """
+import signal, socket, subprocess
+subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+tests = socket.socket(fileno=0)
+tests.send(b".")
+while tests.recv(1):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        socket.send_fds(tests, [b"."], [listener.fileno()])
+"""
+UNSHARE = ["--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+
+
+class Sandbox:
+    def __init__(self, folder):
+        self.home = folder / "home"
+        self.project = folder / "project"
+        scratch = folder / "tmp"
+        for path in (self.home, self.project, scratch):
+            path.mkdir()
+        self.environment = {
+            "HOME": str(self.home),
+            "TMPDIR": str(scratch),
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), tools_path()]),
+            "LANG": "C.UTF-8",
+            "SHELL": "/bin/bash",
+            "TERM": "xterm-256color",
+        }
+        program("ip")
+        self._line, theirs = socket.socketpair()
+        with theirs:
+            self._keeper = subprocess.Popen(
+                [program("unshare"), *UNSHARE, sys.executable, "-c", KEEPER],
+                stdin=theirs,
+                env=self.environment,
+            )
+        if not self._line.recv(1):
+            self.close()
+            missing("needs user, network and process namespaces")
+
+    def listen(self):
+        """A listening socket on the sandbox's loopback."""
+        self._line.send(b".")
+        _, (descriptor,), _, _ = socket.recv_fds(self._line, 1, 1)
+        return socket.socket(fileno=descriptor)
+
+    def start(self, *command, env=None, cwd=None, **options):
+        spaces = f"/proc/{self._keeper.pid}/ns"
+        enter = [
+            program("nsenter"),
+            "--preserve-credentials",
+            f"--user={spaces}/user",
+            f"--net={spaces}/net",
+            f"--mount={spaces}/mnt",
+            f"--pid={spaces}/pid_for_children",
+            f"--wdns={cwd or self.project}",
+        ]
+        return subprocess.Popen(
+            [*enter, *map(str, command)], env=self.environment | (env or {}), text=True, **options
+        )
+
+    def run(self, *command, input="", timeout=150, **options):
+        pipe = subprocess.PIPE
+        process = self.start(*command, stdin=pipe, stdout=pipe, stderr=pipe, **options)
+        stdout, stderr = process.communicate(input, timeout)
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def close(self):
+        self._line.close()
+        self._keeper.wait()
