@@ -33,14 +33,15 @@ class Change:
         if read_file(path) != self.before.content:
             raise CronError("conflict", f"{path} changed just now. Repeat this command.")
         stripped = _stripped(self.host, self.after)
+        original = _original(self.host, self.before)
         if self.after.content is None:
             delete_file(path.resolve())
         else:
             write_file(path, self.after.content)
         if stripped is self.after:
             receipts.discard(path)
-        elif _stripped(self.host, self.before) is self.before:
-            receipts.keep(path, self.before.content, stripped.content or b"")
+        else:
+            receipts.keep(path, original.content, stripped.content or b"")
 
 
 def install_local(
@@ -85,9 +86,8 @@ def uninstall(host: Host, project: Path | None) -> list[Change]:
     changes = []
     for path in dict.fromkeys([*_server_paths(host, project), *_hook_paths(host)]):
         before = ConfigFile.read(path)
-        after = _stripped(host, before)
+        after = _original(host, before)
         if after is not before:
-            after = ConfigFile(path, receipts.original_of(path, after.content or b""))
             changes.append(Change(host, before, after))
     return changes
 
@@ -144,6 +144,14 @@ def _with_hooks(server: Change, words: list[str] | None, *, add: bool) -> list[C
     change.after = change.after.holding(with_hooks(change.after, wanted))
     change.ours = with_table(change.ours, "hooks", wanted)
     return [server] if change is server else [server, change]
+
+
+def _original(host: Host, file: ConfigFile) -> ConfigFile:
+    """The file as it would be had we never been installed."""
+    stripped = _stripped(host, file)
+    if stripped is file:
+        return file
+    return ConfigFile(file.path, receipts.original_of(file.path, stripped.content or b""))
 
 
 def _stripped(host: Host, file: ConfigFile) -> ConfigFile:

@@ -124,9 +124,8 @@ class _Container:
             after = text[member.end : comma] + text[comma + 1 :]
         elif comma >= 0:
             before = text[:comma] + text[comma + 1 : member.start]
-        # The line break before it may be what ends a comment, so another must follow.
-        gap = before[len(before.rstrip()) :]
-        if "\n" not in gap or after.lstrip(" \t\r").startswith("\n"):
+        ends_a_comment = _blank(_COMMENT, before.rstrip() + "?").endswith(" ")
+        if not ends_a_comment or after.lstrip(" \t\r").startswith("\n"):
             before = before.rstrip()
         if len(before) == self.start + 1 and after.lstrip()[0] in "]}":
             after = after.lstrip()
