@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -16,10 +17,10 @@ DAY = 86400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SECOND = timedelta(seconds=1)
 
-# ZoneInfo does not list its changes, so they are found by probing, a block of time at once. No
-# zone has ever changed its clocks and changed them back between two probes.
-_PROBE = 3 * DAY
-_BLOCK = 120 * _PROBE
+# ZoneInfo does not list its changes, so they are found by probing, a block of time at once. The
+# two closest changes of any zone are a week apart, less an hour.
+_PROBE = 6 * DAY
+_BLOCK = 60 * _PROBE
 
 
 class Stretch(NamedTuple):
@@ -39,7 +40,7 @@ def to_instant(moment: datetime) -> int:
 
 
 def to_datetime(instant: int) -> datetime:
-    return _EPOCH + _SECOND * instant
+    return _EPOCH + timedelta(0, instant)
 
 
 _EARLIEST_PROBE = to_instant(datetime(1, 1, 3, tzinfo=UTC))
@@ -68,7 +69,7 @@ def first_instant_showing(zone: ZoneInfo, wall: int) -> int:
     )
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=32768)
 def _stretches_in_block(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
     start, end = block * _BLOCK, (block + 1) * _BLOCK
     # Begin early: a repeat that began in the block before may not be over.
@@ -86,12 +87,11 @@ def _stretches_in_block(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
 
 def _changes(zone: ZoneInfo, start: int, end: int) -> Iterator[int]:
     """The instants after `start`, up to and including `end`, at which the offset changes."""
-    offset = _offset_at(zone, start)
-    for probe in range(start + _PROBE, end + 1, _PROBE):
-        while _offset_at(zone, probe) != offset:
-            start = _first_with_another_offset(zone, range(max(start, probe - _PROBE), probe + 1))
-            offset = _offset_at(zone, start)
-            yield start
+    probes = range(start, end + 1, _PROBE)
+    offsets = [_offset_at(zone, probe) for probe in probes]
+    for probe, (offset, next_offset) in zip(probes, pairwise(offsets), strict=False):
+        if offset != next_offset:
+            yield _first_with_another_offset(zone, range(probe, probe + _PROBE + 1))
 
 
 def _first_with_another_offset(zone: ZoneInfo, instants: range) -> int:
@@ -100,5 +100,7 @@ def _first_with_another_offset(zone: ZoneInfo, instants: range) -> int:
 
 
 def _offset_at(zone: ZoneInfo, instant: int) -> int:
-    moment = to_datetime(min(max(instant, _EARLIEST_PROBE), _LATEST_PROBE))
-    return (moment.astimezone(zone).utcoffset() or timedelta()) // _SECOND
+    if not _EARLIEST_PROBE <= instant <= _LATEST_PROBE:
+        instant = min(max(instant, _EARLIEST_PROBE), _LATEST_PROBE)
+    offset = to_datetime(instant).astimezone(zone).utcoffset()
+    return int(offset.total_seconds()) if offset else 0

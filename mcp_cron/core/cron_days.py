@@ -50,11 +50,13 @@ class Days:
         self._rules = rules
         self._months = months
         self._masks: dict[int, int] = {}
+        # The day last asked about and each rule's answer, which holds until that answer's day.
+        self._known = (1, [0] * len(rules))
 
     def first_from(self, day: int) -> int:
         """The first matching day that is not before `day`."""
         while True:
-            day = min([_first_from(rule, day) for rule in self._rules])
+            day = min(self._first_of_each_rule(day))
             found = _date_like(day)
             if found.month in self._months:
                 return day
@@ -83,6 +85,15 @@ class Days:
         # Weekdays and leap years repeat after 28 years, so two such spans hold every gap.
         bits = f"{self.mask(0, 2 * 28 * 366):b}"
         return 1 if "11" in bits else 1 + min(map(len, bits.split("1")[1:-1]))
+
+    def _first_of_each_rule(self, day: int) -> list[int]:
+        asked, answers = self._known
+        answers = [
+            answer if asked <= day <= answer else _first_from(rule, day)
+            for rule, answer in zip(self._rules, answers, strict=True)
+        ]
+        self._known = (day, answers)
+        return answers
 
     def _year_mask(self, year: int) -> int:
         if year not in self._masks:

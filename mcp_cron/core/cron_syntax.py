@@ -50,6 +50,10 @@ class _Field:
     takes: str
     names: Mapping[str, int]
 
+    @property
+    def size(self) -> int:
+        return self.high - self.low + 1
+
 
 _MINUTE = _Field("minute", 0, 59, "0-59", {})
 _HOUR = _Field("hour", 0, 23, "0-23", {})
@@ -80,8 +84,7 @@ def parse_cron(cron: str) -> Fields:
         fields = _read(texts)
     except _BadTermError as fault:
         raise _refusal(cron, str(fault), _mended(texts, fault)) from None
-    most_days = max(_MOST_DAYS_IN[month - 1] for month in fields.months)
-    if all(rule.day and rule.day > most_days for rule in fields.day_rules):
+    if not _ever_fires(fields):
         months = " or ".join(MONTHS[month - 1] for month in fields.months)
         raise _refusal(
             cron,
@@ -92,9 +95,13 @@ def parse_cron(cron: str) -> Fields:
     return fields
 
 
-def _refusal(cron: str, cause: str, works: str | None = None) -> CronError:
-    message = f"cron {quoted(cron)}: {cause}"
-    return CronError("invalid_cron", message, mend={"cron": works} if works else None)
+def _ever_fires(fields: Fields) -> bool:
+    most_days = max(_MOST_DAYS_IN[month - 1] for month in fields.months)
+    return any(rule.day is None or rule.day <= most_days for rule in fields.day_rules)
+
+
+def _refusal(cron: str, cause: str, works: str) -> CronError:
+    return CronError("invalid_cron", f"cron {quoted(cron)}: {cause}", mend={"cron": works})
 
 
 def _five_fields(cron: str) -> list[str]:
@@ -112,13 +119,13 @@ def _five_fields(cron: str) -> list[str]:
     if len(texts) > 5:
         cause += " There is no field for seconds, year, zone or command, and no space in a list."
     guesses = [re.sub(" ?, ?", ",", " ".join(texts)).split(), texts[1:6], texts[:5], [*texts, "*"]]
-    works = next((" ".join(guess) for guess in guesses if _is_readable(guess)), _EXAMPLE)
+    works = next((" ".join(guess) for guess in guesses if _works(guess)), _EXAMPLE)
     raise _refusal(cron, f"{cause} {_LAYOUT}", works)
 
 
-def _is_readable(texts: list[str]) -> bool:
+def _works(texts: list[str]) -> bool:
     try:
-        return len(texts) == 5 and bool(_read(texts))
+        return len(texts) == 5 and _ever_fires(_read([text.lower() for text in texts]))
     except _BadTermError:
         return False
 
@@ -128,7 +135,7 @@ def _mended(texts: list[str], fault: _BadTermError) -> str:
     terms = texts[fault.position].split(",")
     field = ",".join(fault.meant or term if term == fault.term else term for term in terms)
     guess = [*texts[: fault.position], field, *texts[fault.position + 1 :]]
-    return " ".join(guess) if _is_readable(guess) else _EXAMPLE
+    return " ".join(guess) if _works(guess) else _EXAMPLE
 
 
 def _read(texts: list[str]) -> Fields:
@@ -145,6 +152,8 @@ def _read(texts: list[str]) -> Fields:
 def _numbers(field: _Field, text: str) -> tuple[tuple[int, ...], str]:
     terms = [_range(field, term) for term in text.split(",")]
     values = sorted({value for values, _ in terms for value in values})
+    if len(values) == field.size:
+        return tuple(values), "*"
     return tuple(values), ",".join(plain for _, plain in terms)
 
 
@@ -155,8 +164,7 @@ def _day_rules(field: _Field, text: str) -> tuple[tuple[DayRule, ...], str]:
     read = _day_term if field is _DAY else _weekday_term
     terms = [read(term) for term in text.split(",")]
     rules = dict.fromkeys(rule for rules, _ in terms for rule in rules)
-    plain = ",".join(plain for _, plain in terms)
-    return tuple(rules), plain
+    return tuple(rules), ",".join(plain for _, plain in terms)
 
 
 @lru_cache(maxsize=1024)
@@ -172,6 +180,9 @@ def _weekday_term(term: str) -> tuple[list[DayRule], str]:
     one = _ONE_WEEKDAY.fullmatch(term)
     if not one:
         weekdays, plain = _range(_WEEKDAY, term)
+        if weekdays.step > 1:
+            # "Every second day of week" would leave the reader to guess which.
+            plain = ",".join(map(str, weekdays))
         return [DayRule(weekday=weekday % 7) for weekday in weekdays], plain
     weekday = _value(_WEEKDAY, one[1] or one[3] or one[4], term) % 7
     if not one[2]:
@@ -194,13 +205,9 @@ def _range(field: _Field, term: str) -> tuple[range, str]:
     by = f"/{step}" if step > 1 else ""
     if not first_text:
         values = range(field.low, field.high + 1, step)
-        if len(values) == 1:
-            return values, str(field.low)
-        # Only a bare * leaves a day field unset.
-        return values, f"{field.low}-{field.high}" if field in (
-            _DAY,
-            _WEEKDAY,
-        ) and not by else f"*{by}"
+        # A plain * would say that a day field is unset.
+        every = f"{field.low}-{field.high}" if field in (_DAY, _WEEKDAY) and not by else "*"
+        return values, str(field.low) if len(values) == 1 else every + by
 
     first = last = _value(field, first_text, term)
     if last_text:
@@ -218,14 +225,13 @@ def _range(field: _Field, term: str) -> tuple[range, str]:
 
 
 def _step(field: _Field, text: str | None, term: str) -> int:
-    step, size = int(text or 1), field.high - field.low + 1
-    if not 1 <= step <= size:
-        cause = (
-            f"needs a step from 1 to {size}. A step starts afresh each time the field does; "
-            "for any other interval, such as 90 minutes, use a timer with every='90m'."
-        )
-        raise _BadTermError(field, term, cause)
-    return step
+    step = int(text or 1)
+    if 1 <= step <= field.size:
+        return step
+    cause = f"needs a step from 1 to {field.size}."
+    if field.size < step < 10_000 and field is not _MONTH:
+        cause += f" For a longer interval, use a timer with every='{step}{field.name[0]}'."
+    raise _BadTermError(field, term, cause)
 
 
 def _value(field: _Field, text: str, term: str) -> int:

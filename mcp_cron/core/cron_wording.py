@@ -30,12 +30,12 @@ def day_fields_warning(fields: Fields) -> str | None:
     if "*" in (day, weekday):
         return None
     warning = (
-        f"Both day fields are set, so it runs when either matches: on day {day} of the month, "
-        f"and also on day {weekday} of the week."
+        "Both day fields are set, so it runs on every day that matches either one, "
+        "not only on days that match both."
     )
     nth = _week_of_month(fields)
     if nth is None or not re.fullmatch("[0-7]", weekday):
-        return f"{warning} To use only one of them, set the other to *."
+        return f"{warning} To use only one, set the other to *; 1#1 is a month's first Monday."
     ordinal, suffix = ("last", "L") if nth == LAST else (_ORDINALS[nth - 1], f"#{nth}")
     return (
         f"{warning} For only the {ordinal} {WEEKDAYS[int(weekday) % 7]} of the month, "

@@ -27,15 +27,19 @@ _DATES = (
 _CLOCK = (
     r"(?P<hour>[0-9]{1,2})"
     r"(?::(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)?)?"
-    r"(?: ?(?P<half>[ap])\.?m\.?)?"
+    r"(?: ?(?P<half>[ap])\.?m\b\.?)?"
     r" ?(?P<zone>[a-z+-].*)?"
 )
 _OFFSET = r"z|utc|gmt|(?:utc|gmt)?([+-])([01]?[0-9]|2[0-3])(?::?([0-5][0-9]))?"
-_YEAR_LAST = r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}(?![0-9])"
+_YEAR_LAST = rf"([0-9]{{1,2}})[-/.]([0-9]{{1,2}})[-/.]{_YEAR}{_THEN_CLOCK}"
 
 
 class _UnreadableError(Exception):
-    """Why a text is not a time, worded to follow that text."""
+    """Why a text is not a time, worded to follow that text, and a guess at what was meant."""
+
+    def __init__(self, cause: str, meant: str | None = None) -> None:
+        super().__init__(cause)
+        self.meant = meant
 
 
 def parse_time(text: str, timezone: str | None, argument: str = "at") -> datetime:
@@ -46,12 +50,15 @@ def parse_time(text: str, timezone: str | None, argument: str = "at") -> datetim
     """
     try:
         day, clock = _read_date(_plain(text))
-        seconds, written_zone = _read_clock(clock, day)
+        seconds, round_up, written_zone = _read_clock(clock, day)
         wall = to_instant(datetime(day.year, day.month, day.day, tzinfo=UTC)) + seconds
         if written_zone and written_zone != (timezone or "").lower():
-            return to_datetime(wall - _read_offset(written_zone))
-    except _UnreadableError as cause:
-        raise CronError("invalid_argument", f"{argument} {quoted(text)} {cause}") from None
+            return to_datetime(wall - _read_offset(written_zone) + round_up)
+    except _UnreadableError as fault:
+        mend = {argument: fault.meant} if fault.meant else None
+        raise CronError(
+            "invalid_argument", f"{argument} {quoted(text)} {fault}", mend=mend
+        ) from None
     if not timezone:
         raise CronError(
             "invalid_argument",
@@ -60,7 +67,7 @@ def parse_time(text: str, timezone: str | None, argument: str = "at") -> datetim
             "offset, such as 'Z' or '-05:00'.",
             mend={"timezone": "America/New_York"},
         )
-    return to_datetime(first_instant_showing(zone_named(timezone), wall))
+    return to_datetime(first_instant_showing(zone_named(timezone), wall) + round_up)
 
 
 def looks_like_time(text: str) -> bool:
@@ -105,10 +112,9 @@ def _plain(text: str) -> str:
 def _read_date(plain: str) -> tuple[date, str]:
     """The date at the start of `plain`, and the rest."""
     found = next(filter(None, (re.fullmatch(pattern, plain) for pattern in _DATES)), None)
-    if not found and re.match(_YEAR_LAST, plain):
-        raise _UnreadableError(f"is ambiguous: day or month could come first. {_SPELLINGS}")
     if not found:
-        raise _UnreadableError(f"is not a date with a year and a time of day. {_SPELLINGS}")
+        raise _not_a_date(plain)
+    clock = found["clock"] or ""
 
     year, month = int(found["year"]), MONTH_NUMBERS.get(found["month"]) or int(found["month"])
     if not FIRST_YEAR <= year <= LAST_YEAR:
@@ -119,19 +125,37 @@ def _read_date(plain: str) -> tuple[date, str]:
     if not 1 <= int(found["day"]) <= last.day:
         raise _UnreadableError(
             f"does not exist: {MONTHS[month - 1]} {year} has days 1 to {last.day}, "
-            f"so its last is {last}."
+            f"so its last is {last}.",
+            f"{last} {clock.upper() or '09:00'}",
         )
     day = last.replace(day=int(found["day"]))
     if found["weekday"] and WEEKDAY_NUMBERS[found["weekday"]] != day.isoweekday() % 7:
         raise _UnreadableError(f"names the wrong weekday: that date is {format_date(day)}.")
-    return day, found["clock"] or ""
+    return day, clock
 
 
-def _read_clock(clock: str, day: date) -> tuple[int, str | None]:
-    """The seconds since midnight, and whatever stands for a zone after them."""
+def _not_a_date(plain: str) -> _UnreadableError:
+    found = re.fullmatch(_YEAR_LAST, plain)
+    if not found:
+        return _UnreadableError(f"is not a date with a year and a time of day. {_SPELLINGS}")
+    first, second = int(found[1]), int(found[2])
+    readings = [
+        f"{found['year']}-{month:02}-{day:02} {(found['clock'] or '09:00').upper()}"
+        for month, day in dict.fromkeys([(first, second), (second, first)])
+        if 1 <= month <= 12
+    ]
+    advice = f"Write {' or '.join(map(quoted, readings))}." if readings else _SPELLINGS
+    return _UnreadableError(
+        f"has its year last, which is ambiguous: day or month could come first. {advice}",
+        readings[0] if len(readings) == 1 else None,
+    )
+
+
+def _read_clock(clock: str, day: date) -> tuple[int, bool, str | None]:
+    """The whole seconds since midnight, whether more is left over, and what follows them."""
     found = re.fullmatch(_CLOCK, clock)
     if not found or not (found["minute"] or found["half"]):
-        raise _UnreadableError(f"needs a time of day, such as '{day} 09:00'.")
+        raise _UnreadableError(f"needs a time of day, such as '{day} 09:00'.", f"{day} 09:00")
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
     # RFC 3339 allows a 60th second, for leap seconds.
     if hour not in (range(1, 13) if found["half"] else range(24)) or minute > 59 or second > 60:
@@ -140,8 +164,8 @@ def _read_clock(clock: str, day: date) -> tuple[int, str | None]:
         )
     if found["half"]:
         hour = hour % 12 + (12 if found["half"] == "p" else 0)
-    round_up = bool(int(found["fraction"] or 0))
-    return hour * 3600 + minute * 60 + second + round_up, found["zone"]
+    left_over = second == 60 or bool(int(found["fraction"] or 0))
+    return hour * 3600 + minute * 60 + min(second, 59), left_over, found["zone"]
 
 
 def _read_offset(written: str) -> int:
