@@ -19,7 +19,8 @@ NAME = "mcp-cron"
 TOKEN_VARIABLE = "MCP_CRON_TOKEN"
 
 _DATABASE_URL = re.compile(
-    r"(?P<scheme>postgres(?:ql)?://)(?:(?P<user>[^:@/]*)(?::(?P<password>.*))?@)?"
+    r"(?P<scheme>postgres(?:ql)?://)"
+    r"(?:(?P<user>[^:@/]*)(?::(?P<password>[^?]*|[^/]*))?@)?"
     r"(?P<place>[^?]*)(?:\?(?P<query>.*))?",
     re.IGNORECASE | re.DOTALL,
 )

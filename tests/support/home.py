@@ -13,11 +13,23 @@ class Home:
         self.folder = Path(folder).resolve() / "home"
         self.project = self.folder / "project"
         self.project.mkdir(parents=True)
+        self.bin = self.folder.with_name("bin")
         self.store = self.folder / ".local/share/mcp-cron"
-        self.env = {"HOME": str(self.folder), "PATH": os.defpath}
+        self.env = {"HOME": str(self.folder), "PATH": f"{self.bin}{os.pathsep}{os.defpath}"}
+        # No test may reach the service manager of whoever runs it.
+        for manager in ("systemctl", "launchctl"):
+            self.stand_in(manager, "exit 1")
 
     def __truediv__(self, name):
         return self.folder / name
+
+    def enter(self, monkeypatch):
+        """Make it the home of this process too."""
+        for name in os.environ.keys() - {"CI", "PYTEST_CURRENT_TEST"}:
+            monkeypatch.delenv(name)
+        for name, value in self.env.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.chdir(self.project)
 
     def write(self, name, content):
         path = self / name
@@ -43,3 +55,9 @@ class Home:
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def stand_in(self, name, script=""):
+        """Put a shell script first on PATH. Returns a function that lists the calls made to it."""
+        log = self.write(self.bin / f"{name}.calls", "")
+        self.write(self.bin / name, f'#!/bin/sh\necho "$*" >>"$0.calls"\n{script}\n').chmod(0o755)
+        return lambda: log.read_text().splitlines()

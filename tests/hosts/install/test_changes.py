@@ -1,5 +1,4 @@
 import json
-import os
 import shlex
 import stat
 import sys
@@ -55,9 +54,8 @@ TOML_FILES = [
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     home = Home(tmp_path)
-    monkeypatch.setattr(os, "environ", home.env)
+    home.enter(monkeypatch)
     monkeypatch.setattr(sys, "argv", [MCP_CRON])
-    monkeypatch.chdir(home.project)
     return home
 
 
@@ -242,8 +240,8 @@ def test_a_linked_dotfile_stays_linked_and_keeps_its_mode(home):
         ("opencode", "XDG_CONFIG_HOME", ["opencode/opencode.json"]),
     ],
 )
-def test_a_hosts_own_variable_moves_its_files(home, agent, variable, names):
-    home.env[variable] = str(home / "moved")
+def test_a_hosts_own_variable_moves_its_files(home, monkeypatch, agent, variable, names):
+    monkeypatch.setenv(variable, str(home / "moved"))
     install(agent, wake=agent in HOOKS)
     assert all("mcp-cron" in (home / "moved" / name).read_text() for name in names)
 
