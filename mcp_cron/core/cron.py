@@ -40,6 +40,8 @@ class CronSchedule:
         self.expression = " ".join(cron.split())
         # An instant and the first slot from it on, which answers for every instant between.
         self._known = (1, 0, datetime.min.replace(tzinfo=UTC))
+        # Jobs that share a schedule missed the same slots.
+        self._count = lru_cache(maxsize=1)(self._count_afresh)
 
     def after(self, moment: datetime) -> datetime | None:
         """The first slot strictly after `moment`, or None if that is beyond the year 9998."""
@@ -57,12 +59,7 @@ class CronSchedule:
 
     def count(self, after: datetime, until: datetime) -> int:
         """How many slots lie in (after, until]. It looks back a century at most."""
-        start, end = _span(after, until)
-        return sum(
-            self._makes_up_for_gap(stretch, start)
-            + self._pattern.count(*self._wall_span(stretch, start, end))
-            for stretch in stretches(self._zone, start, end)
-        )
+        return self._count(*_span(after, until))
 
     def latest(self, after: datetime, until: datetime, limit: int) -> list[datetime]:
         """The last `limit` of the slots that `count` counts, oldest first."""
@@ -91,6 +88,13 @@ class CronSchedule:
             return stretch.start
         wall_start, _ = self._wall_span(stretch, start, stretch.end)
         return self._pattern.first_from(wall_start) - stretch.offset
+
+    def _count_afresh(self, start: int, end: int) -> int:
+        return sum(
+            self._makes_up_for_gap(stretch, start)
+            + self._pattern.count(*self._wall_span(stretch, start, end))
+            for stretch in stretches(self._zone, start, end)
+        )
 
     def _backwards(self, start: int, end: int) -> Iterator[int]:
         for stretch in stretches(self._zone, start, end, backwards=True):

@@ -27,6 +27,7 @@ ZONES = {
     "Antarctica/Casey": 2020,
     "Antarctica/Troll": 2027,
     "Asia/Gaza": 2040,
+    "Asia/Jerusalem": 2023,
     "Asia/Pyongyang": 2015,
     "Asia/Tehran": 2021,
     "Australia/Lord_Howe": 2027,
