@@ -10,7 +10,7 @@ from mcp_cron.core import cron_wording
 from mcp_cron.core.clock_changes import DAY, Stretch, stretches, to_datetime, to_instant
 from mcp_cron.core.cron_pattern import Pattern
 from mcp_cron.core.cron_syntax import parse_cron
-from mcp_cron.core.time_words import quoted
+from mcp_cron.core.text import quoted
 from mcp_cron.core.times import LAST_YEAR
 from mcp_cron.core.zones import zone_named
 from mcp_cron.errors import CronError

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mcp_cron.core.cron_days import LAST, DayRule
-from mcp_cron.core.time_words import MONTH_NUMBERS, MONTHS, WEEKDAY_NUMBERS, quoted
+from mcp_cron.core.text import quoted
+from mcp_cron.core.time_words import MONTH_NUMBERS, MONTHS, WEEKDAY_NUMBERS
 from mcp_cron.errors import CronError
 
 _LONGEST_TEXT = 1000

@@ -6,7 +6,7 @@ from datetime import timedelta
 from fractions import Fraction
 from functools import lru_cache
 
-from mcp_cron.core.time_words import quoted
+from mcp_cron.core.text import quoted
 from mcp_cron.errors import CronError
 
 _LONGEST = timedelta(days=36525)

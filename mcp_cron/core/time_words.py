@@ -27,8 +27,3 @@ def _numbered(names: tuple[str, ...], first: int) -> dict[str, int]:
 
 MONTH_NUMBERS = _numbered(MONTHS, 1) | {"sept": 9}
 WEEKDAY_NUMBERS = _numbered(WEEKDAYS, 0) | {"tues": 2, "thur": 4, "thurs": 4}
-
-
-def quoted(text: str) -> str:
-    """A user's value as a message shows it: short, with control characters escaped."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")

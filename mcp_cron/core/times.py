@@ -4,7 +4,8 @@ import re
 from datetime import UTC, date, datetime, timedelta
 
 from mcp_cron.core.clock_changes import first_instant_showing, to_datetime, to_instant
-from mcp_cron.core.time_words import MONTH_NUMBERS, MONTHS, WEEKDAY_NUMBERS, WEEKDAYS, quoted
+from mcp_cron.core.text import quoted
+from mcp_cron.core.time_words import MONTH_NUMBERS, MONTHS, WEEKDAY_NUMBERS, WEEKDAYS
 from mcp_cron.core.zones import zone_named
 from mcp_cron.errors import CronError
 

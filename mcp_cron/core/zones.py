@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import tzdata  # type: ignore[import-untyped]
 
-from mcp_cron.core.time_words import quoted
+from mcp_cron.core.text import quoted
 from mcp_cron.errors import CronError
 
 ZONE_DATA: str = tzdata.IANA_VERSION

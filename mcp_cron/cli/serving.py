@@ -1,0 +1,83 @@
+"""The options of the commands that fire jobs or make them, and the service that they describe."""
+
+import os
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from mcp_cron.core.durations import parse_duration
+from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.errors import CronError
+from mcp_cron.protocol import EVENT_ID_VARIABLE
+from mcp_cron.service.service import Service
+from mcp_cron.stores.layered import LayeredStore
+from mcp_cron.stores.opening import open_store
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> timedelta:
+        try:
+            return value if isinstance(value, timedelta) else parse_duration(value)
+        except CronError as error:
+            self.fail(error.message, param, ctx)
+
+
+def flag(name: str, **settings: Any) -> Callable[[Command], Command]:
+    """An option that is also an environment variable: `--max-jobs` is MCP_CRON_MAX_JOBS."""
+    variable = "MCP_CRON_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, envvar=variable, show_default=True, **settings)
+
+
+def limit_options(command: Command) -> Command:
+    """Add the options that `open_service` takes."""
+    options: list[Callable[[Command], Command]] = [
+        flag(
+            "--max-jobs",
+            type=click.IntRange(min=1),
+            default=Limits.max_jobs,
+            metavar="N",
+            help="Jobs for one identity.",
+        ),
+        flag(
+            "--max-events",
+            type=click.IntRange(min=1),
+            default=Limits.max_events,
+            metavar="N",
+            help="Open events for one identity.",
+        ),
+        flag("--min-interval", type=Duration(), default="1s", help="Refuse more frequent jobs."),
+        flag("--max-age", type=Duration(), help="End recurring jobs this long after an update."),
+        flag("--allow-nested", is_flag=True, help="Let a scheduled turn make recurring jobs."),
+        flag(
+            "--watch-root",
+            multiple=True,
+            type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+            help="A folder that file triggers may watch, besides the workspace. Repeatable.",
+        ),
+    ]
+    return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def open_service(
+    store: str, *, watch_root: Sequence[Path] = (), disabled: bool = False, **limits: Any
+) -> Service:
+    return Service(LayeredStore(open_store(store)), Limits(**limits), watch_root, disabled)
+
+
+def local_caller(identity: str, workspace: Path | None = None) -> Caller:
+    return Caller(
+        identity,
+        str(workspace) if workspace else None,
+        in_scheduled_turn=bool(os.environ.get(EVENT_ID_VARIABLE)),
+        client="mcp-cron",
+    )

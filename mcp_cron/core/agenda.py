@@ -1,0 +1,123 @@
+"""One identity's jobs, open events and recent runs: what every rule works on.
+
+A store hands a rule its own copy of an agenda and the time. The rule changes that copy and
+returns an answer; the store then keeps all of the change, or none of it if the rule raised.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from mcp_cron.core.records import Event, Job, Run
+
+Answer = TypeVar("Answer")
+Entry = TypeVar("Entry", Event, Run)
+Rule = Callable[["Agenda", datetime], Answer]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def tick_of(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(microseconds=1)
+
+
+class Ledger(Generic[Entry]):
+    """Events or runs, found by their own id or by their job's."""
+
+    def __init__(self, by_id: dict[str, Entry]) -> None:
+        self.by_id: dict[str, Entry] = by_id
+        self.written = False
+        self._by_job: dict[str, dict[str, Entry]] | None = None
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.by_id.values())
+
+    def __len__(self) -> int:
+        return len(self.by_id)
+
+    def get(self, event_id: str) -> Entry | None:
+        return self.by_id.get(event_id)
+
+    def of(self, job_id: str) -> list[Entry]:
+        if self._by_job is None:
+            by_job: dict[str, dict[str, Entry]] = {}
+            for entry in self:
+                by_job.setdefault(entry.job_id, {})[entry.event_id] = entry
+            self._by_job = by_job
+        return list(self._by_job.get(job_id, {}).values())
+
+    def put(self, entry: Entry) -> Entry:
+        self.by_id[entry.event_id] = entry
+        self.written = True
+        if self._by_job is not None:
+            self._by_job.setdefault(entry.job_id, {})[entry.event_id] = entry
+        return entry
+
+    def drop(self, entry: Entry) -> None:
+        del self.by_id[entry.event_id]
+        if self._by_job is not None:
+            del self._by_job[entry.job_id][entry.event_id]
+
+
+class Agenda:
+    """No rule depends on the order of the records, so a store need not keep it."""
+
+    def __init__(
+        self, jobs: Iterable[Job] = (), events: Iterable[Event] = (), runs: Iterable[Run] = ()
+    ) -> None:
+        self.jobs = {job.id: job for job in jobs}
+        self.events = Ledger({event.event_id: event for event in events})
+        self.runs = Ledger({run.event_id: run for run in runs})
+        self.last_tick = max(
+            max((max(event.created_tick, event.entered_tick) for event in self.events), default=0),
+            max((run.ended_tick for run in self.runs), default=0),
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Agenda)
+            and self.jobs == other.jobs
+            and self.events.by_id == other.events.by_id
+            and self.runs.by_id == other.runs.by_id
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.jobs or self.events or self.runs)
+
+    def copy(self) -> "Agenda":
+        copy = Agenda()
+        copy.absorb(self)
+        return copy
+
+    def absorb(self, other: "Agenda") -> None:
+        self.jobs.update(other.jobs)
+        self.events = Ledger(self.events.by_id | other.events.by_id)
+        self.runs = Ledger(self.runs.by_id | other.runs.by_id)
+        self.last_tick = max(self.last_tick, other.last_tick)
+
+    def extract_volatile(self) -> "Agenda":
+        """Take out, and return, the records that are not durable."""
+        volatile = Agenda(
+            [job for job in self.jobs.values() if not job.durable],
+            [event for event in self.events if not event.durable],
+            [run for run in self.runs if not run.durable],
+        )
+        for job_id in volatile.jobs:
+            del self.jobs[job_id]
+        for event in volatile.events:
+            self.events.drop(event)
+        for run in volatile.runs:
+            self.runs.drop(run)
+        return volatile
+
+    def tick(self, now: datetime) -> int:
+        self.last_tick = max(self.last_tick + 1, tick_of(now))
+        return self.last_tick
+
+    def knows(self, event_id: str) -> bool:
+        return event_id in self.events.by_id or event_id in self.runs.by_id
+
+    def edit_job(self, job_id: str, **changes: Any) -> Job:
+        job = self.jobs[job_id] = replace(self.jobs[job_id], **changes)
+        return job

@@ -1,0 +1,68 @@
+"""When an agenda next needs attention, so that no store has to know a rule."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from mcp_cron.core.agenda import EPOCH, Agenda
+from mcp_cron.core.records import TRIGGERS, Event, Job
+from mcp_cron.core.schedules import fault_of
+
+# Something dated further ahead than this was done while the clock was wrong.
+CLOCK_SLIP = timedelta(days=1)
+
+
+class Summary(NamedTuple):
+    """What a store keeps at hand about an agenda, to find it without reading it."""
+
+    wake_at: datetime | None  # the next slot, lease end, retry, deadline or expiry
+    dated: datetime | None  # the latest time that the clock is recorded to have shown
+    jobs: int
+    open_events: int
+    watches_files: bool
+    zone_data: frozenset[str]  # the tzdata versions that its next runs come from
+
+    def due_at(self, now: datetime) -> datetime | None:
+        return EPOCH if is_ahead(self.dated, now) else self.wake_at
+
+    def is_due(self, now: datetime) -> bool:
+        return (due_at := self.due_at(now)) is not None and due_at <= now
+
+
+def is_ahead(moment: datetime | None, now: datetime) -> bool:
+    return moment is not None and moment > now + CLOCK_SLIP
+
+
+def job_date(job: Job) -> datetime | None:
+    slot, update = job.last_slot_at_utc, job.updated_at_utc
+    return max(slot, update) if slot and update else slot or update
+
+
+def job_wake(job: Job) -> datetime | None:
+    end = job.ends_at
+    if job.state == "paused" or job.stalled:
+        return end
+    if (run := job.next_run_at_utc) is None:
+        return end if job.kind in TRIGGERS else EPOCH
+    return end if end and end < run else run
+
+
+def event_wake(event: Event) -> datetime | None:
+    return event.lease_until_utc or event.retry_at_utc or event.skip_at_utc
+
+
+def summarise(agenda: Agenda) -> Summary:
+    jobs = agenda.jobs.values()
+    wake_at = min(filter(None, map(event_wake, agenda.events)), default=None)
+    for job in jobs:
+        wake = job_wake(job)
+        if wake and (wake_at is None or wake < wake_at) and not fault_of(job):
+            wake_at = wake
+    claims = (event.claimed_at_utc for event in agenda.events)
+    return Summary(
+        wake_at=wake_at,
+        dated=max(filter(None, (*map(job_date, jobs), *claims)), default=None),
+        jobs=len(jobs),
+        open_events=len(agenda.events),
+        watches_files=any(job.kind == "file" for job in jobs),
+        zone_data=frozenset(job.zone_data for job in jobs if job.zone_data),
+    )

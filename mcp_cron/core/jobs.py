@@ -1,0 +1,108 @@
+"""Adding and cancelling jobs."""
+
+from datetime import datetime
+from operator import attrgetter
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.drafts import (
+    ScheduleRequest,
+    check_not_nested,
+    check_will_fire,
+    draft,
+    stamped,
+    with_first_run,
+)
+from mcp_cron.core.firing import forgo_overdue
+from mcp_cron.core.lookup import job_named, no_such_job, open_job_ids, same_name
+from mcp_cron.core.outbox import cancel_events, settle
+from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.records import Job
+from mcp_cron.errors import Call, CronError
+
+CANCELLED = "the job was cancelled"
+
+_plain_settings = attrgetter(
+    *("kind", "workspace", "recurring", "durable", "timezone", "repeated_time", "every", "path"),
+    *("max_runs", "misfire", "max_delay", "overlap_rule", "jitter", "priority", "deliver"),
+    "remember",
+)
+
+
+def create(
+    agenda: Agenda, caller: Caller, request: ScheduleRequest, now: datetime, limits: Limits
+) -> tuple[Job, bool]:
+    """The job that the request asks for, and whether it is new."""
+    job = draft(request, caller, now)
+    if job.recurring:
+        check_not_nested(caller, limits)
+    if twin := twin_of(agenda, job):
+        return twin, False
+    job = stamped(with_first_run(job, now, limits), now, limits)
+    check_will_fire(job, now)
+    add(agenda, job, limits)
+    return job, True
+
+
+def twin_of(agenda: Agenda, job: Job) -> Job | None:
+    """The existing job that was asked for in the same words."""
+    if job.after and not job.name:  # "in 20 minutes" twice means two reminders
+        return None
+    wanted = _as_given(job)
+    alike = (other for other in agenda.jobs.values() if other.prompt == job.prompt)
+    return next((other for other in alike if _as_given(other) == wanted), None)
+
+
+def _as_given(job: Job) -> tuple[object, ...]:
+    return (
+        (job.name or "").casefold(),
+        (job.cron or "").lower(),
+        job.after or job.at_utc,
+        job.expires_after or job.expires_at_utc,
+        _plain_settings(job),
+    )
+
+
+def add(agenda: Agenda, job: Job, limits: Limits) -> None:
+    check_name_free(agenda, job)
+    if len(agenda.jobs) >= limits.max_jobs:
+        raise CronError(
+            "limit_reached",
+            f"There are {len(agenda.jobs):,} jobs, and the limit is {limits.max_jobs:,} "
+            "(--max-jobs). Cancel one first.",
+            instead=Call("list_cron"),
+        )
+    agenda.jobs[job.id] = job
+
+
+def check_name_free(agenda: Agenda, job: Job) -> None:
+    if job.name is None:
+        return
+    if (holder := job_named(agenda, job.name)) and holder.id != job.id:
+        raise CronError(
+            "conflict",
+            f"The name {job.name!r} belongs to job {holder.id}, whose settings differ. Choose "
+            "another name, or change that job.",
+            instead=Call("update_cron", {"job_id": holder.id, "prompt": "…"}),
+        )
+    for event in agenda.events:
+        if same_name(event.name, job.name) and event.job_id != job.id and not event.cancelled:
+            raise CronError(
+                "conflict",
+                f"The name {job.name!r} belongs to a job that has fired, and whose event is "
+                "still open. Choose another name, or cancel that one.",
+                instead=Call("cancel_cron", {"job_id": event.job_id}),
+            )
+
+
+def cancel(agenda: Agenda, reference: str, now: datetime, limits: Limits) -> tuple[str, int]:
+    """The id of the job that was cancelled, and how many of its events were dropped."""
+    if not (job_ids := sorted(open_job_ids(agenda, reference))):
+        raise no_such_job(agenda, reference)
+    dropped = 0
+    for job_id in job_ids:
+        dropped += cancel_events(agenda, job_id, CANCELLED, now)
+        if job := agenda.jobs.get(job_id):
+            forgo_overdue(agenda, job, "the job was cancelled before it could fire", now)
+            del agenda.jobs[job_id]
+    settle(agenda, now, limits)
+    return job_ids[0], dropped

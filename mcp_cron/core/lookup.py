@@ -1,0 +1,72 @@
+"""Finding a job by its id or name, and an event or run by its id."""
+
+from difflib import get_close_matches
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.text import quoted
+from mcp_cron.errors import Call, CronError
+
+
+def same_name(name: str | None, other: str) -> bool:
+    return name is not None and name.casefold() == other.casefold()
+
+
+def job_named(agenda: Agenda, name: str) -> Job | None:
+    return next((job for job in agenda.jobs.values() if same_name(job.name, name)), None)
+
+
+def _job(agenda: Agenda, reference: str) -> Job | None:
+    by_id = agenda.jobs.get(reference) or agenda.jobs.get(reference.lower())
+    return by_id or job_named(agenda, reference)
+
+
+def _belongs(entry: Event | Run, reference: str) -> bool:
+    return entry.job_id.lower() == reference.lower() or same_name(entry.name, reference)
+
+
+def find_job(agenda: Agenda, reference: str) -> Job:
+    if job := _job(agenda, reference):
+        return job
+    raise no_such_job(agenda, reference)
+
+
+def open_job_ids(agenda: Agenda, reference: str) -> set[str]:
+    """The job, or else the ended jobs of that id or name whose events are still open."""
+    if job := _job(agenda, reference):
+        return {job.id}
+    return {event.job_id for event in agenda.events if _belongs(event, reference)}
+
+
+def recorded_job_ids(agenda: Agenda, reference: str) -> set[str]:
+    """The job, or else every ended job of that id or name that is on record."""
+    if job := _job(agenda, reference):
+        return {job.id}
+    ended = {run.job_id for run in agenda.runs if _belongs(run, reference)}
+    return ended | open_job_ids(agenda, reference)
+
+
+def no_such_job(agenda: Agenda, reference: str) -> CronError:
+    if recorded_job_ids(agenda, reference):
+        return CronError(
+            "not_found",
+            f"The job {quoted(reference)} has ended or was cancelled. Its runs are on record.",
+            instead=Call("list_runs", {"job_id": reference}),
+        )
+    names = [job.name for job in agenda.jobs.values() if job.name]
+    guess = "".join(f" Is it {name!r}?" for name in get_close_matches(reference[:200], names, 1))
+    return CronError(
+        "not_found",
+        f"No job has the id or name {quoted(reference)}.{guess}",
+        instead=Call("list_cron"),
+    )
+
+
+def find_entry(agenda: Agenda, event_id: str) -> Event | Run:
+    if entry := agenda.events.get(event_id) or agenda.runs.get(event_id):
+        return entry
+    raise CronError(
+        "not_found",
+        f"No event or run on record has the id {quoted(event_id)}.",
+        instead=Call("list_runs"),
+    )

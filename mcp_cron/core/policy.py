@@ -1,0 +1,45 @@
+"""Who is asking, and the limits that this process holds everyone to."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from mcp_cron.core.records import Event, Job
+
+EVENTS_PER_JOB = 100
+RUNS_PER_JOB = 20
+RUNS_IN_ALL = 500
+FAILURES_KEPT = 50
+FAILURES_THAT_PAUSE = 10
+ECHOES_THAT_PAUSE = 10
+LAPSES_THAT_KILL = 3
+RETRY_DELAYS = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900))
+
+PROMPT_BYTES = 16 * 1024
+RESULT_BYTES = 4 * 1024
+PAYLOAD_BYTES = 32 * 1024
+NAME_CHARACTERS = 200
+LONGEST_WAIT_SECONDS = 50  # under the shortest tool timeout of any host
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    max_jobs: int = 1000
+    max_events: int = 1000
+    min_interval: timedelta = timedelta(seconds=1)
+    max_age: timedelta | None = None
+    allow_nested: bool = False
+
+
+@dataclass(frozen=True)
+class Caller:
+    identity: str = "default"
+    workspace: str | None = None
+    runner: bool = False
+    in_scheduled_turn: bool = False
+    client: str | None = None  # recorded as a job's `created_by`
+
+    def takes(self, work: Job | Event) -> bool:
+        """Whether this consumer is one that the work may be handed to."""
+        if self.runner:
+            return work.deliver != "foreground"
+        return work.deliver != "background" and work.workspace in (None, self.workspace)

@@ -1,0 +1,12 @@
+"""Names that the server and its clients must agree on."""
+
+INBOX = "cron://inbox"
+JOBS = "cron://jobs"
+RUNS = "cron://runs"
+
+# Keys of a tool call's `_meta`. They are for programs, so they are not arguments.
+RUNNER_META = "mcp-cron/runner"  # true: the caller is a runner
+LOG_META = "mcp-cron/log"  # with `ack_event`: the file that holds the turn's output
+
+# Set for a turn that the runner started.
+EVENT_ID_VARIABLE = "MCP_CRON_EVENT_ID"

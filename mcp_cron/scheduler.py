@@ -1,0 +1,221 @@
+"""The one thread that watches the clock and the store: it fires what is due, serves the claims
+that wait, and tells listeners what changed."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from math import inf
+from threading import Event, Lock, Thread
+from time import monotonic
+
+from mcp_cron.core.advance import adopt, advance
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.alarm import summarise
+from mcp_cron.core.arguments import AckEvent, ClaimEvents
+from mcp_cron.core.policy import Caller
+from mcp_cron.core.zones import ZONE_DATA
+from mcp_cron.errors import CronError
+from mcp_cron.service.replies import Claimed
+from mcp_cron.service.service import Service
+
+log = logging.getLogger(__name__)
+
+Listener = Callable[[Agenda], None]
+
+TAKEOVER_SECONDS = 2.0  # a frozen leader keeps its lock, so others sweep what is this overdue
+CLOSEST_LOOK_SECONDS = 0.001
+STUCK_SECONDS = 30.0
+
+
+@dataclass(eq=False)
+class _Waiter:
+    caller: Caller
+    request: ClaimEvents
+    deadline: float
+    reply: Future[Claimed] = field(default_factory=Future)
+    looked: bool = False
+    wake_at: datetime | None = None
+
+
+class Scheduler:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self._store = service.store
+        self._mutex = Lock()
+        self._waiters: list[_Waiter] = []
+        self._listeners: dict[str, list[Listener]] = {}
+        self._observers: list[Callable[[frozenset[str]], None]] = []
+        self._untold: set[str] = set()
+        self._nudge = Event()
+        self._stopping = False
+        self._adopted = False
+        self._fault: str | None = None
+        self._last_round = monotonic()
+        self._thread = Thread(target=self._run, name="scheduler", daemon=True)
+
+    def start(self) -> None:
+        self._store.on_change = self._nudge.set
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._nudge.set()
+        self._thread.join(timeout=1)  # longer only if it is waiting for a lock
+
+    @property
+    def fault(self) -> str | None:
+        """What keeps jobs from firing, if anything does."""
+        if not self._thread.is_alive() or monotonic() - self._last_round > STUCK_SECONDS:
+            return "The scheduler is not running."
+        return self._fault
+
+    def claim(
+        self, caller: Caller, request: ClaimEvents, seconds: float | None = None
+    ) -> Future[Claimed]:
+        """Claim as soon as there is an event, waiting `seconds` or else the request's own time.
+
+        Meanwhile the caller counts as a consumer that is there. Cancel the future to give up.
+        """
+        wait = request.wait_seconds if seconds is None else seconds
+        waiter = _Waiter(caller, request, monotonic() + (0 if self.service.disabled else wait))
+        self.service.presence.arrive(caller)
+        with self._mutex:
+            self._waiters.append(waiter)
+        waiter.reply.add_done_callback(lambda _: self._dismiss(waiter))
+        self._nudge.set()
+        return waiter.reply
+
+    def _dismiss(self, waiter: _Waiter) -> None:
+        with self._mutex:
+            self._waiters.remove(waiter)
+        self.service.presence.leave(waiter.caller)
+        self._nudge.set()
+
+    def listen(self, identity: str, listener: Listener) -> Callable[[], None]:
+        """Show the listener the agenda soon, and after every change, until the returned
+        function is called. It runs on the scheduler's thread, so it must not block."""
+        with self._mutex:
+            self._listeners[identity] = [*self._listeners.get(identity, ()), listener]
+            self._untold.add(identity)
+        self._nudge.set()
+
+        def stop_listening() -> None:
+            with self._mutex:
+                others = [
+                    other for other in self._listeners.pop(identity, ()) if other is not listener
+                ]
+                if others:
+                    self._listeners[identity] = others
+
+        return stop_listening
+
+    def observe(self, observer: Callable[[frozenset[str]], None]) -> None:
+        """Tell the observer which identities have changed. Like a listener, it must not block."""
+        self._observers.append(observer)
+
+    def _run(self) -> None:
+        while not self._stopping:
+            self._nudge.clear()
+            try:
+                pause = self._round()
+                self._fault = None
+            except Exception as error:
+                self._report(error)
+                pause = 1.0
+            self._last_round = monotonic()
+            self._nudge.wait(pause)
+        self.service.presence.withdraw()
+
+    def _report(self, error: Exception) -> None:
+        if self._fault != str(error):
+            log.error("%s", error, exc_info=not isinstance(error, CronError))
+        self._fault = str(error)
+        for waiter in self._waiters.copy():
+            self._serve(waiter)
+
+    def _round(self) -> float:
+        """Do what there is to do, and say how many seconds may pass before the next round."""
+        changed, due_at = self._store.poll()
+        now = self._store.now()
+        with self._mutex:
+            self._untold |= changed
+        for observer in self._observers if changed else ():
+            observer(changed)
+
+        # Waiters go first: a claim fires what is due in the same write that leases it.
+        for waiter in self._waiters.copy():
+            news = not waiter.looked or waiter.caller.identity in changed
+            if news or (waiter.wake_at and waiter.wake_at <= now) or waiter.deadline <= monotonic():
+                self._serve(waiter)
+        self._tell_listeners()
+
+        until_due = (due_at - now).total_seconds() if due_at and not self.service.disabled else inf
+        if not (self._adopted or self.service.disabled):
+            self._adopt()
+        if until_due <= 0 and (self._store.leads() or until_due <= -TAKEOVER_SECONDS):
+            self._store.sweep(partial(advance, limits=self.service.limits))
+        with suppress(CronError):  # a sign of life is not worth a slot
+            self.service.presence.publish()
+        return self._pause(until_due - (self._store.now() - now).total_seconds(), until_due <= 0)
+
+    def _pause(self, until_due: float, was_due: bool) -> float:
+        if was_due:
+            # The leader is about to write: look closely at first, then less and less often.
+            until_due = max(CLOSEST_LOOK_SECONDS, -until_due / 8)
+        deadline = min((waiter.deadline for waiter in self._waiters.copy()), default=inf)
+        return max(0, min(self._store.poll_interval, until_due, deadline - monotonic()))
+
+    def _adopt(self) -> None:
+        self._store.leads()
+        for identity, summary in self._store.summaries().items():
+            if self.service.limits.max_age or summary.zone_data - {ZONE_DATA}:
+                self._store.update(identity, partial(adopt, limits=self.service.limits))
+        self._adopted = True
+
+    def _serve(self, waiter: _Waiter) -> None:
+        if waiter.reply.done():
+            return
+        try:
+            reply = self.service.claim(waiter.caller, waiter.request)
+            if not reply["events"] and monotonic() < waiter.deadline:
+                waiter.wake_at = summarise(self._store.read(waiter.caller.identity)).wake_at
+                waiter.looked = True
+                return
+        except Exception as error:
+            with suppress(InvalidStateError):
+                waiter.reply.set_exception(error)
+            return
+        try:
+            waiter.reply.set_result(reply)
+        except InvalidStateError:  # it gave up just as its claim was made
+            self.release(waiter.caller, reply)
+
+    def release(self, caller: Caller, claimed: Claimed) -> None:
+        """Give back events that never reached their consumer, sooner than the lease would."""
+        for event in claimed["events"]:
+            report = AckEvent(
+                event_id=event["event_id"], outcome="release", attempt=event["attempt"]
+            )
+            with suppress(CronError):
+                self.service.ack(caller, report)
+
+    def _tell_listeners(self) -> None:
+        with self._mutex:
+            self._untold &= self._listeners.keys()
+            identities = list(self._untold)
+        for identity in identities:
+            with self._mutex:
+                self._untold.discard(identity)
+                listeners = self._listeners.get(identity, [])
+            try:
+                agenda = self._store.read(identity)
+            except CronError:
+                with self._mutex:
+                    self._untold.add(identity)
+                raise
+            for listener in listeners:
+                listener(agenda)

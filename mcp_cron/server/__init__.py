@@ -1,0 +1,1 @@
+"""The MCP server: tools, resources and notifications over the service."""

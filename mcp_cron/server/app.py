@@ -1,0 +1,160 @@
+"""The MCP server, whatever the transport."""
+
+import asyncio
+import json
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import mcp_types as types
+from anyio import to_thread
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+
+from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents
+from mcp_cron.core.policy import NAME_CHARACTERS, Caller
+from mcp_cron.core.text import cut, quoted
+from mcp_cron.errors import CronError
+from mcp_cron.protocol import LOG_META, RUNNER_META
+from mcp_cron.scheduler import Scheduler
+from mcp_cron.server.doorbells import Context, Doorbells
+from mcp_cron.server.resources import RESOURCES, contents
+from mcp_cron.server.tools import INSTRUCTIONS, RUN_DUE, TOOLS, Tool
+
+RUN_DUE_PROMPT = types.Prompt(
+    name="run_due", title="Run what is due", description="Do the scheduled work that is waiting."
+)
+LOG_PATH_BYTES = 1024
+
+
+class CronServer:
+    """The transport says who is calling, and which connection a request came on."""
+
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        caller_of: Callable[[Context], Caller],
+        connection_of: Callable[[Context], Hashable] = lambda _: None,
+    ) -> None:
+        self._scheduler = scheduler
+        self._service = scheduler.service
+        self._caller_of = caller_of
+        self._connection_of = connection_of
+        self.doorbells = Doorbells(scheduler)
+        # Unlike `MCPServer`, the low-level one lets us refuse unknown arguments and serve
+        # `resources/subscribe`. Its default of never caching a result is the right one here.
+        self.mcp: Server[Any] = Server(
+            "mcp-cron",
+            version=version("mcp-cron"),
+            instructions=INSTRUCTIONS,
+            get_tool_input_schema=lambda _: None,  # no argument is mirrored in a header
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_list_resources=self._list_resources,
+            on_list_resource_templates=self._list_resource_templates,
+            on_read_resource=self._read_resource,
+            on_subscribe_resource=self._subscribe,
+            on_unsubscribe_resource=self._unsubscribe,
+            on_subscriptions_listen=self._listen,
+            on_list_prompts=self._list_prompts,
+            on_get_prompt=self._get_prompt,
+        )
+
+    def _caller(self, ctx: Context) -> Caller:
+        client = ctx.session.client_params
+        caller = replace(
+            self._caller_of(ctx),
+            runner=_meta(ctx).get(RUNNER_META) is True,
+            client=cut(client.client_info.name, NAME_CHARACTERS) if client else None,
+        )
+        if caller.runner:
+            self._service.presence.heard_from(caller)
+        return caller
+
+    async def _list_tools(self, _ctx: Context, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool.definition for tool in TOOLS.values()])
+
+    async def _call_tool(
+        self, ctx: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if (tool := TOOLS.get(params.name)) is None:
+            message = f"Unknown tool {quoted(params.name)}. The tools are {', '.join(TOOLS)}."
+            raise MCPError(types.INVALID_PARAMS, message)
+        try:
+            reply = await self._use(ctx, tool, tool.arguments.parse(params.arguments or {}))
+        except CronError as error:
+            refusal = types.TextContent(text=tool.refusal(error))
+            return types.CallToolResult(content=[refusal], is_error=True)
+        # Some hosts show the model only the one, and some only the other.
+        text = types.TextContent(text=json.dumps(reply, ensure_ascii=False))
+        return types.CallToolResult(content=[text], structured_content=reply)
+
+    async def _use(self, ctx: Context, tool: Tool, request: Arguments) -> Mapping[str, Any]:
+        caller = self._caller(ctx)
+        if isinstance(request, ClaimEvents) and request.wait_seconds:
+            return await asyncio.wrap_future(self._scheduler.claim(caller, request))
+        if isinstance(request, AckEvent) and isinstance(log := _meta(ctx).get(LOG_META), str):
+            log = cut(log, LOG_PATH_BYTES)
+            return await to_thread.run_sync(self._service.ack, caller, request, log)
+        return await to_thread.run_sync(tool.use_case, self._service, caller, request)
+
+    async def _list_resources(self, _ctx: Context, _params: object) -> types.ListResourcesResult:
+        return types.ListResourcesResult(resources=list(RESOURCES.values()))
+
+    async def _list_resource_templates(
+        self, _ctx: Context, _params: object
+    ) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    async def _read_resource(
+        self, ctx: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        uri, caller, store = _known(params.uri), self._caller(ctx), self._service.store
+        try:
+            agenda = await to_thread.run_sync(store.read, caller.identity)
+        except CronError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+        text = json.dumps(contents(uri, agenda, caller, store.now()), ensure_ascii=False)
+        resource = types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
+        return types.ReadResourceResult(contents=[resource])
+
+    async def _subscribe(
+        self, ctx: Context, params: types.SubscribeRequestParams
+    ) -> types.EmptyResult:
+        uri = _known(params.uri)
+        await self.doorbells.subscribe(ctx, self._connection_of(ctx), self._caller(ctx), uri)
+        return types.EmptyResult()
+
+    async def _unsubscribe(
+        self, ctx: Context, params: types.UnsubscribeRequestParams
+    ) -> types.EmptyResult:
+        self.doorbells.unsubscribe(self._connection_of(ctx), params.uri)
+        return types.EmptyResult()
+
+    async def _listen(
+        self, ctx: Context, params: types.SubscriptionsListenRequestParams
+    ) -> types.SubscriptionsListenResult:
+        wanted = params.notifications.resource_subscriptions or ()
+        await self.doorbells.listen(ctx, self._caller(ctx), [u for u in wanted if u in RESOURCES])
+
+    async def _list_prompts(self, _ctx: Context, _params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[RUN_DUE_PROMPT])
+
+    async def _get_prompt(
+        self, _ctx: Context, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        if params.name != RUN_DUE_PROMPT.name:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown prompt {quoted(params.name)}.")
+        message = types.PromptMessage(role="user", content=types.TextContent(text=RUN_DUE))
+        return types.GetPromptResult(description=RUN_DUE_PROMPT.description, messages=[message])
+
+
+def _meta(ctx: Context) -> Mapping[str, Any]:
+    return ctx.meta or {}
+
+
+def _known(uri: str) -> str:
+    if uri not in RESOURCES:
+        raise MCPError(types.INVALID_PARAMS, f"Unknown resource {quoted(uri)}.", {"uri": uri})
+    return uri

@@ -1,0 +1,57 @@
+"""The three resources, and which of them a change has touched."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import mcp_types as types
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.arguments import ListCron, ListRuns
+from mcp_cron.core.outbox import claim_order, inbox
+from mcp_cron.core.policy import Caller
+from mcp_cron.protocol import INBOX, JOBS, RUNS
+from mcp_cron.service.listing import page_of_jobs, page_of_runs
+from mcp_cron.service.views import event_view, job_view, run_view
+
+SHOWN = 50
+
+RESOURCES = {
+    uri: types.Resource(
+        uri=uri,
+        name=uri.removeprefix("cron://"),
+        description=description,
+        mime_type="application/json",
+    )
+    for uri, description in {
+        INBOX: "Events that are due. Subscribe to hear of new ones; claim_events hands them out.",
+        JOBS: "Scheduled jobs, soonest first.",
+        RUNS: "What became of each slot, newest first.",
+    }.items()
+}
+
+
+def contents(uri: str, agenda: Agenda, caller: Caller, now: datetime) -> dict[str, Any]:
+    if uri == INBOX:
+        events = sorted(inbox(agenda, caller), key=claim_order)
+        shown = [event_view(event, now, brief=True) for event in events[:SHOWN]]
+        return {"events": shown, "total": len(events)}
+    if uri == JOBS:
+        jobs, _ = page_of_jobs(agenda, ListCron(limit=SHOWN))
+        return {"jobs": [job_view(job, brief=True) for job in jobs], "total": len(agenda.jobs)}
+    runs, _ = page_of_runs(agenda, ListRuns(limit=SHOWN))
+    total = len(agenda.events) + len(agenda.runs)
+    return {"runs": [run_view(run, brief=True) for run in runs], "total": total}
+
+
+def touched(before: Agenda, after: Agenda, caller: Caller) -> Iterator[str]:
+    """The resources whose subscribers should hear of this change."""
+    for event in after.events:
+        was = before.events.get(event.event_id)
+        if event.entered_tick != (was.entered_tick if was else 0) and caller.takes(event):
+            yield INBOX
+            break
+    if before.jobs != after.jobs:
+        yield JOBS
+    if before.events.by_id != after.events.by_id or before.runs.by_id != after.runs.by_id:
+        yield RUNS

@@ -1,0 +1,46 @@
+"""JSON Schemas that every host can read, and that cost a conversation few tokens."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from mcp_cron.core.arguments import Arguments, Options
+
+Schema = dict[str, Any]
+
+
+def input_schema(arguments: type[Arguments], *, explain_options: bool) -> Schema:
+    """Flat scalars, required ones first. An optional one is shown as its plain type."""
+    schema = arguments.model_json_schema()
+    required = schema.get("required", [])
+
+    def rank(name: str) -> tuple[bool, bool]:
+        return name not in required, name in Options.model_fields
+
+    properties = {}
+    for name in sorted(schema["properties"], key=rank):
+        field = schema["properties"][name]
+        field = field.pop("anyOf", [{}])[0] | field
+        unwanted = {"title"} | ({"default"} if field.get("default") is None else set())
+        if name in Options.model_fields and not explain_options:
+            unwanted.add("description")
+        properties[name] = {key: value for key, value in field.items() if key not in unwanted}
+    flat = {"type": "object", "properties": properties, "additionalProperties": False}
+    return flat | {"required": required} if required else flat
+
+
+def output_schema(reply: type) -> Schema:
+    schema = TypeAdapter(reply).json_schema(union_format="primitive_type_array")
+    definitions = schema.pop("$defs", {})
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inlined(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inlined(definitions[node["$ref"].rpartition("/")[2]])
+        return {key: inlined(value) for key, value in node.items() if key != "title"}
+
+    whole: Schema = inlined(schema)
+    return whole

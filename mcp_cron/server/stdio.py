@@ -1,0 +1,36 @@
+"""Serving one client on standard input and output."""
+
+import os
+import signal
+from contextlib import ExitStack
+from typing import NoReturn
+
+import anyio
+from mcp.server.stdio import stdio_server
+
+from mcp_cron.core.policy import Caller
+from mcp_cron.engine import running
+from mcp_cron.server.app import CronServer
+from mcp_cron.service.service import Service
+
+
+def serve_stdio(service: Service, caller: Caller) -> NoReturn:
+    engine = ExitStack()
+    server = CronServer(engine.enter_context(running(service)), lambda _: caller).mcp
+
+    def shut_down(*_signal: object) -> NoReturn:
+        engine.close()
+        # Unwinding would hang on the SDK's thread that reads standard input.
+        os._exit(0)
+
+    async def serve() -> None:
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, shut_down)
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    try:
+        anyio.run(serve)
+    except* (BrokenPipeError, anyio.BrokenResourceError):
+        pass  # the client has gone
+    shut_down()

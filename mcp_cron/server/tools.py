@@ -1,0 +1,204 @@
+"""The ten tools, as a model sees them."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import mcp_types as types
+
+from mcp_cron.core import arguments
+from mcp_cron.core.policy import Caller
+from mcp_cron.errors import Call, CronError
+from mcp_cron.server.schemas import input_schema, output_schema
+from mcp_cron.service import replies
+from mcp_cron.service.service import Service
+
+INSTRUCTIONS = """\
+mcp-cron brings a prompt back as an agent's turn later, also after this conversation has ended.
+Use schedule_cron for calendar times ("every weekday at 9"), schedule_timer for "in 20 minutes", \
+"tomorrow at 3" or "every 90 minutes", and schedule_trigger for a file change or a webhook. \
+Use durable=true unless told otherwise. Write the prompt so that it stands alone. \
+Tell the user the next run and any warnings. list_runs shows what came of each run.
+A message that begins [Scheduled] is such a job falling due: do it, and do not schedule it again. \
+This server runs nothing itself. If you call claim_events, do each event under your usual \
+permissions and report with ack_event."""
+
+RUN_DUE = """\
+Run my scheduled work that is waiting. Call claim_events. For the event that it returns, do what \
+its `message` says, then call ack_event with its event_id, a short result, and the outcome: done, \
+failed, or blocked if a permission was denied. Repeat until claim_events returns no events, then \
+tell me what you did."""
+
+
+def _hints(*, destructive: bool, idempotent: bool, open_world: bool) -> types.ToolAnnotations:
+    return types.ToolAnnotations(
+        read_only_hint=False,
+        destructive_hint=destructive,
+        idempotent_hint=idempotent,
+        open_world_hint=open_world,
+    )
+
+
+READS = types.ToolAnnotations(
+    read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    title: str
+    description: str
+    arguments: type[arguments.Arguments]
+    reply: type
+    use_case: Callable[[Service, Caller, Any], Mapping[str, Any]]
+    # Whatever causes future turns is open-world: some hosts run other tools unasked.
+    hints: types.ToolAnnotations
+    example: Mapping[str, object]
+
+    @cached_property
+    def definition(self) -> types.Tool:
+        return types.Tool(
+            name=self.name,
+            title=self.title,
+            description=self.description,
+            input_schema=input_schema(self.arguments, explain_options=self.name == "schedule_cron"),
+            output_schema=output_schema(self.reply),
+            annotations=self.hints,
+            # Or Claude Code hides the tool behind a search.
+            _meta={"anthropic/alwaysLoad": True},
+        )
+
+    def refusal(self, error: CronError) -> str:
+        """The error, with a call that would work."""
+        if error.code.startswith("store_"):
+            return str(error)
+        mend = {name: value for name, value in error.mend.items() if self._takes(name)}
+        example = dict(self.example)
+        if "at" in mend:
+            example.pop("after", None)
+        call = error.instead or Call(self.name, example | mend)
+        shown = json.dumps(dict(call.arguments), ensure_ascii=False)
+        return f"{error} A call that works: {call.tool} {shown}"
+
+    def _takes(self, name: str) -> bool:
+        return name in self.arguments.model_fields
+
+
+_A_JOB = {"job_id": "<an id or name from list_cron>"}
+_WORK = {"prompt": "Review my open pull requests", "durable": True}
+
+TOOLS = {
+    tool.name: tool
+    for tool in (
+        Tool(
+            name="schedule_cron",
+            title="Schedule by the calendar",
+            description="Run a prompt as a future agent turn at calendar times, like every "
+            "weekday at 9. Durations are like 20m or 2d.",
+            arguments=arguments.ScheduleCron,
+            reply=replies.Scheduled,
+            use_case=Service.schedule,
+            hints=_hints(destructive=False, idempotent=True, open_world=True),
+            example={"cron": "0 9 * * 1-5", "timezone": "America/New_York", "recurring": True}
+            | _WORK,
+        ),
+        Tool(
+            name="schedule_timer",
+            title="Set a timer",
+            description="Run a prompt as a future agent turn: once (at or after), or at a fixed "
+            "interval (every). Options as in schedule_cron.",
+            arguments=arguments.ScheduleTimer,
+            reply=replies.Scheduled,
+            use_case=Service.schedule,
+            hints=_hints(destructive=False, idempotent=False, open_world=True),
+            example={"after": "20m"} | _WORK,
+        ),
+        Tool(
+            name="schedule_trigger",
+            title="Set a trigger",
+            description="Run a prompt as an agent turn whenever a file changes or a webhook is "
+            "called. Set options with update_cron.",
+            arguments=arguments.ScheduleTrigger,
+            reply=replies.Scheduled,
+            use_case=Service.schedule,
+            hints=_hints(destructive=False, idempotent=True, open_world=True),
+            example={"source": "file", "path": "notes/*.md"} | _WORK,
+        ),
+        Tool(
+            name="list_cron",
+            title="List jobs",
+            description="List scheduled jobs of every kind, soonest first.",
+            arguments=arguments.ListCron,
+            reply=replies.JobPage,
+            use_case=Service.list_jobs,
+            hints=READS,
+            example={},
+        ),
+        Tool(
+            name="cancel_cron",
+            title="Cancel a job",
+            description="Delete a job and its waiting events. To pause it, use update_cron.",
+            arguments=arguments.CancelCron,
+            reply=replies.Cancelled,
+            use_case=Service.cancel,
+            hints=_hints(destructive=True, idempotent=True, open_world=False),
+            example=_A_JOB,
+        ),
+        Tool(
+            name="update_cron",
+            title="Change a job",
+            description="Pause, resume or edit a job. Give only what changes; arguments are as "
+            "in the schedule tools.",
+            arguments=arguments.UpdateCron,
+            reply=replies.Scheduled,
+            use_case=Service.update,
+            hints=_hints(destructive=True, idempotent=False, open_world=True),
+            example=_A_JOB | {"prompt": _WORK["prompt"]},
+        ),
+        Tool(
+            name="fire_cron",
+            title="Run now",
+            description="Queue a job to run now, leaving its schedule alone, or replay a run.",
+            arguments=arguments.FireCron,
+            reply=replies.Fired,
+            use_case=Service.fire,
+            hints=_hints(destructive=False, idempotent=False, open_world=True),
+            example=_A_JOB,
+        ),
+        Tool(
+            name="claim_events",
+            title="Take due work",
+            description="Take work that is due, so that nobody else does. Do each event's "
+            "message, then call ack_event.",
+            arguments=arguments.ClaimEvents,
+            reply=replies.Claimed,
+            use_case=Service.claim,
+            hints=_hints(destructive=False, idempotent=False, open_world=True),
+            example={"max_events": 1},
+        ),
+        Tool(
+            name="ack_event",
+            title="Report on a run",
+            description="Report what came of a claimed event or a [Scheduled] turn.",
+            arguments=arguments.AckEvent,
+            reply=replies.Acknowledged,
+            use_case=Service.ack,
+            hints=_hints(destructive=False, idempotent=True, open_world=False),
+            example={"event_id": "<from claim_events>", "outcome": "done", "result": "3 reviewed"},
+        ),
+        Tool(
+            name="list_runs",
+            title="List runs",
+            description="Show what ran, is waiting, failed or was skipped, with results, newest "
+            "first.",
+            arguments=arguments.ListRuns,
+            reply=replies.RunPage,
+            use_case=Service.list_runs,
+            hints=READS,
+            example={},
+        ),
+    )
+}

@@ -1,0 +1,69 @@
+"""The sentences that tell a model what happened and what to do next."""
+
+from datetime import datetime
+
+from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.schedules import describe
+from mcp_cron.core.text import counted
+from mcp_cron.core.times import format_local, format_utc
+
+DISABLED = "This server is disabled (--disabled): it neither fires jobs nor hands out events."
+SECRET = "Give the user webhook_secret now: it is not shown again."
+SECRET_GONE = "Its secret was shown once; update_cron with rotate_secret=true makes a new one."
+FIRED = "Queued. It runs by the same path as a scheduled one; list_runs shows what comes of it."
+CLAIMED = (
+    "Do what each event's `message` says, under your usual permissions. Then call ack_event with "
+    "its event_id, the outcome and a short result."
+)
+NOTHING_CLAIMED = "There is nothing to do now."
+
+
+def scheduled(verb: str, job: Job, times: list[datetime]) -> str:
+    note = f"{verb}: {describe(job)}."
+    if job.state == "paused":
+        return f"{note} It is paused."
+    local = "; ".join(format_local(time, job.timezone or "UTC") for time in times)
+    return f"{note} Next: {local}." if times and (job.recurring or job.jitter) else note
+
+
+def nothing_would_run(job: Job) -> str:
+    if not job.durable:
+        remedy = "Only a client of this server can take it, with claim_events."
+    elif job.deliver == "foreground":
+        remedy = "To let it wake an open conversation: `mcp-cron install AGENT --wake`."
+    else:
+        remedy = (
+            "Tell the user to start a runner: `mcp-cron run --agent claude-code` (or codex, "
+            "gemini, opencode), or for good, `mcp-cron service install --agent claude-code`."
+        )
+    return f"Nothing is there to run this job, so it will wait when it falls due. {remedy}"
+
+
+def unattended(events: int) -> str:
+    return (
+        f"Waiting, with no runner or host to take {'it' if events == 1 else 'them'}: "
+        f"{counted(events, 'scheduled event')}. Tell the user, and if they agree, call "
+        "claim_events and do the work."
+    )
+
+
+def listed(shown: int, noun: str, more: bool) -> str:
+    return f"{counted(shown, noun)}." + (" For more, pass next_cursor as cursor." if more else "")
+
+
+def cancelled(dropped: int) -> str:
+    return f"Cancelled, and {counted(dropped, 'open event')} dropped. Its runs stay on record."
+
+
+def acknowledged(entry: Event | Run, outcome: str) -> str:
+    if isinstance(entry, Run):
+        if entry.status == outcome:
+            return f"Recorded as {outcome}."
+        return f"The run has ended as {entry.status}, so stop working on it."
+    if entry.cancelled:
+        return f"Stop working on it: {entry.cancelled}."
+    if entry.lease_until_utc:
+        return f"It is yours until {format_utc(entry.lease_until_utc)}."
+    if entry.retry_at_utc:
+        return f"It comes back at {format_utc(entry.retry_at_utc)}."
+    return "Handed back."

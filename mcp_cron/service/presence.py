@@ -1,0 +1,132 @@
+"""Signs of life: which consumers are there to take an event. They lie on the store's shelf, so
+that leaving one never rewrites an agenda."""
+
+import os
+import platform
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from threading import Lock
+from typing import NamedTuple
+from uuid import uuid4
+
+from mcp_cron.core.policy import Caller
+from mcp_cron.core.records import Event, Job
+from mcp_cron.errors import CronError
+from mcp_cron.stores.base import Document, Store
+
+KIND = "consumers"
+LIFE_SECONDS = 90
+RENEWAL_SECONDS = 30
+
+
+class Consumer(NamedTuple):
+    caller: Caller
+    in_this_process: bool
+
+    def takes(self, work: Job | Event) -> bool:
+        return self.caller.takes(work) and (work.durable or self.in_this_process)
+
+
+def _digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _role(caller: Caller) -> Caller:
+    return Caller(caller.identity, None if caller.runner else caller.workspace, caller.runner)
+
+
+class Presence:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._process = uuid4().hex
+        self._mutex = Lock()
+        self._attending: Counter[Caller] = Counter()
+        self._lingering: dict[Caller, float] = {}  # until when
+        self._published: dict[Caller, float] = {}  # when
+
+    def arrive(self, caller: Caller) -> None:
+        with self._mutex:
+            self._attending[_role(caller)] += 1
+
+    def leave(self, caller: Caller) -> None:
+        with self._mutex:
+            self._attending -= Counter([_role(caller)])
+
+    @contextmanager
+    def attending(self, caller: Caller) -> Iterator[None]:
+        """Count as there throughout, also while busy with a turn."""
+        self.arrive(caller)
+        try:
+            yield
+        finally:
+            self.leave(caller)
+
+    def heard_from(self, caller: Caller) -> None:
+        """A remote runner counts as there between its calls."""
+        with self._mutex:
+            self._lingering[_role(caller)] = self._store.now().timestamp() + LIFE_SECONDS
+
+    def _here(self, now: float) -> set[Caller]:
+        with self._mutex:
+            self._lingering = {role: end for role, end in self._lingering.items() if end > now}
+            return {*self._attending, *self._lingering}
+
+    def publish(self) -> None:
+        """Bring this process's signs up to date. The scheduler calls it on every round."""
+        if not (self._attending or self._lingering or self._published):
+            return
+        now = self._store.now().timestamp()
+        here = self._here(now)
+        self._withdraw(self._published.keys() - here)
+        for role in here:
+            if abs(now - self._published.get(role, 0)) >= RENEWAL_SECONDS:
+                sign = {
+                    "workspace": role.workspace,
+                    "runner": role.runner,
+                    "until": now + LIFE_SECONDS,
+                    "machine": platform.node(),
+                    "pid": os.getpid(),
+                }
+                self._store.shelf.put(KIND, self._key(role), sign, synced=False)
+                self._published[role] = now
+
+    def withdraw(self) -> None:
+        with suppress(CronError):
+            self._withdraw(set(self._published))
+
+    def _withdraw(self, roles: set[Caller]) -> None:
+        for role in roles:
+            self._store.shelf.delete(KIND, self._key(role))
+            del self._published[role]
+
+    def _key(self, role: Caller) -> str:
+        return f"{_digest(role.identity)}-{self._process}-{_digest(role)}"
+
+    def consumers(self, identity: str) -> list[Consumer]:
+        now = self._store.now().timestamp()
+        found = [Consumer(role, True) for role in self._here(now) if role.identity == identity]
+        # This only informs a note, so it must not fail a call that has already taken effect.
+        with suppress(CronError):
+            for key, sign in self._store.shelf.items(KIND, _digest(identity)).items():
+                if not _is_alive(sign, now):
+                    self._store.shelf.delete(KIND, key)
+                elif self._process not in key:
+                    caller = Caller(identity, sign["workspace"], sign["runner"])
+                    found.append(Consumer(caller, False))
+        return found
+
+
+def _is_alive(sign: Document, now: float) -> bool:
+    if abs(sign.get("until", 0) - LIFE_SECONDS - now) > LIFE_SECONDS:
+        return False
+    if sys.platform != "win32" and sign["machine"] == platform.node():
+        try:
+            os.kill(sign["pid"], 0)
+        except ProcessLookupError:
+            return False
+        except PermissionError:
+            pass
+    return True

@@ -1,0 +1,124 @@
+"""The shapes of what callers get back. The tools' output schemas are made from these."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
+
+from mcp_cron.core.records import Deliver, Kind, Misfire, Overlap, Priority, RepeatedTime, Status
+
+
+class JobView(TypedDict):
+    id: str
+    name: str | None
+    kind: Kind
+    description: str
+    prompt: str
+    state: Literal["active", "paused", "broken"]
+    state_reason: str | None
+    next_run_at_utc: str | None
+    last_slot_at_utc: str | None
+    last_status: Status | None
+    run_count: int
+    recurring: bool
+    durable: bool
+    identity: str
+    workspace: str | None
+    misfire: Misfire
+    overlap: Overlap
+    priority: Priority
+    deliver: Deliver
+    remember: bool
+    cron: NotRequired[str]
+    repeated_time: NotRequired[RepeatedTime]
+    timezone: NotRequired[str]
+    at_utc: NotRequired[str]
+    every: NotRequired[str]
+    path: NotRequired[str]
+    max_runs: NotRequired[int]
+    expires_at_utc: NotRequired[str]
+    max_delay: NotRequired[str]
+    jitter: NotRequired[str]
+    created_at_utc: NotRequired[str]
+    created_by: NotRequired[str]
+
+
+class EventView(TypedDict):
+    event_id: str
+    message: str | None
+    attempt: int
+    lease_until_utc: str | None
+    job_id: str
+    name: str | None
+    kind: Kind
+    identity: str
+    workspace: str | None
+    prompt: str
+    timezone: str | None
+    durable: bool
+    slot_at_utc: str
+    priority: Priority
+    missed: int
+    payload: str | None
+    previous_result: str | None
+    checkpoint: str | None
+    replay_of: str | None
+
+
+class RunView(TypedDict):
+    event_id: str
+    job_id: str
+    name: str | None
+    prompt: str
+    slot_at_utc: str
+    status: Status
+    reason: str | None
+    attempts: int
+    missed: int
+    claimed_at_utc: str | None
+    ended_at_utc: str | None
+    result: str | None
+    log: str | None
+
+
+class Reply(TypedDict):
+    note: str
+    now_utc: str
+    waiting: int
+
+
+class Scheduled(Reply):
+    job: JobView
+    created: bool
+    next_runs_utc: list[str]
+    warnings: list[str]
+    webhook_path: NotRequired[str]
+    webhook_secret: NotRequired[str]
+
+
+class JobPage(Reply):
+    jobs: list[JobView]
+    next_cursor: str | None
+
+
+class Cancelled(Reply):
+    job_id: str
+    dropped_events: int
+
+
+class Fired(Reply):
+    event: EventView
+
+
+class Claimed(Reply):
+    events: list[EventView]
+
+
+class Acknowledged(Reply):
+    event_id: str
+    status: Status
+    lease_until_utc: str | None
+
+
+class RunPage(Reply):
+    runs: list[RunView]
+    next_cursor: str | None

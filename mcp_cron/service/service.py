@@ -1,0 +1,226 @@
+"""One method a tool: apply a rule through the store, and put the answer in words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from mcp_cron.core import edits, jobs, leases, triggers
+from mcp_cron.core.advance import advance
+from mcp_cron.core.advice import warnings_for
+from mcp_cron.core.agenda import Agenda, Answer, Rule
+from mcp_cron.core.arguments import (
+    AckEvent,
+    CancelCron,
+    ClaimEvents,
+    FireCron,
+    ListCron,
+    ListRuns,
+    ScheduleTrigger,
+    UpdateCron,
+)
+from mcp_cron.core.drafts import ScheduleRequest
+from mcp_cron.core.outbox import inbox
+from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.records import Event, Job
+from mcp_cron.core.schedules import upcoming
+from mcp_cron.core.times import format_utc
+from mcp_cron.errors import Call, CronError
+from mcp_cron.service import notes, replies
+from mcp_cron.service.listing import page_of_jobs, page_of_runs
+from mcp_cron.service.paths import watched_path
+from mcp_cron.service.presence import Presence
+from mcp_cron.service.views import event_view, job_view, run_view, status_of
+from mcp_cron.stores.base import Store
+
+WithPath = TypeVar("WithPath", ScheduleTrigger, UpdateCron)
+
+
+class Applied(NamedTuple, Generic[Answer]):
+    answer: Answer
+    now: datetime
+    inbox: list[Event]
+
+
+@dataclass
+class Service:
+    store: Store
+    limits: Limits = field(default_factory=Limits)
+    watch_roots: Sequence[Path] = ()
+    disabled: bool = False
+    one_of_many: bool = False  # a client's next call may reach another server
+
+    def __post_init__(self) -> None:
+        self.presence = Presence(self.store)
+
+    def schedule(self, caller: Caller, request: ScheduleRequest) -> replies.Scheduled:
+        if self.one_of_many and not request.durable:
+            raise CronError(
+                "not_allowed",
+                "This server is one of several equals, so a job in its memory could be out of "
+                "reach at the next call. Use durable=true.",
+            )
+        if isinstance(request, ScheduleTrigger) and request.source == "file":
+            request = self._confined(caller, request)
+        applied = self._apply(
+            caller, lambda agenda, now: jobs.create(agenda, caller, request, now, self.limits)
+        )
+        job, created = applied.answer
+        verb = "Scheduled" if created else "Already scheduled"
+        return self._scheduled(caller, applied, job, verb, created=created, new_secret=created)
+
+    def update(self, caller: Caller, request: UpdateCron) -> replies.Scheduled:
+        request = self._confined(caller, request)
+        applied = self._apply(
+            caller, lambda agenda, now: edits.update(agenda, caller, request, now, self.limits)
+        )
+        rotated = bool(request.rotate_secret)
+        job = applied.answer
+        return self._scheduled(caller, applied, job, "Updated", created=False, new_secret=rotated)
+
+    def cancel(self, caller: Caller, request: CancelCron) -> replies.Cancelled:
+        applied = self._apply(
+            caller, lambda agenda, now: jobs.cancel(agenda, request.job_id, now, self.limits)
+        )
+        job_id, dropped = applied.answer
+        reply = self._reply(caller, applied, notes.cancelled(dropped))
+        return {**reply, "job_id": job_id, "dropped_events": dropped}
+
+    def fire(self, caller: Caller, request: FireCron) -> replies.Fired:
+        if bool(request.job_id) == bool(request.event_id):
+            message = "Give `job_id` to run a job now, or `event_id` to replay a run, not both."
+            raise CronError("invalid_argument", message)
+        self._check_enabled()
+        rule = triggers.fire_now if request.job_id else triggers.replay
+        reference = request.job_id or request.event_id or ""
+        applied = self._apply(caller, lambda agenda, now: rule(agenda, reference, now, self.limits))
+        reply = self._reply(caller, applied, notes.FIRED)
+        return {**reply, "event": event_view(applied.answer, applied.now)}
+
+    def claim(self, caller: Caller, request: ClaimEvents) -> replies.Claimed:
+        """Claim what is there now. `Scheduler.claim` is the one that waits."""
+
+        def fire_and_claim(agenda: Agenda, now: datetime) -> list[Event]:
+            if self.disabled:
+                return []
+            # In one write, and with no need of a leader.
+            advance(agenda, now, self.limits)
+            return leases.claim(agenda, caller, request, now)
+
+        applied = self._apply(caller, fire_and_claim)
+        events = [event_view(event, applied.now) for event in applied.answer]
+        reply = self._reply(caller, applied, notes.CLAIMED if events else notes.NOTHING_CLAIMED)
+        return {**reply, "events": events}
+
+    def ack(self, caller: Caller, report: AckEvent, log: str | None = None) -> replies.Acknowledged:
+        applied = self._apply(
+            caller, lambda agenda, now: leases.acknowledge(agenda, report, now, self.limits, log)
+        )
+        entry = applied.answer
+        lease = entry.lease_until_utc if isinstance(entry, Event) else None
+        return {
+            **self._reply(caller, applied, notes.acknowledged(entry, report.outcome)),
+            "event_id": entry.event_id,
+            "status": status_of(entry),
+            "lease_until_utc": format_utc(lease) if lease else None,
+        }
+
+    def list_jobs(self, caller: Caller, request: ListCron) -> replies.JobPage:
+        seen = self._read(caller, lambda agenda, _: page_of_jobs(agenda, request))
+        found, cursor = seen.answer
+        return {
+            **self._reply(caller, seen, notes.listed(len(found), "job", bool(cursor))),
+            "jobs": [job_view(job, brief=not request.job_id) for job in found],
+            "next_cursor": cursor,
+        }
+
+    def list_runs(self, caller: Caller, request: ListRuns) -> replies.RunPage:
+        seen = self._read(caller, lambda agenda, _: page_of_runs(agenda, request))
+        found, cursor = seen.answer
+        return {
+            **self._reply(caller, seen, notes.listed(len(found), "run", bool(cursor))),
+            "runs": [run_view(entry) for entry in found],
+            "next_cursor": cursor,
+        }
+
+    def receive_webhook(
+        self, job_id: str, knows_secret: Callable[[str], bool], body: str, delivery_key: str | None
+    ) -> str:
+        """The id of the call's event. A wrong secret and an unknown job are both `not_found`."""
+        stranger = CronError("not_found", "No such webhook, or the wrong secret.")
+
+        def webhook_in(agenda: Agenda) -> Job:
+            job = agenda.jobs.get(job_id)
+            if not (job and job.secret and knows_secret(job.secret)):
+                raise stranger
+            return job
+
+        def receive(agenda: Agenda, now: datetime) -> str:
+            job = webhook_in(agenda)
+            return triggers.receive_webhook(agenda, job, body, delivery_key, now, self.limits)
+
+        if (identity := self.store.owner_of(job_id)) is None:
+            raise stranger
+        webhook_in(self.store.read(identity))  # a stranger never gets to hold the lock
+        self._check_enabled()
+        return self.store.update(identity, receive)
+
+    def _check_enabled(self) -> None:
+        if self.disabled:
+            raise CronError("not_allowed", notes.DISABLED, instead=Call("list_cron"))
+
+    def _confined(self, caller: Caller, request: WithPath) -> WithPath:
+        if request.path is None:
+            return request
+        store = Path(self.store.location).resolve()
+        path = watched_path(request.path, caller.workspace, self.watch_roots, store)
+        return request.model_copy(update={"path": path})
+
+    def _apply(self, caller: Caller, rule: Rule[Answer]) -> Applied[Answer]:
+        return self.store.update(
+            caller.identity,
+            lambda agenda, now: Applied(rule(agenda, now), now, inbox(agenda, caller)),
+        )
+
+    def _read(self, caller: Caller, query: Rule[Answer]) -> Applied[Answer]:
+        agenda, now = self.store.read(caller.identity), self.store.now()
+        return Applied(query(agenda, now), now, inbox(agenda, caller))
+
+    def _reply(self, caller: Caller, applied: Applied[Answer], note: str) -> replies.Reply:
+        if self.disabled:
+            note = f"{note} {notes.DISABLED}"
+        elif applied.inbox and not (caller.in_scheduled_turn or caller.runner):
+            consumers = self.presence.consumers(caller.identity)
+            left = [e for e in applied.inbox if not any(c.takes(e) for c in consumers)]
+            note = f"{note} {notes.unattended(len(left))}" if left else note
+        return {"note": note, "now_utc": format_utc(applied.now), "waiting": len(applied.inbox)}
+
+    def _scheduled(
+        self,
+        caller: Caller,
+        applied: Applied[Answer],
+        job: Job,
+        verb: str,
+        *,
+        created: bool,
+        new_secret: bool,
+    ) -> replies.Scheduled:
+        times = upcoming(job, 3)
+        warnings = warnings_for(job, applied.now)
+        consumers = self.presence.consumers(caller.identity)
+        if job.state == "active" and not any(consumer.takes(job) for consumer in consumers):
+            warnings.insert(0, notes.nothing_would_run(job))
+        note = notes.scheduled(verb, job, times)
+        if job.secret:
+            note = f"{note} {notes.SECRET if new_secret else notes.SECRET_GONE}"
+        reply: replies.Scheduled = {
+            **self._reply(caller, applied, note),
+            "warnings": warnings,
+            "created": created,
+            "job": job_view(job),
+            "next_runs_utc": [format_utc(time) for time in times],
+        }
+        if job.secret and new_secret:
+            reply["webhook_path"], reply["webhook_secret"] = f"/hooks/{job.id}", job.secret
+        return reply

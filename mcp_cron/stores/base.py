@@ -1,0 +1,71 @@
+"""What a store must do."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
+
+from mcp_cron.core.agenda import Agenda, Answer, Rule
+from mcp_cron.core.alarm import Summary
+
+Document = dict[str, Any]
+
+
+class Pulse(NamedTuple):
+    changed: frozenset[str]  # the identities that any process has changed since the last poll
+    due_at: datetime | None  # when a sweep next has work
+
+
+class Shelf(Protocol):
+    """Small JSON documents kept beside the agendas, such as tokens and signs of life."""
+
+    def get(self, kind: str, key: str) -> Document | None: ...
+
+    def items(self, kind: str, prefix: str = "") -> dict[str, Document]: ...
+
+    def put(self, kind: str, key: str, document: Document, *, synced: bool = True) -> None:
+        """With `synced=False` it may be lost in a power cut, and costs less."""
+
+    def delete(self, kind: str, key: str) -> None: ...
+
+
+class Store(Protocol):
+    """Any thread may call any method. A fault is a `CronError` with a `store_` code."""
+
+    on_change: Callable[[], None]
+    """Set by the scheduler. The store calls it as soon as it knows that a poll has news."""
+
+    @property
+    def location(self) -> str:
+        """Where it is, fit to print: it holds no password."""
+
+    @property
+    def poll_interval(self) -> float:
+        """How many seconds may pass between polls."""
+
+    @property
+    def shelf(self) -> Shelf: ...
+
+    def now(self) -> datetime:
+        """The time by the clock that rules are given. Cheap, and it never fails."""
+
+    def read(self, identity: str) -> Agenda:
+        """The current agenda. It is shared, so leave it as it is."""
+
+    def update(self, identity: str, rule: Rule[Answer]) -> Answer:
+        """Apply a rule atomically. It may be run more than once; only the last run counts."""
+
+    def sweep(self, rule: Rule[None]) -> None:
+        """Apply a rule to every agenda that is due."""
+
+    def leads(self) -> bool:
+        """Whether this process should sweep at once, or leave it to another for a moment."""
+
+    def poll(self) -> Pulse:
+        """For the scheduler alone."""
+
+    def summaries(self) -> dict[str, Summary]: ...
+
+    def owner_of(self, job_id: str) -> str | None: ...
+
+    def close(self) -> None:
+        """Finish the write in progress and let go of every lock."""

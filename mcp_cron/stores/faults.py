@@ -1,0 +1,36 @@
+"""A store that cannot be reached says so; it never hangs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+
+from mcp_cron.errors import CronError
+
+PATIENCE_SECONDS = 4.0
+BUSY = "it has been locked for too long, perhaps by a process that is stopped or suspended"
+
+
+def unavailable(location: str, cause: object) -> CronError:
+    return CronError(
+        "store_unavailable",
+        f"The store at {location} cannot be used just now: {cause}. The call may not have taken "
+        "effect; repeat it when that is mended. `mcp-cron doctor` checks the store.",
+    )
+
+
+@contextmanager
+def reporting_os_errors(location: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise unavailable(str(location), error.strerror or error) from error
+
+
+@contextmanager
+def one_at_a_time(mutex: Lock, location: str) -> Iterator[None]:
+    if not mutex.acquire(timeout=PATIENCE_SECONDS):
+        raise unavailable(location, BUSY)
+    try:
+        yield
+    finally:
+        mutex.release()

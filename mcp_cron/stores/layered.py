@@ -1,0 +1,74 @@
+"""A durable store with this process's `durable=false` records laid over it.
+
+Rules see one agenda, so names, limits and the order of claiming hold across both.
+"""
+
+from collections.abc import Callable
+from datetime import datetime
+from threading import Lock
+
+from mcp_cron.core.agenda import Agenda, Answer, Rule
+from mcp_cron.core.alarm import Summary, summarise
+from mcp_cron.stores.base import Pulse, Store
+from mcp_cron.stores.faults import one_at_a_time
+from mcp_cron.stores.memory import MemoryStore
+
+
+class LayeredStore:
+    def __init__(self, durable: Store) -> None:
+        self._durable = durable
+        self._volatile = MemoryStore(durable.now)
+        self._locks: dict[str, Lock] = {}
+        self.location = durable.location
+        self.poll_interval = durable.poll_interval
+        self.shelf = durable.shelf
+        self.on_change: Callable[[], None] = lambda: None
+        durable.on_change = self._volatile.on_change = lambda: self.on_change()
+
+    def now(self) -> datetime:
+        return self._durable.now()
+
+    def read(self, identity: str) -> Agenda:
+        agenda = self._durable.read(identity)
+        if volatile := self._volatile.read(identity):
+            agenda = agenda.copy()
+            agenda.absorb(volatile)
+        return agenda
+
+    def update(self, identity: str, rule: Rule[Answer]) -> Answer:
+        def on_both(agenda: Agenda, now: datetime) -> tuple[Answer, Agenda]:
+            if volatile := self._volatile.read(identity):
+                agenda.absorb(volatile)
+            return rule(agenda, now), agenda.extract_volatile()
+
+        with one_at_a_time(self._locks.setdefault(identity, Lock()), self.location):
+            answer, volatile = self._durable.update(identity, on_both)
+            self._volatile.put(identity, volatile)
+        return answer
+
+    def _volatile_due(self) -> list[str]:
+        now, summaries = self.now(), self._volatile.summaries()
+        return [identity for identity, summary in summaries.items() if summary.is_due(now)]
+
+    def sweep(self, rule: Rule[None]) -> None:
+        for identity in self._volatile_due():
+            self.update(identity, rule)
+        self._durable.sweep(rule)
+
+    def leads(self) -> bool:
+        return self._durable.leads() or bool(self._volatile_due())
+
+    def poll(self) -> Pulse:
+        durable, volatile = self._durable.poll(), self._volatile.poll()
+        due_at = min(filter(None, (durable.due_at, volatile.due_at)), default=None)
+        return Pulse(durable.changed | volatile.changed, due_at)
+
+    def summaries(self) -> dict[str, Summary]:
+        layered = {name: summarise(self.read(name)) for name in self._volatile.summaries()}
+        return self._durable.summaries() | layered
+
+    def owner_of(self, job_id: str) -> str | None:
+        return self._durable.owner_of(job_id) or self._volatile.owner_of(job_id)
+
+    def close(self) -> None:
+        self._durable.close()

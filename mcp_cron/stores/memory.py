@@ -1,0 +1,61 @@
+"""A store that lasts as long as its process."""
+
+from threading import Lock
+
+from mcp_cron.clock import Clock, system_clock
+from mcp_cron.core.agenda import Agenda, Answer
+from mcp_cron.stores.base import Document
+from mcp_cron.stores.whole import Snapshot, Step, WholeStore, with_drafts
+
+
+class MemoryShelf:
+    def __init__(self) -> None:
+        self._documents: dict[tuple[str, str], Document] = {}
+
+    def get(self, kind: str, key: str) -> Document | None:
+        return self._documents.get((kind, key))
+
+    def items(self, kind: str, prefix: str = "") -> dict[str, Document]:
+        return {
+            key: document
+            for (its_kind, key), document in self._documents.copy().items()
+            if its_kind == kind and key.startswith(prefix)
+        }
+
+    def put(self, kind: str, key: str, document: Document, *, synced: bool = True) -> None:
+        self._documents[kind, key] = document
+
+    def delete(self, kind: str, key: str) -> None:
+        self._documents.pop((kind, key), None)
+
+
+class MemoryStore(WholeStore):
+    location = "memory"
+    poll_interval = 1.0
+
+    def __init__(self, clock: Clock = system_clock) -> None:
+        super().__init__(clock)
+        self.shelf = MemoryShelf()
+        self._snapshot: Snapshot = {}
+        self._mutex = Lock()
+
+    def _load(self) -> Snapshot:
+        return self._snapshot
+
+    def _transact(self, step: Step[Answer]) -> Answer:
+        with self._mutex:
+            before = self._snapshot
+            after, answer = step(before)
+            self._snapshot = after
+        if after is not before:
+            self.on_change()
+        return answer
+
+    def put(self, identity: str, agenda: Agenda) -> None:
+        self._transact(lambda snapshot: (with_drafts(snapshot, {identity: agenda}), None))
+
+    def leads(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        pass
