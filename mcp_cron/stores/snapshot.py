@@ -38,7 +38,8 @@ def _adapter(shape: type) -> TypeAdapter[Any]:
 
 
 def encode_record(record: Record) -> bytes:
-    return _adapter(type(record)).dump_json(record, exclude_defaults=True)
+    shape: type = type(record)
+    return _adapter(shape).dump_json(record, exclude_defaults=True)
 
 
 class Encoder:
