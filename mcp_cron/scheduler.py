@@ -170,7 +170,7 @@ class Scheduler:
         return max(0, min(self._store.poll_interval, until_due, deadline - monotonic()))
 
     def _adopt(self) -> None:
-        self._store.leads()
+        self._store.leads()  # the first process to start is the one that leads
         for identity, summary in self._store.summaries().items():
             if self.service.limits.max_age or summary.zone_data - {ZONE_DATA}:
                 self._store.update(identity, partial(adopt, limits=self.service.limits))

@@ -1,12 +1,10 @@
 """The `mcp-cron` command."""
 
-import gc
+from mcp_cron.cli.imports import quick_imports
 
 
 def main() -> None:
-    # Imports make no garbage, and looking for it costs a tenth of the start-up. The collector
-    # comes back on once the command's module is loaded.
-    gc.disable()
-    from mcp_cron.cli.root import cli
+    with quick_imports():
+        from mcp_cron.cli.root import cli
 
     cli(prog_name="mcp-cron")

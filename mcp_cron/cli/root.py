@@ -1,6 +1,5 @@
 """The command group. It imports only the command that was asked for."""
 
-import gc
 import json
 import sys
 from importlib import import_module
@@ -8,6 +7,7 @@ from typing import Any
 
 import click
 
+from mcp_cron.cli.imports import quick_imports
 from mcp_cron.cli.options import JSON_WANTED
 from mcp_cron.errors import CronError
 
@@ -44,9 +44,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
-        module = import_module(f"mcp_cron.cli.{MODULES[cmd_name]}")
-        gc.freeze()
-        gc.enable()
+        with quick_imports():
+            module = import_module(f"mcp_cron.cli.{MODULES[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 

@@ -20,7 +20,7 @@ from mcp_cron.stores.opening import open_store
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class Duration(click.ParamType):
+class Duration(click.ParamType[timedelta]):
     name = "duration"
 
     def convert(

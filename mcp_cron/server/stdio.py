@@ -1,5 +1,6 @@
 """Serving one client on standard input and output."""
 
+import asyncio
 import os
 import signal
 from contextlib import ExitStack
@@ -18,14 +19,16 @@ def serve_stdio(service: Service, caller: Caller) -> NoReturn:
     engine = ExitStack()
     server = CronServer(engine.enter_context(running(service)), lambda _: caller).mcp
 
-    def shut_down(*_signal: object) -> NoReturn:
+    def shut_down() -> NoReturn:
         engine.close()
         # Unwinding would hang on the SDK's thread that reads standard input.
         os._exit(0)
 
     async def serve() -> None:
+        loop = asyncio.get_running_loop()
         for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, shut_down)
+            # Not in the handler itself, which may have interrupted the holder of a lock.
+            signal.signal(stop, lambda *_: loop.call_soon_threadsafe(shut_down))
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 

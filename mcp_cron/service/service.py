@@ -214,13 +214,16 @@ class Service:
         note = notes.scheduled(verb, job, times)
         if job.secret:
             note = f"{note} {notes.SECRET if new_secret else notes.SECRET_GONE}"
-        reply: replies.Scheduled = {
-            **self._reply(caller, applied, note),
-            "warnings": warnings,
-            "created": created,
-            "job": job_view(job),
-            "next_runs_utc": [format_utc(time) for time in times],
-        }
+        common = self._reply(caller, applied, note)
+        reply = replies.Scheduled(
+            note=common["note"],
+            now_utc=common["now_utc"],
+            waiting=common["waiting"],
+            warnings=warnings,
+            created=created,
+            job=job_view(job),
+            next_runs_utc=[format_utc(time) for time in times],
+        )
         if job.secret and new_secret:
             reply["webhook_path"], reply["webhook_secret"] = f"/hooks/{job.id}", job.secret
         return reply

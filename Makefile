@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.product
+	@$(BIN)/mcp-cron demo
+
+test: .venv/.test
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+lint: .venv/.test .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	for platform in linux darwin win32; do $(BIN)/mypy --platform $$platform || exit; done
+	$(BIN)/lint-imports
+
+.venv/.product: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.%: .venv/.product
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@
