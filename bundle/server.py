@@ -1,0 +1,5 @@
+"""The bundle's entry point: mcp-cron on stdio."""
+
+from mcp_cron.cli import main
+
+main()
