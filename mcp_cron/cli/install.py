@@ -73,8 +73,7 @@ def install_command(
             address.save_password()
         if wake and HOOKS[agent].advice:
             steps.append(HOOKS[agent].advice)
-        runner_flags = [] if store == default_store() else ["--store", address.text]
-        runner_flags += [] if identity == "default" else ["--identity", identity]
+        runner_flags = store_flags(address, identity)
     steps.append(_runner_step(host, runner_flags))
 
     if only_print and not as_json:
@@ -111,6 +110,14 @@ def uninstall_command(
         else f"{NAME} is not installed in {host.title}."
     )
     _finish(agent, changes, [note], only_print=only_print, as_json=as_json)
+
+
+def store_flags(address: StoreAddress, identity: str) -> list[str]:
+    """What a suggested command needs to reach this store and identity."""
+    lacks_password = address.passfile and not address.passfile.exists()
+    store = "YOUR_DATABASE_URL" if lacks_password else address.text
+    flags = [] if store == default_store() else ["--store", store]
+    return flags if identity == "default" else [*flags, "--identity", identity]
 
 
 def _runner_step(host: Host, flags: list[str]) -> str:

@@ -197,6 +197,15 @@ class FolderStore(WholeStore):
                 self._leader_lock.acquire()
         return self._leader_lock.is_locked
 
+    def try_writing(self) -> None:
+        """Raise what a write would, for a stuck lock or a full disk, and change nothing."""
+        with one_at_a_time(self._writing, self.location), self._exclusive():
+            temporary = files.temporary_beside(self.state_file)
+            try:
+                files.write_new(temporary, b"{}")
+            finally:
+                temporary.unlink(missing_ok=True)
+
     def restore(self) -> Path | None:
         """Put back the previous snapshot, and say where the replaced file is kept."""
         with one_at_a_time(self._writing, self.location), self._exclusive():

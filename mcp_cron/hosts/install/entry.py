@@ -4,6 +4,7 @@ from pathlib import PureWindowsPath
 
 from mcp_cron.hosts.install.config_file import Settings
 from mcp_cron.hosts.install.declarations import Host
+from mcp_cron.hosts.launch import NAME
 
 _OUR_FLAGS = ("--store", "--identity", "--workspace")
 _NODE_LAUNCHERS = {"npx", "pnpx", "bunx", "node"}
@@ -37,6 +38,21 @@ def users_flags(entry: Settings) -> list[str]:
         elif word.partition("=")[0] not in _OUR_FLAGS:
             flags.append(word)
     return flags
+
+
+def flag_value(entry: Settings, flag: str) -> str | None:
+    words = command_of(entry)
+    for word, following in zip(words, [*words[1:], None], strict=True):
+        name, equals, value = word.partition("=")
+        if name == flag:
+            return value if equals else following
+    return None
+
+
+def missing_variables(host: Host, entry: Settings) -> list[str]:
+    """Those that the host must be told to pass on, and is not."""
+    needed = host.local([NAME]).get("env_vars", [])
+    return [name for name in needed if name not in str(entry.get("env_vars"))]
 
 
 def local_entry(host: Host, words: list[str], old: Settings) -> Settings:

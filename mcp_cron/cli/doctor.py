@@ -1,0 +1,95 @@
+"""`mcp-cron doctor`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from mcp_cron.cli.install import store_flags
+from mcp_cron.cli.options import identity_option, json_option, store_option, workspace_option
+from mcp_cron.core.text import counted, printable
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.doctor.finding import Finding
+from mcp_cron.hosts.doctor.hosts import check_hosts
+from mcp_cron.hosts.doctor.jobs import check_consumers, check_jobs, check_service, check_zone_data
+from mcp_cron.hosts.doctor.store import check_store, restore
+from mcp_cron.hosts.launch import NAME, StoreAddress, shell_line
+from mcp_cron.service.presence import Presence
+from mcp_cron.stores.base import Store
+from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.opening import open_store
+
+COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+@click.command("doctor")
+@click.option(
+    "--restore",
+    "restoring",
+    is_flag=True,
+    help="Put the previous snapshot in place of a damaged one, which is kept.",
+)
+@store_option
+@identity_option
+@workspace_option
+@json_option
+def doctor_command(
+    restoring: bool, store: str, identity: str, workspace: Path | None, as_json: bool
+) -> None:
+    """Check that jobs will run, and say how to mend what is wrong.
+
+    It looks at the store, the time zone data, each host's configuration, the service and whether
+    anything is there to run jobs. It exits 1 if it finds a problem.
+
+    \b
+    Examples:
+      mcp-cron doctor
+      mcp-cron doctor --restore
+    """
+    address = StoreAddress.of(store)
+    flags = store_flags(address, identity)
+    with closing(open_store(store)) as opened:
+        if restoring:
+            findings = [Finding("store", "ok", restore(opened))]
+        else:
+            findings = [
+                *_check_contents(opened, identity, flags),
+                *check_service(),
+                *check_hosts(address.text, identity, workspace, flags),
+            ]
+    problems = sum(finding.status == "problem" for finding in findings)
+    if as_json:
+        checks = [finding._asdict() for finding in findings]
+        click.echo(json.dumps({"ok": not problems, "checks": checks}))
+    else:
+        _show(findings, problems)
+    raise SystemExit(1 if problems else 0)
+
+
+def _check_contents(store: Store, identity: str, flags: list[str]) -> Iterator[Finding]:
+    zones = check_zone_data(store.now())
+    yield zones
+    try:
+        agenda = store.read(identity)
+    except CronError as error:
+        command = shell_line([NAME, "doctor", "--restore", *flags])
+        restorable = error.code == "store_unreadable" and isinstance(store, FolderStore)
+        yield Finding("store", "problem", str(error), command if restorable else None)
+        return
+    yield from check_store(store, agenda)
+    if zones.status != "problem":
+        yield from check_jobs(agenda, flags, local=isinstance(store, FolderStore))
+        yield from check_consumers(agenda, Presence(store).consumers(identity), store.now(), flags)
+
+
+def _show(findings: list[Finding], problems: int) -> None:
+    width = max(len(finding.check) for finding in findings)
+    for check, status, message, remedy in findings:
+        label = click.style(f"{status:7}", fg=COLOURS[status])
+        click.echo(f"{label}  {check:{width}}  {printable(message)}")
+        if remedy:
+            click.echo(f"{'':7}  {'':{width}}  To mend it: {printable(remedy)}")
+    if problems:
+        click.echo(f"\n{counted(problems, 'problem')} to mend.")

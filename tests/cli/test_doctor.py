@@ -1,0 +1,176 @@
+import json
+import sys
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import pytest
+from filelock import FileLock
+
+from mcp_cron.core.policy import Caller
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.doctor.jobs import check_zone_data
+from mcp_cron.service.presence import Presence
+from mcp_cron.stores import folder
+from mcp_cron.stores.folder import FolderStore
+from tests.support.home import Home
+from tests.support.programs import MCP_CRON
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses the paths of Linux")
+
+PAST = "2020-01-01T09:00:00Z"
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home(tmp_path)
+
+
+def snapshot(*jobs):
+    least = {
+        "identity": "default",
+        "cron": "0 9 * * *",
+        "timezone": "UTC",
+        "prompt": "Check the build",
+        "recurring": True,
+        "durable": True,
+        "next_run_at_utc": "2999-01-01T09:00:00Z",
+        "last_slot_at_utc": None,
+    }
+    stored = [{"id": str(uuid4()), **least, **job} for job in jobs]
+    return json.dumps({"version": 1, "jobs": stored, "outbox": []})
+
+
+def write_state(home, text, name="state.json"):
+    home.store.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return home.write(home.store / name, text)
+
+
+def findings(home, check, *flags, status=0):
+    report = home.json("doctor", *flags, status=status)
+    assert report["ok"] == (status == 0)
+    found = [item for item in report["checks"] if item["check"] == check]
+    return [f"{item['status']}: {item['message']} {item['remedy']}" for item in found]
+
+
+def test_a_new_user_is_told_the_next_steps_and_nothing_is_written(home):
+    shown = home.run("doctor").stdout
+    assert "mcp-cron install AGENT" in shown
+    assert "mcp-cron service install" in shown
+    assert home.files() == {}
+
+
+def test_a_job_that_nothing_would_run_becomes_a_problem_once_it_is_due(home):
+    write_state(home, snapshot({}))
+    assert findings(home, "consumers")[0].startswith("warning: No runner or host would run 1 job.")
+    write_state(home, snapshot({"next_run_at_utc": PAST}))
+    assert "service install --agent" in findings(home, "consumers", status=1)[0]
+
+
+def test_a_live_runner_covers_all_jobs_but_those_for_the_foreground(home):
+    write_state(home, snapshot({"next_run_at_utc": PAST}, {"deliver": "foreground"}))
+    presence = Presence(FolderStore(home.store))
+    presence.arrive(Caller(runner=True))
+    presence.publish()
+    there, left = findings(home, "consumers")
+    assert there.startswith("ok: 1 runner")
+    assert left.startswith("warning: No open conversation would run 1 job.")
+    assert "--wake" in left
+
+
+def test_each_job_that_cannot_run_is_named_with_its_cause(home):
+    jobs = [
+        {"name": "zone", "timezone": "Mars/Olympus"},
+        {"name": "moved", "workspace": "/gone\x1b[2J"},
+        {"name": "failing", "state": "paused", "failures": 10, "state_reason": "10 runs failed"},
+        {"name": "resting", "state": "paused"},
+    ]
+    write_state(home, snapshot(*jobs))
+    shown = home.run("doctor", status=1).stdout
+    assert "zone is broken: timezone 'Mars/Olympus'" in shown
+    assert r"moved runs in /gone\x1b[2J, which is gone" in shown
+    assert "failing is paused: 10 runs failed" in shown
+    assert "resting" not in shown
+    assert "3 problems to mend" in shown
+
+
+def test_restore_puts_back_the_previous_snapshot_and_keeps_the_damaged_one(home):
+    previous = write_state(home, snapshot({}), "state.previous.json")
+    state = write_state(home, '{"version": 1, "jo')
+    assert "mcp-cron doctor --restore" in findings(home, "store", status=1)[0]
+    shown = home.run("doctor", "--restore").stdout
+    (kept,) = home.store.glob("state.damaged-*")
+    assert str(kept) in shown
+    assert kept.read_text() == '{"version": 1, "jo'
+    assert state.read_bytes() == previous.read_bytes()
+    assert "holds 1 job" in findings(home, "store")[0]
+
+
+def test_a_deleted_snapshot_is_noticed_and_restored(home):
+    write_state(home, snapshot({}), "state.previous.json")
+    assert "state.json is gone" in findings(home, "store", status=1)[0]
+    home.run("doctor", "--restore")
+    assert "holds 1 job" in findings(home, "store")[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "status"), [(snapshot({}, {}), 0), ('{"version": 99}', 1)], ids=["sound", "newer"]
+)
+def test_restore_leaves_a_snapshot_that_is_not_damaged(home, text, status):
+    write_state(home, snapshot({}), "state.previous.json")
+    state = write_state(home, text)
+    home.run("doctor", "--restore", status=status)
+    assert state.read_text() == text
+
+
+def test_a_lock_that_is_never_released_fails_the_trial_write(tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "PATIENCE_SECONDS", 0.01)
+    with FileLock(tmp_path / "state.lock"), pytest.raises(CronError, match="locked for too long"):
+        FolderStore(tmp_path).try_writing()
+
+
+def test_a_store_that_others_can_write_to_is_pointed_out(home):
+    write_state(home, snapshot())
+    home.store.chmod(0o777)
+    assert f"chmod 700 {home.store}" in findings(home, "store")[1]
+
+
+def test_old_zone_data_is_pointed_out():
+    assert check_zone_data(datetime(2100, 1, 1, tzinfo=UTC)).status == "warning"
+
+
+@pytest.mark.parametrize("name", [".claude.json", ".claude/settings.json"])
+def test_a_command_that_has_moved_is_found_and_the_remedy_mends_it(home, name):
+    home.run("install", "claude-code", "--wake")
+    home.write(name, (home / name).read_text().replace(MCP_CRON, "/old/mcp-cron"))
+    assert findings(home, "claude-code", status=1) == [
+        "problem: It starts /old/mcp-cron, which is gone. mcp-cron install claude-code"
+    ]
+    home.run("install", "claude-code")
+    assert findings(home, "claude-code")[0].startswith("ok")
+
+
+def test_a_host_on_another_store_is_shown_without_its_password(home):
+    entry = {"command": MCP_CRON, "args": ["--store=postgresql://a:s3cret@db/x", "--identity", "b"]}
+    home.write(".cursor/mcp.json", json.dumps({"mcpServers": {"mcp-cron": entry}}))
+    store, identity = findings(home, "cursor")
+    assert "another store, postgresql://a@db/x" in store
+    assert "s3cret" not in store
+    assert "another identity, b" in identity
+
+
+def test_codex_must_pass_on_what_marks_a_scheduled_turn(home):
+    home.write(".codex/config.toml", f'[mcp_servers.mcp-cron]\ncommand = "{MCP_CRON}"\n')
+    assert "MCP_CRON_EVENT_ID" in findings(home, "codex", status=1)[0]
+
+
+def test_a_configuration_that_cannot_be_parsed_stops_no_other_check(home):
+    home.write(".cursor/mcp.json", "{")
+    home.run("install", "gemini", "--url", "https://cron.example")
+    shown = home.run("doctor", status=1).stdout
+    assert f"Cannot use {home / '.cursor/mcp.json'}" in shown
+    assert "MCP_CRON_TOKEN is not set" in shown
+
+
+def test_a_service_that_is_installed_but_down_is_a_problem(home):
+    home.write(".config/systemd/user/mcp-cron.service", "")
+    assert "journalctl" in findings(home, "service", status=1)[0]
