@@ -16,7 +16,7 @@ from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents
 from mcp_cron.core.policy import NAME_CHARACTERS, Caller
 from mcp_cron.core.text import cut, quoted
 from mcp_cron.errors import CronError
-from mcp_cron.protocol import LOG_META, RUNNER_META
+from mcp_cron.protocol import CONSUMER_META, LOG_META, RUNNER_META
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.doorbells import Context, Doorbells
 from mcp_cron.server.resources import RESOURCES, contents
@@ -68,7 +68,7 @@ class CronServer:
             runner=_meta(ctx).get(RUNNER_META) is True,
             client=cut(client.client_info.name, NAME_CHARACTERS) if client else None,
         )
-        if caller.runner:
+        if caller.runner or _meta(ctx).get(CONSUMER_META) is True:
             self._service.presence.heard_from(caller)
         return caller
 

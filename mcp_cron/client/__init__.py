@@ -1,0 +1,6 @@
+"""For authors of hosts: turn scheduled events into turns. See docs/own-host.md."""
+
+from mcp_cron.client.consumer import Consumer, Report
+from mcp_cron.service.replies import EventView as Event
+
+__all__ = ["Consumer", "Event", "Report"]

@@ -1,0 +1,146 @@
+"""A connection to the server that mends itself, and whose failures are all `CronError`s."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from random import uniform
+from typing import Any, NoReturn, Self, cast, get_args
+
+import anyio
+import mcp_types as types
+from mcp import Client
+from mcp.client.oauth import OAuthError
+from mcp.shared.exceptions import MCPError
+
+from mcp_cron.client.doorbell import Doorbell
+from mcp_cron.client.tasks import alongside, sole_cause
+from mcp_cron.core.policy import LONGEST_WAIT_SECONDS
+from mcp_cron.errors import Code, CronError
+
+log = logging.getLogger(__name__)
+
+ANSWER_SECONDS = LONGEST_WAIT_SECONDS + 15
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 5.0
+
+
+def may_pass(error: CronError) -> bool:
+    """Whether the same call may work later: the server or its store is in trouble."""
+    return error.code.startswith("store_")
+
+
+@dataclass
+class _Attempt:
+    """One try at connecting, and the connection if it worked."""
+
+    decided: anyio.Event = field(default_factory=anyio.Event)
+    lost: anyio.Event = field(default_factory=anyio.Event)
+    outcome: Client | CronError = field(init=False)
+
+
+class Connection(anyio.AsyncContextManagerMixin):
+    """`connect` makes a new client, not yet entered, for each attempt. `meta` goes with every
+    call. With a `doorbell`, each new connection subscribes to the inbox."""
+
+    def __init__(
+        self,
+        connect: Callable[[], Client],
+        meta: Mapping[str, Any],
+        doorbell: Doorbell | None = None,
+    ) -> None:
+        self._connect = connect
+        self._meta = meta
+        self._doorbell = doorbell
+        self._attempt = _Attempt()
+
+    @asynccontextmanager
+    async def __asynccontextmanager__(self) -> AsyncIterator[Self]:
+        async with alongside(self._stay_connected):
+            yield self
+
+    async def client(self) -> Client:
+        """The connected client. If there is none, the next attempt decides."""
+        attempt = self._attempt
+        await attempt.decided.wait()
+        if isinstance(attempt.outcome, CronError):
+            raise attempt.outcome
+        return attempt.outcome
+
+    async def call(
+        self, tool: str, arguments: Mapping[str, Any], meta: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """Call a tool once. A server that is out of reach is `store_unavailable`."""
+        attempt = self._attempt
+        client = await self.client()
+        sent = cast(types.RequestParamsMeta, {**self._meta, **(meta or {})})
+        try:
+            with anyio.fail_after(ANSWER_SECONDS):
+                result = await client.call_tool(tool, dict(arguments), meta=sent)
+        except Exception as error:  # each transport has its own kinds
+            fault = _fault(error)
+            if may_pass(fault):
+                self._give_up(attempt)
+            raise fault from error
+        if result.is_error:
+            raise _refusal(result)
+        return cast(dict[str, Any], result.structured_content)
+
+    def _give_up(self, attempt: _Attempt) -> None:
+        attempt.lost.set()
+        if self._attempt is attempt:
+            self._attempt = _Attempt()
+
+    async def _stay_connected(self) -> NoReturn:
+        pause = FIRST_PAUSE_SECONDS
+        while True:
+            attempt, began = self._attempt, anyio.current_time()
+            try:
+                await self._hold(attempt)
+            except Exception as error:
+                log.debug("The connection failed.", exc_info=True)
+                if not attempt.decided.is_set():
+                    attempt.outcome = _fault(error)
+                    attempt.decided.set()
+            self._give_up(attempt)
+            if anyio.current_time() - began > LONGEST_PAUSE_SECONDS:
+                pause = FIRST_PAUSE_SECONDS
+            # At random, so that a restarted server is not met by all its clients at once.
+            await anyio.sleep(uniform(pause / 2, pause))
+            pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+
+    async def _hold(self, attempt: _Attempt) -> None:
+        client = self._connect()
+        if self._doorbell:
+            self._doorbell.wire(client)
+        with anyio.fail_after(ANSWER_SECONDS) as handshake:
+            async with client:
+                handshake.deadline = float("inf")
+                attempt.outcome = client
+                attempt.decided.set()
+                async with alongside(partial(self._subscribe, client)):
+                    await attempt.lost.wait()
+
+    async def _subscribe(self, client: Client) -> None:
+        if self._doorbell:
+            self._doorbell.ring()  # for what came while there was no connection
+            await self._doorbell.subscribe(client)
+
+
+def _fault(error: BaseException) -> CronError:
+    error = sole_cause(error)
+    cause = str(error) or type(error).__name__
+    if isinstance(error, OAuthError):
+        return CronError("not_allowed", f"The server did not let this client in: {cause}")
+    if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
+        return CronError("invalid_argument", cause)
+    return CronError("store_unavailable", f"The server cannot be reached: {cause}")
+
+
+def _refusal(result: types.CallToolResult) -> CronError:
+    text = " ".join(part.text for part in result.content if isinstance(part, types.TextContent))
+    code, _, message = text.partition(": ")
+    if code in get_args(Code):
+        return CronError(cast(Code, code), message)
+    return CronError("invalid_argument", f"The server refused, and not as mcp-cron does: {text}")

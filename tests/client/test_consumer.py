@@ -1,0 +1,217 @@
+import os
+import signal
+import sys
+from contextlib import asynccontextmanager
+from functools import partial
+
+import anyio
+import psutil
+import pytest
+from mcp import Client, StdioServerParameters
+
+from mcp_cron import CronError, client
+from mcp_cron.client import Consumer, Report
+from mcp_cron.client.doorbell import Doorbell
+from mcp_cron.client.tasks import alongside
+from tests.support.stdio import ERAS, NEVER_SOON, connected, eventually, server_parameters
+
+pytestmark = pytest.mark.anyio
+
+
+@asynccontextmanager
+async def hosting(store, turn, *, mode="auto", idle=None, **settings):
+    connect = partial(Client, server_parameters(store), mode=mode)
+    async with (
+        Consumer(connect, **settings) as cron,
+        alongside(partial(cron.run, turn, idle=idle)),
+    ):
+        yield cron
+
+
+async def fire(cron, prompt="Check the build"):
+    job = (await cron.call("schedule_cron", prompt=prompt, **NEVER_SOON))["job"]
+    return (await cron.call("fire_cron", job_id=job["id"]))["event"]
+
+
+async def runs(cron, status, count=1):
+    async def enough():
+        try:
+            found = (await cron.call("list_runs", status=status))["runs"]
+        except CronError:  # while it reconnects
+            return None
+        return len(found) >= count and found
+
+    return await eventually(enough)
+
+
+async def echo(event):
+    return Report("done", event["message"])
+
+
+class EndlessTurn:
+    def __init__(self):
+        self.began, self.stopped = anyio.Event(), anyio.Event()
+
+    async def __call__(self, event):
+        self.began.set()
+        try:
+            await anyio.sleep_forever()
+        finally:
+            self.stopped.set()
+
+
+def server_of(store):
+    (server,) = (child for child in psutil.Process().children() if str(store) in child.cmdline())
+    return server
+
+
+def test_the_public_names_are_few():
+    assert client.__all__ == ["Consumer", "Event", "Report"]
+
+
+@pytest.mark.parametrize("mode", ERAS.values(), ids=ERAS)
+async def test_the_doorbell_brings_a_slot_as_a_turn(tmp_path, mode, monkeypatch):
+    monkeypatch.setattr("mcp_cron.client.consumer.LOOK_SECONDS", 3600)
+    async with hosting(tmp_path, echo, mode=mode) as cron:
+        await cron.call("schedule_timer", prompt="Stretch", after="1s", durable=True)
+        (run,) = await runs(cron, "done")
+    assert run["result"].startswith("[Scheduled] Stretch")
+    assert run["attempts"] == 1
+
+
+async def test_an_event_is_found_though_no_doorbell_rings(tmp_path, monkeypatch):
+    monkeypatch.setattr("mcp_cron.client.consumer.LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(Doorbell, "ring", lambda _: None)
+    async with hosting(tmp_path, echo) as cron:
+        await cron.call("schedule_timer", prompt="Stretch", after="1s", durable=True)
+        assert await runs(cron, "done")
+
+
+async def test_an_idle_host_counts_as_there(tmp_path):
+    async with hosting(tmp_path, echo) as cron:
+        await fire(cron)
+        await runs(cron, "done")
+        assert (await cron.call("schedule_cron", prompt="More", **NEVER_SOON))["warnings"] == []
+
+
+async def test_a_busy_host_claims_nothing(tmp_path):
+    busy = anyio.Lock()
+    async with hosting(tmp_path, echo, idle=busy) as cron:
+        async with busy:
+            await fire(cron)
+
+            async def queued():
+                return busy.statistics().tasks_waiting
+
+            await eventually(queued)
+            (run,) = (await cron.call("list_runs"))["runs"]
+            assert (run["status"], run["attempts"]) == ("waiting", 0)
+        assert await runs(cron, "done")
+
+
+async def test_a_turn_may_outlast_its_lease(tmp_path):
+    async def slow(event):
+        await anyio.sleep(4)
+        return Report("done", str((await cron.call("claim_events"))["events"]))
+
+    async with hosting(tmp_path, slow, lease_seconds=2) as cron:
+        await fire(cron)
+        (run,) = await runs(cron, "done")
+    assert (run["attempts"], run["result"]) == (1, "[]")
+
+
+async def test_a_turn_that_raises_fails_and_the_next_still_runs(tmp_path):
+    async def turn(event):
+        if event["prompt"] == "Break":
+            raise ValueError("no such branch")
+        return Report("done", "odd \0 \ud800 " + "x" * 2_000_000)
+
+    async with hosting(tmp_path, turn) as cron:
+        await fire(cron, "Break")
+        await fire(cron, "Ramble")
+        (failed,), (done,) = await runs(cron, "failed"), await runs(cron, "done")
+    assert failed["result"] == "ValueError: no such branch"
+    assert done["result"].endswith("x… [cut: too long]")
+
+
+async def test_cancelling_the_job_stops_the_turn(tmp_path):
+    turn = EndlessTurn()
+    async with hosting(tmp_path, turn, lease_seconds=3) as cron:
+        event = await fire(cron)
+        await turn.began.wait()
+        await cron.call("cancel_cron", job_id=event["job_id"])
+        await turn.stopped.wait()
+
+        async def closed():
+            return (await runs(cron, "cancelled"))[0]["ended_at_utc"]
+
+        assert await eventually(closed)
+
+
+async def test_a_turn_stops_when_its_event_is_anothers(tmp_path):
+    turn = EndlessTurn()
+    async with hosting(tmp_path, turn, lease_seconds=3) as cron:
+        event = await fire(cron)
+        await turn.began.wait()
+        await cron.call("ack_event", event_id=event["event_id"], outcome="retry", attempt=1)
+        await turn.stopped.wait()
+        assert await runs(cron, "waiting")
+
+
+async def test_a_host_that_stops_gives_its_event_back(tmp_path):
+    turn = EndlessTurn()
+    async with hosting(tmp_path, turn) as cron:
+        await fire(cron)
+        await turn.began.wait()
+        server = server_of(tmp_path)
+    assert not server.is_running()
+    async with connected(tmp_path) as tools:
+        assert (await tools.claim_events())["events"][0]["attempt"] == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.parametrize("mode", ERAS.values(), ids=ERAS)
+async def test_a_report_and_the_doorbell_survive_the_server(tmp_path, mode, monkeypatch):
+    monkeypatch.setattr("mcp_cron.client.consumer.LOOK_SECONDS", 3600)
+
+    async def turn(event):
+        if event["prompt"] == "Crash":
+            os.kill(server_of(tmp_path).pid, signal.SIGKILL)
+        return Report("done", event["prompt"])
+
+    async with hosting(tmp_path, turn, mode=mode) as cron:
+        await cron.call("schedule_timer", prompt="Crash", after="1s", durable=True)
+        await runs(cron, "done")
+        await cron.call("schedule_timer", prompt="Go on", after="1s", durable=True)
+        found = await runs(cron, "done", 2)
+    assert [(run["result"], run["attempts"]) for run in found] == [("Go on", 1), ("Crash", 1)]
+
+
+async def test_a_damaged_store_is_waited_out(tmp_path, caplog):
+    (tmp_path / "state.json").write_text("{")
+    async with hosting(tmp_path, echo) as cron:
+
+        async def warned():
+            return "store_unreadable" in caplog.text
+
+        await eventually(warned)
+        (tmp_path / "state.json").unlink()
+        await fire(cron)
+        assert await runs(cron, "done")
+
+
+async def test_refusals_are_cron_errors(tmp_path):
+    async with Consumer(partial(Client, server_parameters(tmp_path)), lease_seconds=0) as cron:
+        with pytest.raises(CronError, match=r"^not_found: .*nightly"):
+            await cron.call("cancel_cron", job_id="nightly")
+        with pytest.raises(CronError, match=r"^invalid_argument: .*make_tea"):
+            await cron.call("make_tea")
+        with pytest.raises(CronError, match=r"^invalid_argument: .*lease_seconds"):
+            await cron.run(echo)
+
+
+async def test_a_server_that_cannot_start_is_named_at_once(tmp_path):
+    nowhere = StdioServerParameters(command=str(tmp_path / "missing"))
+    with pytest.raises(CronError, match=r"store_unavailable: .*missing"):
+        async with Consumer(partial(Client, nowhere)):
+            pass
