@@ -65,7 +65,7 @@ class Presence:
             self.leave(caller)
 
     def heard_from(self, caller: Caller) -> None:
-        """A remote runner, or a host that claims whenever it is idle, counts as there between its calls."""
+        """A remote runner, or a host that claims when idle, counts as there between its calls."""
         with self._mutex:
             self._lingering[_role(caller)] = self._store.now().timestamp() + LIFE_SECONDS
 
