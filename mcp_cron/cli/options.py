@@ -4,7 +4,10 @@ from pathlib import Path
 
 import click
 
+from mcp_cron.core.text import UNPRINTABLE
+
 JSON_WANTED = "mcp_cron.json"
+IDENTITY_CHARACTERS = 200
 
 
 def default_store() -> str:
@@ -18,8 +21,27 @@ def _remember_json(ctx: click.Context, _param: click.Parameter, wanted: bool) ->
     return wanted
 
 
+def _not_blank(_ctx: click.Context, _param: click.Parameter, text: str) -> str:
+    if not text.strip():
+        raise click.BadParameter("it is empty.")
+    return text
+
+
+def _identity(ctx: click.Context, param: click.Parameter, name: str) -> str:
+    if not name.isprintable() or len(name) > IDENTITY_CHARACTERS:
+        raise click.BadParameter(f"it must be at most {IDENTITY_CHARACTERS} printable characters.")
+    return _not_blank(ctx, param, name)
+
+
+def _workspace(_ctx: click.Context, _param: click.Parameter, folder: Path | None) -> Path | None:
+    if folder and UNPRINTABLE.search(str(folder)):
+        raise click.BadParameter("its path holds a control character, or is not UTF-8.")
+    return folder
+
+
 store_option = click.option(
     "--store",
+    callback=_not_blank,
     envvar="MCP_CRON_STORE",
     default=default_store,
     metavar="FOLDER|URL",
@@ -27,6 +49,7 @@ store_option = click.option(
 )
 identity_option = click.option(
     "--identity",
+    callback=_identity,
     envvar="MCP_CRON_IDENTITY",
     default="default",
     show_default=True,
@@ -35,10 +58,14 @@ identity_option = click.option(
 )
 workspace_option = click.option(
     "--workspace",
+    callback=_workspace,
     envvar="MCP_CRON_WORKSPACE",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     help="The project folder that jobs belong to.",
 )
 json_option = click.option(
     "--json", "as_json", is_flag=True, is_eager=True, callback=_remember_json, help="Print JSON."
+)
+timezone_option = click.option(
+    "--timezone", metavar="ZONE", help="An IANA name: Europe/Berlin.  [default: this machine's]"
 )

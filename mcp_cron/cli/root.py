@@ -1,72 +1,135 @@
 """The command group. It imports only the command that was asked for."""
 
+import io
 import json
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from mcp_cron.cli.imports import quick_imports
 from mcp_cron.cli.options import JSON_WANTED
+from mcp_cron.core.text import printable
 from mcp_cron.errors import CronError
 
-# Each command is the function `NAME_command` in its module.
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+SECTIONS = {
+    "Jobs": {
+        "add": "Schedule a prompt.",
+        "list": "Show what is coming, or one job in full.",
+        "runs": "Show what ran, or one run in full.",
+        "pause": "Hold a job.",
+        "resume": "Let a paused job go on.",
+        "fire": "Run a job now, or replay a run.",
+        "cancel": "Remove a job.",
+        "explain": "Say what a cron expression means.",
+        "import": "Bring in a crontab, another scheduler's jobs or an export.",
+        "export": "Print the jobs, for import elsewhere.",
+        "ui": "Open the dashboard in a browser.",
+    },
+    "Running": {
+        "serve": "Serve MCP, on stdio or HTTP.",
+        "run": "Start an agent or a command for each due prompt.",
+        "hook": "Hand a due prompt to an open conversation. Hosts call this.",
+        "demo": "Show the whole loop offline, in a temporary store.",
+    },
+    "Setting up": {
+        "install": "Add mcp-cron to an agent's configuration.",
+        "uninstall": "Take it out again.",
+        "service": "Keep the runner alive under the system's service manager.",
+        "token": "Add, list and revoke the tokens of an HTTP server.",
+        "doctor": "Say what is wrong and how to mend it.",
+    },
+}
+SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
+# Each command is the function `NAME_command`, in the module of that name or the one given here.
 MODULES = {
-    "serve": "serve",
-    "demo": "demo",
-    "run": "run",
-    "hook": "hook",
-    "install": "install",
     "uninstall": "install",
-    "service": "service",
-    "token": "token",
-    "add": "add",
-    "list": "jobs",
-    "runs": "runs",
-    "cancel": "jobs",
-    "pause": "jobs",
-    "resume": "jobs",
-    "fire": "jobs",
-    "explain": "explain",
-    "import": "transfer",
-    "export": "transfer",
-    "doctor": "doctor",
-    "ui": "ui",
+    **dict.fromkeys(["list", "cancel", "pause", "resume", "fire"], "jobs"),
+    **dict.fromkeys(["import", "export"], "transfer"),
 }
 OWN_FLAGS = ("-h", "--help", "--version")
+EXAMPLES = """\b
+Examples:
+  mcp-cron install claude-code
+  mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5"
+  mcp-cron run --agent claude-code
+
+`mcp-cron COMMAND --help` says more. Options go after the command."""
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
+        return list(SUMMARIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in MODULES:
-            return None
+        if cmd_name not in SUMMARIES:
+            if ctx.resilient_parsing:
+                return None
+            raise click.NoSuchCommand(cmd_name, possibilities=SUMMARIES, ctx=ctx)
         with quick_imports():
-            module = import_module(f"mcp_cron.cli.{MODULES[cmd_name]}")
+            module = import_module(f"mcp_cron.cli.{MODULES.get(cmd_name, cmd_name)}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, SUMMARIES))
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, text in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in SUMMARIES if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=SUMMARIES[name]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         no_command = not args or (args[0].startswith("-") and args[0] not in OWN_FLAGS)
         if no_command and not ctx.resilient_parsing:
+            self._check_no_late_command(ctx, args)
             args = ["serve", *args]
         return super().parse_args(ctx, args)
 
+    def _check_no_late_command(self, ctx: click.Context, args: list[str]) -> None:
+        if SUMMARIES.keys() & args and (serve := self.get_command(ctx, "serve")):
+            trial = serve.make_context(
+                "serve", list(args), resilient_parsing=True, ignore_unknown_options=True
+            )
+            for name in SUMMARIES.keys() & trial.args:
+                ctx.fail(f"Options go after the command: mcp-cron {name} {args[0]} ...")
+
     def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper) and "utf" not in stream.encoding.lower():
+                stream.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
         except CronError as error:
-            if ctx.meta.get(JSON_WANTED):
-                click.echo(json.dumps({"error": {"code": error.code, "message": error.message}}))
-            else:
-                click.echo(str(error), err=True)
-            sys.exit(1)
+            _refuse(ctx, error)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            raise click.ClickException(printable(str(error))) from None
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def _refuse(ctx: click.Context, error: CronError) -> NoReturn:
+    from mcp_cron.cli.wording import explained
+
+    if ctx.meta.get(JSON_WANTED):
+        click.echo(json.dumps({"error": {"code": error.code, "message": explained(error)}}))
+    else:
+        click.echo(printable(f"{error.code}: {explained(error)}"), err=True)
+    sys.exit(1)
+
+
+@click.group(
+    cls=Commands, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="mcp-cron")
 def cli() -> None:
     """A durable alarm clock for agents. With no command, it serves MCP on stdio."""

@@ -1,0 +1,84 @@
+"""Jobs as a person reads them."""
+
+from collections.abc import Sequence
+
+from mcp_cron.cli.desk import SHORT_ID
+from mcp_cron.cli.local_time import when
+from mcp_cron.cli.output import Column, Table, print_details, say, warn
+from mcp_cron.cli.wording import for_terminal
+from mcp_cron.core.text import one_line, quoted
+from mcp_cron.service.replies import JobView, Scheduled
+
+COLUMNS = (
+    Column("ID"),
+    Column("NAME", least=12),
+    Column("STATE", coloured=True),
+    Column("NEXT"),
+    Column("LAST", coloured=True),
+    Column("SCHEDULE", least=8),
+    Column("PROMPT", least=8),
+)
+OPTIONS = ("misfire", "overlap", "priority", "deliver", "max_delay", "jitter", "repeated_time")
+START_A_RUNNER = "Start a runner, as in `mcp-cron run --agent claude-code`."
+
+
+def title(job: JobView) -> str:
+    return f"{quoted(job['name'] or job['prompt'])} ({job['id'][:SHORT_ID]})"
+
+
+def print_jobs(jobs: Sequence[JobView], now: str) -> None:
+    rows = (
+        (
+            job["id"][:SHORT_ID],
+            job["name"] or "-",
+            job["state"],
+            when(job["next_run_at_utc"], now) or "-",
+            job["last_status"] or "-",
+            job["description"],
+            job["prompt"],
+        )
+        for job in jobs
+    )
+    Table(COLUMNS, rows).print()
+
+
+def print_job(job: JobView, now: str) -> None:
+    options = [f"{name.replace('_', '-')} {job.get(name)}" for name in OPTIONS if name in job]
+    limit = f" of {job['max_runs']:,}" if "max_runs" in job else ""
+    print_details(
+        {
+            "Id": job["id"],
+            "Name": job["name"],
+            "State": ": ".join(filter(None, (job["state"], job["state_reason"]))),
+            "Schedule": job["description"],
+            "Cron": job.get("cron"),
+            "Webhook": job["kind"] == "webhook" and f"POST /hooks/{job['id']}",
+            "Next": when(job["next_run_at_utc"], now, in_full=True),
+            "Last due": when(job["last_slot_at_utc"], now, in_full=True),
+            "Last status": job["last_status"],
+            "Runs": f"{job['run_count']:,}{limit}",
+            "Expires": when(job.get("expires_at_utc"), now, in_full=True),
+            "Options": ", ".join(options + ["remember"] * job["remember"]),
+            "Workspace": job["workspace"],
+            "Created": when(job.get("created_at_utc"), now, in_full=True),
+            "Created by": job.get("created_by"),
+            "Prompt": job["prompt"],
+        }
+    )
+
+
+def print_scheduled(verb: str, reply: Scheduled) -> None:
+    job, now = reply["job"], reply["now_utc"]
+    say(one_line(f"{verb} {quoted(job['name'] or job['prompt'])}."))
+    print_details(
+        {
+            "Id": job["id"],
+            "Schedule": job["description"],
+            "State": job["state"] != "active" and job["state"],
+            "Next": "\n".join(when(time, now, in_full=True) for time in reply["next_runs_utc"]),
+            "Webhook": "webhook_path" in reply and f"POST {reply['webhook_path']}",
+            "Secret": "webhook_secret" in reply and f"{reply['webhook_secret']} (shown only now)",
+        }
+    )
+    for warning in reply["warnings"]:
+        warn(for_terminal(warning))

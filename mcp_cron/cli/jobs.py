@@ -1,0 +1,151 @@
+"""`mcp-cron list`, `cancel`, `pause`, `resume` and `fire`."""
+
+import click
+
+from mcp_cron.cli.desk import EVERYTHING, JOB, JOB_OR_RUN, SHORT_ID, Desk, at_desk, complete_job
+from mcp_cron.cli.job_text import START_A_RUNNER, print_job, print_jobs, print_scheduled, title
+from mcp_cron.cli.output import hint, print_json, say, warn
+from mcp_cron.cli.serving import limit_options
+from mcp_cron.core.arguments import CancelCron, FireCron, ListCron, UpdateCron
+from mcp_cron.core.text import counted, one_line, quoted
+from mcp_cron.service.replies import JobPage
+
+NO_JOBS = """\
+No jobs yet. Ask your agent to schedule one, or try:
+  mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5"
+  crontab -l | mcp-cron import - --dry-run"""
+
+job_argument = click.argument("job", shell_complete=complete_job)
+
+
+@click.command("list", epilog=JOB)
+@click.argument("job", required=False, shell_complete=complete_job)
+@at_desk
+def list_command(desk: Desk, job: str | None) -> None:
+    """Show every job, soonest first, or one job in full. Times are on this machine's clock.
+
+    \b
+    Examples:
+      mcp-cron list
+      mcp-cron list standup
+      mcp-cron list --json | jq -r '.jobs[].name'
+    """
+    request = ListCron.parse({"job_id": job and desk.job(job), "limit": EVERYTHING})
+    page = desk.service.list_jobs(desk.caller, request)
+    if desk.as_json:
+        print_json(page)
+        return
+    if job:
+        print_job(page["jobs"][0], page["now_utc"])
+    elif page["jobs"]:
+        print_jobs(page["jobs"], page["now_utc"])
+    else:
+        say(NO_JOBS)
+    if not job:
+        _point_out_trouble(desk, page)
+
+
+def _point_out_trouble(desk: Desk, page: JobPage) -> None:
+    by_reason: dict[str, list[str]] = {}
+    for job in page["jobs"]:
+        if job["state_reason"]:
+            by_reason.setdefault(f"{job['state']}: {job['state_reason']}", []).append(title(job))
+    for reason, titles in by_reason.items():
+        subject = f"{titles[0]} is" if len(titles) == 1 else f"{len(titles):,} jobs are"
+        hint(one_line(f"{subject} {reason}"))
+
+    agenda = desk.agenda()
+    waiting = [event for event in agenda.events if event.in_inbox]
+    active = [agenda.jobs.get(job["id"]) for job in page["jobs"] if job["state"] == "active"]
+    if desk.is_unattended(waiting):
+        hint(
+            f"Waiting, with nothing to take them: {counted(len(waiting), 'run')}. {START_A_RUNNER}"
+        )
+    elif desk.is_unattended(filter(None, active)):
+        hint(f"Some jobs have nothing to run them. {START_A_RUNNER}")
+
+
+@click.command("cancel", epilog=JOB)
+@job_argument
+@at_desk
+@limit_options
+def cancel_command(desk: Desk, job: str) -> None:
+    """Remove a job, and drop its runs that have not started. Ended runs stay on record.
+
+    \b
+    Example:
+      mcp-cron cancel standup
+    """
+    reply = desk.service.cancel(desk.caller, CancelCron.parse({"job_id": desk.job(job)}))
+    if desk.as_json:
+        print_json(reply)
+    elif dropped := reply["dropped_events"]:
+        say(f"Cancelled job {reply['job_id']}, and dropped {counted(dropped, 'waiting run')}.")
+    else:
+        say(f"Cancelled job {reply['job_id']}.")
+
+
+@click.command("pause", epilog=JOB)
+@job_argument
+@at_desk
+@limit_options
+def pause_command(desk: Desk, job: str) -> None:
+    """Hold a job, and its runs that have not started, until it is resumed.
+
+    \b
+    Example:
+      mcp-cron pause standup
+    """
+    request = UpdateCron.parse({"job_id": desk.job(job), "paused": True})
+    reply = desk.service.update(desk.caller, request)
+    if desk.as_json:
+        print_json(reply)
+    else:
+        say(f"Paused {title(reply['job'])}.")
+
+
+@click.command("resume", epilog=JOB)
+@job_argument
+@at_desk
+@limit_options
+def resume_command(desk: Desk, job: str) -> None:
+    """Let a paused job go on from now. Only a one-shot that fell due meanwhile is made up.
+
+    \b
+    Example:
+      mcp-cron resume standup
+    """
+    request = UpdateCron.parse({"job_id": desk.job(job), "paused": False})
+    reply = desk.service.update(desk.caller, request)
+    if desk.as_json:
+        print_json(reply)
+    else:
+        print_scheduled("Resumed", reply)
+
+
+@click.command("fire", epilog=JOB_OR_RUN)
+@click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
+@at_desk
+@limit_options
+def fire_command(desk: Desk, target: str) -> None:
+    """Run a job now, even a paused one, or replay a failed, blocked, dead or delivered run.
+
+    This queues the prompt for a runner or a host. The job's schedule does not move.
+
+    \b
+    Examples:
+      mcp-cron fire standup
+      mcp-cron fire 3f2a9c1e
+    """
+    found = desk.job_or_run(target)
+    wanted = {"job_id": found} if isinstance(found, str) else {"event_id": found.event_id}
+    reply = desk.service.fire(desk.caller, FireCron.parse(wanted))
+    if desk.as_json:
+        print_json(reply)
+        return
+    event = reply["event"]
+    replay = "a replay of " if event["replay_of"] else ""
+    say(f"Queued {replay}{quoted(event['name'] or event['prompt'])} as run {event['event_id']}.")
+    say(f"`mcp-cron runs {event['event_id'][:SHORT_ID]}` shows what comes of it.")
+    if desk.is_unattended(filter(None, [desk.agenda().events.get(event["event_id"])])):
+        warn(f"Nothing is there to run it, so it waits. {START_A_RUNNER}")

@@ -1,0 +1,106 @@
+"""Printing for people and for programs. Whatever passes through here is shown, never obeyed."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import click
+from rich.cells import cell_len, set_cell_size
+
+from mcp_cron.core.text import one_line, printable
+
+GAP = "  "
+COLOURS = {
+    **dict.fromkeys(["done", "delivered"], "green"),
+    **dict.fromkeys(["waiting", "running"], "cyan"),
+    **dict.fromkeys(["paused", "skipped", "expired"], "yellow"),
+    **dict.fromkeys(["broken", "failed", "blocked", "dead"], "red"),
+}
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def _styled(text: str, *, colour: str | None = None, bold: bool | None = None) -> str:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not on_terminal()
+    return text if plain or not (colour or bold) else click.style(text, fg=colour, bold=bold)
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def hint(text: str) -> None:
+    """Say something beside the result, so that it stays out of a pipe."""
+    click.echo(printable(text), err=True)
+
+
+def warn(text: str) -> None:
+    click.echo(f"{_styled('Warning:', colour='yellow')} {one_line(text)}")
+
+
+def print_json(value: Mapping[str, object], *, indent: int | None = 2) -> None:
+    click.echo(json.dumps(value, indent=indent))
+
+
+def print_details(details: Mapping[str, object]) -> None:
+    """Labels with their values in full, leaving out those that have none."""
+    shown = {label: value for label, value in details.items() if value}
+    width = max(map(len, shown))
+    for label, value in shown.items():
+        text = printable(str(value).rstrip()).replace("\n", f"\n{'':{width}}{GAP}")
+        click.echo(f"{_styled(label.ljust(width), bold=True)}{GAP}{text}")
+
+
+class Column(NamedTuple):
+    title: str
+    least: int | None = None  # how narrow it may be cut on a terminal; None: never
+    coloured: bool = False
+
+
+class Table:
+    """A row is always one line. It is cut to fit a terminal, and whole in a pipe."""
+
+    def __init__(
+        self, columns: Sequence[Column], rows: Iterable[Sequence[str]], widths: Sequence[int] = ()
+    ) -> None:
+        self._columns = columns
+        self._titles = [column.title for column in columns]
+        self._rows = [list(map(one_line, row)) for row in rows]
+        self._widths = list(widths) or [
+            max(map(cell_len, cells)) for cells in zip(self._titles, *self._rows, strict=True)
+        ]
+        self._fitted = on_terminal()
+        if self._fitted:
+            self._fit(shutil.get_terminal_size().columns)
+
+    def _fit(self, room: int) -> None:
+        widths = self._widths
+        for _ in range(sum(widths) + len(GAP) * (len(widths) - 1) - room):
+            spare = [
+                width - (column.least or width)
+                for width, column in zip(widths, self._columns, strict=True)
+            ]
+            if max(spare) <= 0:
+                break
+            widths[spare.index(max(spare))] -= 1
+
+    def print(self) -> None:
+        heading = _styled(self._line(self._titles), bold=True)
+        click.echo("\n".join([heading, *map(self._line, self._rows)]))
+
+    def print_row(self, row: Sequence[str]) -> None:
+        click.echo(self._line(list(map(one_line, row))))
+
+    def _line(self, row: Sequence[str]) -> str:
+        cells = []
+        for text, width, column in zip(row, self._widths, self._columns, strict=True):
+            if self._fitted and column.least and cell_len(text) > width:
+                text = set_cell_size(text, width - 1) + "…"
+            colour = COLOURS.get(text) if column.coloured else None
+            cells.append(_styled(text, colour=colour) + " " * (width - cell_len(text)))
+        return GAP.join(cells).rstrip()
