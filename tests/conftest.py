@@ -17,3 +17,10 @@ def _no_settings_from_outside(monkeypatch):
     for name in list(os.environ):
         if name.startswith("MCP_CRON_") and not name.startswith("MCP_CRON_TEST_"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def desk():
+    from tests.support.desk import Desk  # imports the SDK, which most suites do not need
+
+    return Desk()

@@ -1,0 +1,121 @@
+"""Snapshots that we did not write ourselves: minimal, edited, damaged or newer."""
+
+import json
+from functools import partial
+
+import pytest
+
+from mcp_cron.core.advance import adopt
+from mcp_cron.errors import CronError
+from mcp_cron.stores.folder import FolderStore
+from tests.support.desk import Desk
+
+JOB = {
+    "id": "0b5e7c1d-52aa-4f0e-8d3b-91c4a6e2f7d8",
+    "identity": "default",
+    "cron": "0 9 * * *",
+    "timezone": "UTC",
+    "prompt": "Water the plants",
+    "recurring": True,
+    "durable": True,
+    "next_run_at_utc": "2026-06-01T09:00:00Z",
+    "last_slot_at_utc": None,
+}
+SECOND_JOB = JOB | {"id": "3c9d2e41-7b60-4a85-b1f2-6e8a0d5c4b37"}
+
+
+def state(*jobs, **top):
+    return json.dumps({"version": 1, "jobs": jobs, "outbox": []} | top, indent=2).encode()
+
+
+@pytest.fixture
+def desk_on(tmp_path, clock):
+    def desk_on(content):
+        (tmp_path / "state.json").write_bytes(content)
+        return Desk(FolderStore(tmp_path, clock), clock)
+
+    return desk_on
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        state(JOB),
+        b"\xef\xbb\xbf" + state(JOB),
+        state(JOB).replace(b"\n", b"\r\n"),
+        state(JOB | {"next_run_at_utc": "2026-06-01T11:00:00.000+02:00"}),
+        state(JOB | {"next_run_at_utc": None}),
+    ],
+    ids=["minimal", "byte-order mark", "CRLF", "another offset", "no next run"],
+)
+def test_the_least_that_a_file_can_hold_opens_and_fires(desk_on, content):
+    desk = desk_on(content)
+    desk.wait("1h")
+    assert desk.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
+
+
+def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
+    desk = desk_on(state(JOB | {"next_run_at_utc": "2026-06-01T08:00:07Z"}))
+    desk.wait("1m")
+    assert desk.claim()["slot_at_utc"] == "2026-06-01T08:00:07Z"
+    assert desk.job(JOB)["next_run_at_utc"] == "2026-06-01T09:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "cause"),
+    [
+        (b"", "store_unreadable", "empty"),
+        (state(JOB)[:-20], "store_unreadable", "Invalid JSON"),
+        (state(JOB).replace(b"Water", b"\xff\xfe"), "store_unreadable", "Invalid JSON"),
+        (b"[]", "store_unreadable", "object"),
+        (b'{"version": 1}', "store_unreadable", "jobs"),
+        (state(JOB, colour="red"), "store_unreadable", "unknown field at 'colour'"),
+        (state(JOB | {"colour": "red"}), "store_unreadable", "unknown field at 'jobs.0.colour'"),
+        (state(JOB | {"recurring": "no"}), "store_unreadable", "recurring"),
+        (state(JOB | {"next_run_at_utc": "2026-06-01T09:00:00"}), "store_unreadable", "offset"),
+        (state(JOB | {"durable": False}), "store_unreadable", "durable"),
+        (state(JOB, JOB | {"identity": "other"}), "store_unreadable", "duplicate id"),
+        (state(JOB, version=0), "store_unreadable", "version"),
+        (state(JOB, version=2), "store_too_new", "version 2"),
+        (b'{"version": 7, "tasks": {}}', "store_too_new", "Upgrade"),
+    ],
+)
+def test_a_damaged_file_is_named_and_left_untouched(desk_on, tmp_path, content, code, cause):
+    desk = desk_on(content)
+    for use in (desk.cron, desk.list_runs, desk.claim_events, desk.sweep):
+        with pytest.raises(CronError) as refused:
+            use()
+        assert refused.value.code == code
+        assert str(tmp_path / "state.json") in refused.value.message
+        assert cause in refused.value.message
+    assert (tmp_path / "state.json").read_bytes() == content
+
+    (tmp_path / "state.json").write_bytes(state(JOB))
+    assert len(desk.jobs()) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [{"timezone": "Mars/Olympus_Mons"}, {"cron": "0 0 30 2 *"}, {"cron": None}, {"jitter": "7"}],
+)
+def test_a_job_that_cannot_be_computed_is_kept_as_broken_and_the_rest_fire(desk_on, fault):
+    desk = desk_on(state(JOB | fault, SECOND_JOB))
+    desk.wait("2h")
+    assert [event["job_id"] for event in desk.claim_all()] == [SECOND_JOB["id"]]
+    broken = desk.job(JOB)
+    assert (broken["state"], broken["next_run_at_utc"]) == ("broken", None)
+    assert broken["state_reason"]
+    assert desk.update_cron(job_id=JOB["id"], prompt="Reworded")["job"]["state"] == "broken"
+    assert desk.run(JOB)["prompt"] == "Reworded"
+
+    desk.update_cron(job_id=JOB["id"], cron="0 11 * * *", timezone="UTC", clear="jitter")
+    assert desk.job(JOB)["next_run_at_utc"] == "2026-06-01T11:00:00Z"
+
+
+def test_future_runs_are_worked_out_again_under_other_zone_data(desk_on):
+    stale = {"zone_data": "1999.1", "next_run_at_utc": "2026-06-01T10:00:00Z"}
+    overdue = {"zone_data": "1999.1", "next_run_at_utc": "2026-05-31T10:00:00Z"}
+    desk = desk_on(state(JOB | stale, SECOND_JOB | overdue))
+    desk.store.update("default", partial(adopt, limits=desk.service.limits))
+    assert desk.job(JOB)["next_run_at_utc"] == "2026-06-01T09:00:00Z"
+    assert desk.job(SECOND_JOB)["next_run_at_utc"] == "2026-05-31T10:00:00Z"
