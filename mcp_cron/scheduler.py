@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from math import inf
 from threading import Event, Lock, Thread
 from time import monotonic
@@ -29,6 +30,7 @@ Listener = Callable[[Agenda], None]
 TAKEOVER_SECONDS = 2.0  # a frozen leader keeps its lock, so others sweep what is this overdue
 CLOSEST_LOOK_SECONDS = 0.001
 STUCK_SECONDS = 30.0
+TOLD_AT_ONCE = 200  # agendas read for listeners in one round
 
 
 @dataclass(eq=False)
@@ -206,16 +208,18 @@ class Scheduler:
     def _tell_listeners(self) -> None:
         with self._mutex:
             self._untold &= self._listeners.keys()
-            identities = list(self._untold)
-        for identity in identities:
+            batch = {name: self._listeners[name] for name in islice(self._untold, TOLD_AT_ONCE)}
+            self._untold -= batch.keys()
+        if not batch:
+            return
+        try:
+            agendas = self._store.read_many(batch)
+        except CronError:
             with self._mutex:
-                self._untold.discard(identity)
-                listeners = self._listeners.get(identity, [])
-            try:
-                agenda = self._store.read(identity)
-            except CronError:
-                with self._mutex:
-                    self._untold.add(identity)
-                raise
-            for listener in listeners:
+                self._untold |= batch.keys()
+            raise
+        for identity, agenda in agendas.items():
+            for listener in batch[identity]:
                 listener(agenda)
+        if self._untold:
+            self._nudge.set()

@@ -1,6 +1,6 @@
 """What a store must do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
@@ -51,11 +51,14 @@ class Store(Protocol):
     def read(self, identity: str) -> Agenda:
         """The current agenda. It is shared, so leave it as it is."""
 
+    def read_many(self, identities: Iterable[str]) -> dict[str, Agenda]:
+        """Like `read`, in one step. An agenda that alone is unreadable is left out."""
+
     def update(self, identity: str, rule: Rule[Answer]) -> Answer:
         """Apply a rule atomically. It may be run more than once; only the last run counts."""
 
     def sweep(self, rule: Rule[None]) -> None:
-        """Apply a rule to every agenda that is due."""
+        """Apply a rule to the agendas that are due, or to a batch of them if they are many."""
 
     def leads(self) -> bool:
         """Whether this process should sweep at once, or leave it to another for a moment."""

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
 
+from mcp_cron.core.text import quoted
 from mcp_cron.errors import CronError
 
 PATIENCE_SECONDS = 4.0
 BUSY = "it has been locked for too long, perhaps by a process that is stopped or suspended"
+CLOSING = "this process is shutting down"
 
 
 def unavailable(location: str, cause: object) -> CronError:
@@ -15,6 +17,14 @@ def unavailable(location: str, cause: object) -> CronError:
         "store_unavailable",
         f"The store at {location} cannot be used just now: {cause}. The call may not have taken "
         "effect; repeat it when that is mended. `mcp-cron doctor` checks the store.",
+    )
+
+
+def too_new(location: object, version: int, known: int) -> CronError:
+    return CronError(
+        "store_too_new",
+        f"{location} has format version {quoted(version)}, and this mcp-cron knows only up to "
+        f"{known}. It has been left untouched. Upgrade mcp-cron.",
     )
 
 

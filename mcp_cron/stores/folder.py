@@ -15,6 +15,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.stores import files
 from mcp_cron.stores.faults import (
     BUSY,
+    CLOSING,
     PATIENCE_SECONDS,
     one_at_a_time,
     reporting_os_errors,
@@ -157,7 +158,7 @@ class FolderStore(WholeStore):
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
         if self._closed:
-            raise unavailable(self.location, "this process is shutting down")
+            raise unavailable(self.location, CLOSING)
         with reporting_os_errors(self.location):
             files.make_private_folder(self.folder)
             try:

@@ -3,7 +3,7 @@
 Rules see one agenda, so names, limits and the order of claiming hold across both.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from threading import Lock
 
@@ -29,7 +29,13 @@ class LayeredStore:
         return self._durable.now()
 
     def read(self, identity: str) -> Agenda:
-        agenda = self._durable.read(identity)
+        return self._overlaid(identity, self._durable.read(identity))
+
+    def read_many(self, identities: Iterable[str]) -> dict[str, Agenda]:
+        agendas = self._durable.read_many(identities)
+        return {name: self._overlaid(name, agenda) for name, agenda in agendas.items()}
+
+    def _overlaid(self, identity: str, agenda: Agenda) -> Agenda:
         if volatile := self._volatile.read(identity):
             agenda = agenda.copy()
             agenda.absorb(volatile)
@@ -64,8 +70,8 @@ class LayeredStore:
         return Pulse(durable.changed | volatile.changed, due_at)
 
     def summaries(self) -> dict[str, Summary]:
-        layered = {name: summarise(self.read(name)) for name in self._volatile.summaries()}
-        return self._durable.summaries() | layered
+        layered = self.read_many(self._volatile.summaries())
+        return self._durable.summaries() | {name: summarise(it) for name, it in layered.items()}
 
     def owner_of(self, job_id: str) -> str | None:
         return self._durable.owner_of(job_id) or self._volatile.owner_of(job_id)

@@ -1,11 +1,36 @@
 """From what `--store` says to a store."""
 
+import re
 from pathlib import Path
 
+from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.folder import FolderStore
+
+POSTGRES_URL = re.compile(r"\s*postgres(ql)?://", re.IGNORECASE)
+# Taken for a folder, one of these would put its password in a folder's name and in messages.
+MEANT_FOR_A_DATABASE = re.compile(r"\w\w://|^\W*postgres(ql)?(:|//)|\bpassword\s*=", re.IGNORECASE)
+
+
+def is_database(location: str) -> bool:
+    """Whether it names a PostgreSQL database. Otherwise it is a folder, or is refused."""
+    if POSTGRES_URL.match(location):
+        return True
+    if MEANT_FOR_A_DATABASE.search(location):
+        raise CronError("invalid_argument", "--store takes a folder or a postgresql:// URL.")
+    return False
 
 
 def open_store(location: str) -> Store:
     """It touches nothing yet, so a server starts even when its store is in trouble."""
-    return FolderStore(Path(location).expanduser().absolute())
+    if not is_database(location):
+        return FolderStore(Path(location).expanduser().absolute())
+    try:
+        from mcp_cron.stores.postgres.store import PostgresStore
+    except ImportError as error:
+        raise CronError(
+            "store_unavailable",
+            f"A postgresql:// store needs the `postgres` extra ({error}). Install it with: "
+            "pip install 'mcp-cron[postgres]'",
+        ) from None
+    return PostgresStore(location.strip())

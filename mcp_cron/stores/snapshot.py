@@ -3,23 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, Literal
 from uuid import uuid4
 
-from pydantic import TypeAdapter, ValidationError, with_config
+from pydantic import ValidationError, with_config
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.records import STORED, Event, Job, Run
-from mcp_cron.core.text import quoted, shorten
+from mcp_cron.core.text import quoted
 from mcp_cron.errors import CronError
+from mcp_cron.stores.codec import Record, adapter, encode_record, first_problem
+from mcp_cron.stores.faults import too_new
 from mcp_cron.stores.whole import Page, Snapshot
 
 VERSION = 1
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 HEAD_BYTES = 64  # enough to hold the revision
-
-Record = Job | Event | Run
 
 
 @with_config(STORED)
@@ -30,16 +29,6 @@ class StateFile:
     jobs: list[Job]
     outbox: list[Event]
     runs: list[Run] = field(default_factory=list)
-
-
-@cache
-def _adapter(shape: type) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
-
-
-def encode_record(record: Record) -> bytes:
-    shape: type = type(record)
-    return _adapter(shape).dump_json(record, exclude_defaults=True)
 
 
 class Encoder:
@@ -80,7 +69,7 @@ class Encoder:
 def decode(content: bytes, file: object) -> Snapshot:
     """Read a snapshot, all or nothing. `file` names it in a refusal."""
     try:
-        state: StateFile = _adapter(StateFile).validate_json(content.removeprefix(BYTE_ORDER_MARK))
+        state: StateFile = adapter(StateFile).validate_json(content.removeprefix(BYTE_ORDER_MARK))
     except ValidationError as error:
         raise _refusal(error, content, file) from None
     entries: list[Event | Run] = [*state.outbox, *state.runs]
@@ -100,17 +89,13 @@ def decode(content: bytes, file: object) -> Snapshot:
 
 
 def _refusal(error: ValidationError, content: bytes, file: object) -> CronError:
-    faults = error.errors(include_url=False)
-    for fault in faults:
+    for fault in error.errors(include_url=False):
         version = fault["input"]
         if fault["loc"] == ("version",) and type(version) is int and version > VERSION:
-            return too_new(file, version)
+            return too_new(file, version, VERSION)
     if not content.strip():
         return unreadable(file, "it is empty")
-    fault = faults[0]
-    problem = "unknown field" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
-    place = shorten(".".join(map(str, fault["loc"])), 80)
-    return unreadable(file, f"{problem} at {place!r}" if place else problem)
+    return unreadable(file, first_problem(error))
 
 
 def unreadable(file: object, fault: str) -> CronError:
@@ -118,12 +103,4 @@ def unreadable(file: object, fault: str) -> CronError:
         "store_unreadable",
         f"{file} cannot be read: {fault}. It has been left untouched. Mend it by hand, or run "
         "`mcp-cron doctor --restore` to put back the previous snapshot.",
-    )
-
-
-def too_new(location: object, version: int) -> CronError:
-    return CronError(
-        "store_too_new",
-        f"{location} has format version {quoted(version)}, and this mcp-cron knows only up to "
-        f"{VERSION}. It has been left untouched. Upgrade mcp-cron.",
     )

@@ -1,7 +1,7 @@
 """What the stores have in common that hold every agenda in one snapshot."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
 
@@ -57,6 +57,10 @@ class WholeStore(ABC):
 
     def read(self, identity: str) -> Agenda:
         return self._load().get(identity, BLANK).agenda
+
+    def read_many(self, identities: Iterable[str]) -> dict[str, Agenda]:
+        snapshot = self._load()
+        return {identity: snapshot.get(identity, BLANK).agenda for identity in identities}
 
     def update(self, identity: str, rule: Rule[Answer]) -> Answer:
         def step(snapshot: Snapshot) -> tuple[Snapshot, Answer]:

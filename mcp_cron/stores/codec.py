@@ -1,0 +1,29 @@
+"""Records as JSON, the same in every store."""
+
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.text import shorten
+
+Record = Job | Event | Run
+
+
+@cache
+def adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def encode_record(record: Record) -> bytes:
+    shape: type = type(record)
+    return adapter(shape).dump_json(record, exclude_defaults=True)
+
+
+def first_problem(error: ValidationError) -> str:
+    """What is wrong and where, without quoting the value."""
+    fault = error.errors(include_url=False)[0]
+    problem = "unknown field" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
+    place = shorten(".".join(map(str, fault["loc"])), 80)
+    return f"{problem} at {place!r}" if place else problem

@@ -1,0 +1,167 @@
+"""Connections that are made when needed, never hang, and fail as a `CronError`.
+
+`psycopg_pool` does not fit: it connects in the background, so a caller learns that it timed out
+but not why, and it backs off for longer and longer while the database is away.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import BoundedSemaphore
+from time import monotonic
+
+import psycopg
+from psycopg import errors
+from psycopg.abc import RV, Params, PQGen
+from psycopg.pq import TransactionStatus
+from psycopg.rows import TupleRow
+
+from mcp_cron.errors import CronError
+from mcp_cron.stores.faults import BUSY, CLOSING, PATIENCE_SECONDS, unavailable
+from mcp_cron.stores.postgres.address import Address
+from mcp_cron.stores.postgres.schema import migrate
+
+POOL_SIZE = 8
+REST_SECONDS = 1.0
+SILENT = "the database does not answer"
+
+# A frozen server loses its lock before the others tire of waiting for it, and the database gives
+# up on a statement before we do. Every statement is written for an index, and a plan made while
+# the tables were small must still be good when they are not.
+SETTINGS = """
+    SET idle_in_transaction_session_timeout = '2s';
+    SET lock_timeout = '3s';
+    SET statement_timeout = '3500ms';
+    SET default_transaction_isolation = 'read committed';
+    SET enable_seqscan = off;
+    SET jit = off;
+    SET plan_cache_mode = force_generic_plan;
+    SET timezone = 'UTC';
+    SET datestyle = 'ISO';
+    SET mcp_cron.server = 'on'
+"""
+
+
+def is_storable(text: str) -> bool:
+    """PostgreSQL refuses NUL and half a surrogate pair, even in a key that is only looked up."""
+    return not re.search("[\0\ud800-\udfff]", text)
+
+
+class Connection(psycopg.Connection[TupleRow]):
+    def wait(self, gen: PQGen[RV], interval: float = 1.0, timeout: float | None = None) -> RV:
+        """A frozen database enforces none of its own timeouts, so we keep one too."""
+        if timeout is not None:
+            return super().wait(gen, interval, timeout)
+        try:
+            return super().wait(gen, interval, PATIENCE_SECONDS)
+        except errors._WaitTimeout:
+            self.close()
+            raise errors.ConnectionTimeout(SILENT) from None
+
+    def was_dropped(self) -> bool:
+        """Whether the database has hung up, which takes no round trip to see."""
+        try:
+            self.pgconn.consume_input()  # its last words
+            self.pgconn.consume_input()
+        except psycopg.OperationalError:
+            return True
+        return False
+
+
+class Database:
+    def __init__(self, address: Address) -> None:
+        self.location = address.location
+        self._address = address
+        self._idle: deque[Connection] = deque()
+        self._places = BoundedSemaphore(POOL_SIZE)
+        self._resting_until = 0.0
+        self._closed = False
+
+    def query(self, statement: str, parameters: Params | None = None) -> list[TupleRow]:
+        with self.connection() as connection:
+            cursor = connection.execute(statement, parameters)
+            return [] if cursor.rownumber is None else cursor.fetchall()
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        """Borrow one. Each statement commits by itself."""
+        if not self._places.acquire(timeout=PATIENCE_SECONDS):
+            raise unavailable(self.location, SILENT)
+        try:
+            with self.reporting():
+                connection = self._reuse() or self.connect()
+                try:
+                    yield connection
+                except psycopg.Error:
+                    connection.close()  # its successor looks at the schema again
+                    raise
+                finally:
+                    self._give_back(connection)
+        finally:
+            self._places.release()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        if self._closed:
+            raise unavailable(self.location, CLOSING)
+        if monotonic() < self._resting_until:
+            raise unavailable(self.location, SILENT)
+        try:
+            yield
+        except psycopg.Error as error:
+            if isinstance(error, errors.ConnectionTimeout):
+                # Those who queued behind this call must not each wait as long again.
+                self._resting_until = monotonic() + REST_SECONDS
+                self._close_idle()
+            raise self._fault(error) from None
+
+    def _fault(self, error: psycopg.Error) -> CronError:
+        if isinstance(error, errors.LockNotAvailable):
+            return unavailable(self.location, BUSY)
+        # The lines after the first may quote a record.
+        return unavailable(self.location, str(error).partition("\n")[0].rstrip(". "))
+
+    def connect(self) -> Connection:
+        """A connection of the caller's own, to a schema that is up to date."""
+        fixed = {"application_name": "mcp-cron", "client_encoding": "UTF8"}
+        parameters = {"connect_timeout": 3, **self._address.parameters, **fixed}
+        connection = Connection.connect(autocommit=True, **parameters)
+        try:
+            if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
+                raise unavailable(self.location, "the database's encoding must be UTF8")
+            connection.execute(SETTINGS)
+            migrate(connection, self.location)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _reuse(self) -> Connection | None:
+        with suppress(IndexError):
+            while (connection := self._idle.pop()).was_dropped():
+                connection.close()
+            return connection
+        return None
+
+    def _give_back(self, connection: Connection) -> None:
+        if connection.pgconn.transaction_status == TransactionStatus.IDLE and not self._closed:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def close(self) -> None:
+        """Let the statements in progress finish, but do not wait for a database that is gone."""
+        self._closed = True
+        deadline = monotonic() + REST_SECONDS
+        taken = sum(
+            self._places.acquire(timeout=max(0, deadline - monotonic())) for _ in range(POOL_SIZE)
+        )
+        self._close_idle()
+        for _ in range(taken):
+            self._places.release()

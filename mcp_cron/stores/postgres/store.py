@@ -1,0 +1,141 @@
+"""The `Store` itself.
+
+A write is one statement that takes effect only if the agenda still has the revision that was
+read, and safety rests on that alone. So a server holds no lock while it thinks, and one that
+freezes is in nobody's way. Only a writer that has lost a race locks the identity's row, so that
+it cannot lose again.
+"""
+
+import logging
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from time import monotonic
+
+from mcp_cron.clock import Clock, system_clock
+from mcp_cron.core.agenda import EPOCH, Agenda, Answer, Rule
+from mcp_cron.core.alarm import CLOCK_SLIP, Summary, is_ahead
+from mcp_cron.stores.base import Pulse
+from mcp_cron.stores.postgres import statements
+from mcp_cron.stores.postgres.address import parse_address
+from mcp_cron.stores.postgres.agendas import Agendas
+from mcp_cron.stores.postgres.cache import Edition
+from mcp_cron.stores.postgres.clock import DatabaseClock
+from mcp_cron.stores.postgres.database import Connection, Database, is_storable
+from mcp_cron.stores.postgres.feed import HEARTBEAT_SECONDS, Feed
+from mcp_cron.stores.postgres.schema import check_version
+from mcp_cron.stores.postgres.shelf import PostgresShelf
+
+log = logging.getLogger(__name__)
+
+# One sweep is a few tens of milliseconds of work, so the scheduler soon gets back to its waiters.
+BATCH = {"agendas": 100, "records": 250}
+TAKEN_FOR = timedelta(seconds=2)  # after which another server may sweep the same agenda
+FAULT_PUT_OFF = timedelta(minutes=1)
+
+
+class PostgresStore:
+    poll_interval = 1.0
+
+    def __init__(self, url: str, clock: Clock | None = None) -> None:
+        self._database = Database(parse_address(url))
+        self.location = self._database.location
+        self.shelf = PostgresShelf(self._database)
+        self.on_change: Callable[[], None] = lambda: None
+        self._clock = DatabaseClock(clock)
+        self._feed = Feed(self._database, lambda: self.on_change())
+        self._agendas = Agendas(self.location, self._clock, self._feed)
+        self._wake_at: datetime | None = None
+        self._dated: datetime | None = None
+        self._look_again_at = 0.0
+
+    def now(self) -> datetime:
+        return self._clock()
+
+    def read(self, identity: str) -> Agenda:
+        with self._database.connection() as connection:
+            return self._agendas.read(connection, [identity]).of(identity).agenda
+
+    def read_many(self, identities: Iterable[str]) -> dict[str, Agenda]:
+        with self._database.connection() as connection:
+            editions = self._agendas.read(connection, identities).editions
+        return {identity: edition.agenda for identity, edition in editions.items()}
+
+    def update(self, identity: str, rule: Rule[Answer]) -> Answer:
+        with self._database.connection() as connection:
+            outcome = self._attempt(connection, identity, rule)
+            while outcome is None:
+                with connection.transaction():
+                    connection.execute(statements.LOCK, [identity])
+                    outcome = self._attempt(connection, identity, rule)
+        answer, written = outcome
+        self._agendas.committed(written)
+        return answer
+
+    def _attempt(
+        self, connection: Connection, identity: str, rule: Rule[Answer]
+    ) -> tuple[Answer, dict[str, Edition]] | None:
+        """The answer and what was written, or None if another writer came first."""
+        reading = self._agendas.read(connection, [identity])
+        before = reading.of(identity).agenda
+        draft = before.copy()
+        answer = rule(draft, reading.now)
+        if draft == before:
+            return answer, {}
+        written = self._agendas.write(connection, reading, {identity: draft})
+        return (answer, written) if written else None
+
+    def sweep(self, rule: Rule[None]) -> None:
+        self._look_again_at = 0.0
+        now = self.now()
+        times = {"now": now, "far_ahead": now + CLOCK_SLIP, "until": now + TAKEN_FOR}
+        taken = [row[0] for row in self._database.query(statements.TAKE_DUE, times | BATCH)]
+        if not taken:
+            return
+        with self._database.connection() as connection:
+            reading = self._agendas.read(connection, taken)
+            drafts = {name: edition.agenda.copy() for name, edition in reading.editions.items()}
+            for draft in drafts.values():
+                rule(draft, reading.now)
+            written = self._agendas.write(connection, reading, drafts)
+        self._agendas.committed(written)
+        for identity, fault in reading.unreadable.items():
+            log.error("%s", fault)
+            delay = {"taken_until": times["until"], "until": now + FAULT_PUT_OFF}
+            self._database.query(statements.PUT_OFF, {"identity": identity, **delay})
+        for identity in drafts.keys() - written.keys():
+            self.update(identity, rule)
+
+    def leads(self) -> bool:
+        return True
+
+    def poll(self) -> Pulse:
+        if not self._feed.listening:
+            self._look_again_at = 0.0
+            self._feed.listen()
+        changed = self._feed.take()
+        if changed or monotonic() >= self._look_again_at:
+            try:
+                self._look_ahead()
+            except BaseException:
+                self._feed.put_back(changed)
+                raise
+        return Pulse(changed, EPOCH if is_ahead(self._dated, self.now()) else self._wake_at)
+
+    def _look_ahead(self) -> None:
+        asked_at = system_clock()
+        [(self._wake_at, self._dated, time, version)] = self._database.query(statements.HORIZON)
+        check_version(version, self.location)
+        self._clock.heard(time, asked_at)
+        self._look_again_at = monotonic() + HEARTBEAT_SECONDS
+
+    def summaries(self) -> dict[str, Summary]:
+        rows = self._database.query(statements.SUMMARIES)
+        return {row[0]: Summary._make((*row[1:-1], frozenset(row[-1]))) for row in rows}
+
+    def owner_of(self, job_id: str) -> str | None:
+        rows = self._database.query(statements.OWNER, [job_id]) if is_storable(job_id) else []
+        return rows[0][0] if rows else None
+
+    def close(self) -> None:
+        self._feed.close()
+        self._database.close()
