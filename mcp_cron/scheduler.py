@@ -175,7 +175,11 @@ class Scheduler:
         self._store.leads()  # the first process to start is the one that leads
         for identity, summary in self._store.summaries().items():
             if self.service.limits.max_age or summary.zone_data - {ZONE_DATA}:
-                self._store.update(identity, partial(adopt, limits=self.service.limits))
+                try:
+                    self._store.update(identity, partial(adopt, limits=self.service.limits))
+                except CronError as error:
+                    if error.code != "store_unreadable":  # that is one identity's trouble alone
+                        raise
         self._adopted = True
 
     def _serve(self, waiter: _Waiter) -> None:

@@ -3,6 +3,7 @@ import pytest
 from mcp_cron.stores.folder import FolderStore
 from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.stores.memory import MemoryStore
+from mcp_cron.stores.postgres.store import PostgresStore
 from tests.support.desk import ScriptedClock
 
 
@@ -11,7 +12,7 @@ def clock():
     return ScriptedClock()
 
 
-@pytest.fixture(params=["memory", "folder", "layered"])
+@pytest.fixture(params=["memory", "folder", "layered", "postgres"])
 def connect(request, tmp_path, clock):
     """Opens the same store again and again, as separate processes would."""
     memory = MemoryStore(clock)
@@ -19,6 +20,7 @@ def connect(request, tmp_path, clock):
         "memory": lambda: memory,
         "folder": lambda: FolderStore(tmp_path / "store", clock),
         "layered": lambda: LayeredStore(FolderStore(tmp_path / "store", clock)),
+        "postgres": lambda: PostgresStore(request.getfixturevalue("postgres_url"), clock),
     }
     opened = []
 
