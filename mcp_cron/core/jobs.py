@@ -1,5 +1,6 @@
 """Adding and cancelling jobs."""
 
+from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
 
@@ -20,6 +21,7 @@ from mcp_cron.core.records import Job
 from mcp_cron.errors import Call, CronError
 
 CANCELLED = "the job was cancelled"
+CANCELLED_BY_ITS_TURN = "the job was cancelled by this turn"  # which a runner then lets finish
 
 _plain_settings = attrgetter(
     *("kind", "workspace", "recurring", "durable", "timezone", "repeated_time", "every", "path"),
@@ -94,13 +96,22 @@ def check_name_free(agenda: Agenda, job: Job) -> None:
             )
 
 
-def cancel(agenda: Agenda, reference: str, now: datetime, limits: Limits) -> tuple[str, int]:
-    """The id of the job that was cancelled, and how many of its events were dropped."""
+def cancel(
+    agenda: Agenda, reference: str, now: datetime, limits: Limits, turn: str | None = None
+) -> tuple[str, int]:
+    """The id of the job that was cancelled, and how many of its events were dropped.
+
+    `turn` is the id of the event whose turn is asking, if one is.
+    """
     if not (job_ids := sorted(open_job_ids(agenda, reference))):
         raise no_such_job(agenda, reference)
     dropped = 0
     for job_id in job_ids:
         dropped += cancel_events(agenda, job_id, CANCELLED, now)
+        for event in agenda.events.of(job_id):
+            if event.cancelled in (CANCELLED, CANCELLED_BY_ITS_TURN):
+                reason = CANCELLED_BY_ITS_TURN if event.event_id == turn else CANCELLED
+                agenda.events.put(replace(event, cancelled=reason))
         if job := agenda.jobs.get(job_id):
             forgo_overdue(agenda, job, "the job was cancelled before it could fire", now)
             del agenda.jobs[job_id]

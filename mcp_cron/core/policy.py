@@ -37,6 +37,7 @@ class Caller:
     runner: bool = False
     in_scheduled_turn: bool = False
     client: str | None = None  # recorded as a job's `created_by`
+    turn: str | None = None  # the id of the event whose turn this is
 
     def takes(self, work: Job | Event) -> bool:
         """Whether this consumer is one that the work may be handed to."""

@@ -81,7 +81,8 @@ class Service:
 
     def cancel(self, caller: Caller, request: CancelCron) -> replies.Cancelled:
         applied = self._apply(
-            caller, lambda agenda, now: jobs.cancel(agenda, request.job_id, now, self.limits)
+            caller,
+            lambda agenda, now: jobs.cancel(agenda, request.job_id, now, self.limits, caller.turn),
         )
         job_id, dropped = applied.answer
         reply = self._reply(caller, applied, notes.cancelled(dropped))
