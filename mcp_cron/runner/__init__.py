@@ -1,0 +1,1 @@
+"""`mcp-cron run`: a consumer that starts a program for each event."""

@@ -1,0 +1,137 @@
+"""The runner's loop: claim, run a turn, report."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from time import monotonic
+
+from mcp_cron.core.text import counted
+from mcp_cron.errors import CronError
+from mcp_cron.runner.bell import Bell
+from mcp_cron.runner.ceiling import Ceiling
+from mcp_cron.runner.console import Outage, one_line, say, title
+from mcp_cron.runner.lease import Lease
+from mcp_cron.runner.picking import OncePicker, Picker
+from mcp_cron.runner.source import Source, will_pass
+from mcp_cron.runner.turn import RETRY_SECONDS, CannotStartError, Ending, Settings, Turn
+
+CEILING_LOOK_SECONDS = 5
+
+
+class Runner:
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        ceiling: Ceiling,
+        bell: Bell,
+        *,
+        once: bool,
+        on_ceiling: Callable[[str], None],
+    ) -> None:
+        self._source = source
+        self._settings = settings
+        self._ceiling = ceiling
+        self._bell = bell
+        self._once = once
+        self._on_ceiling = on_ceiling
+        self._picker = OncePicker(source) if once else Picker(source)
+        self._outage = Outage()
+        self._urgent: Lease | None = None  # claimed already, to interrupt the turn before
+        self._said_ceiling = False
+
+    def run(self) -> None:
+        self._source.watch(self._bell.ring)
+        while first := self._urgent or self._next():
+            self._urgent = None
+            leases = [first]
+            with suppress(CronError):  # the turn goes ahead with those that it has
+                leases.extend(self._picker.companions(first.event, self._settings.batch - 1))
+            self._take_turn(leases)
+
+    def _next(self) -> Lease | None:
+        while not self._bell.stopping:
+            try:
+                if not self._at_ceiling():
+                    return self._picker.next(self._bell)
+                if self._once:
+                    break
+                self._bell.sleep(CEILING_LOOK_SECONDS)
+            except CronError as error:
+                if self._once or not will_pass(error):
+                    raise
+                self._outage.note(error)
+                self._bell.sleep(RETRY_SECONDS)
+        return None
+
+    def _at_ceiling(self) -> bool:
+        if (until := self._ceiling.reached_until()) is None:
+            self._said_ceiling = False
+            return False
+        if not self._said_ceiling and self._source.inbox():
+            self._said_ceiling = True
+            text = (
+                f"The limit of {counted(self._ceiling.turns, 'turn')} in 24 hours is reached "
+                "(--max-turns-per-day). Events wait until "
+                f"{datetime.fromtimestamp(until, UTC).astimezone():%Y-%m-%d %H:%M %Z}."
+            )
+            say(text, err=True)
+            self._on_ceiling(text)
+        return True
+
+    def _take_turn(self, leases: list[Lease]) -> None:
+        def must_yield() -> bool:
+            lower = leases[0].event["priority"] != "high"
+            if self._settings.interrupt and lower and not self._ceiling.reached_until():
+                self._urgent = self._picker.urgent()
+            return self._urgent is not None
+
+        began = monotonic()
+        turn = Turn(self._source, self._settings, leases, self._bell, self._outage)
+        try:
+            ending = turn.run(self._ceiling.count_turn, must_yield)
+        except CannotStartError as error:
+            self._report(leases, Ending("release", str(error)), began)
+            message = f"{error}. Check the command and the runner's PATH. The event still waits."
+            raise CronError("invalid_argument", message) from None
+        self._report(leases, ending, began)
+
+    def _report(self, leases: list[Lease], ending: Ending, began: float) -> None:
+        seconds = monotonic() - began
+        for lease in leases:
+            if self._deliver(lease, ending):
+                status, detail = _in_words(lease, ending)
+                line = f"{status:<9} {title(lease.event)} ({seconds:.1f} s)"
+                say(f"{line}: {one_line(detail, 200)}" if detail else line)
+            else:
+                say(f"No report on {title(lease.event)} could be given. It will be run again.")
+
+    def _deliver(self, lease: Lease, ending: Ending) -> bool:
+        """Keep at it until the report is taken, or the runner is stopped."""
+        while True:
+            try:
+                lease.renew()  # to learn whether the turn has reported for itself
+                if ending.outcome == "release":
+                    lease.report("release")
+                else:
+                    lease.report(*ending)
+            except CronError as error:
+                if not will_pass(error):
+                    raise
+                self._outage.note(error)
+                if self._bell.stopping:
+                    return False
+                self._bell.sleep(RETRY_SECONDS)
+            else:
+                self._outage.over()
+                return True
+
+
+def _in_words(lease: Lease, ending: Ending) -> tuple[str, str]:
+    if lease.standing == "lost":
+        return "given up", "it was handed back, or claimed by another"
+    if lease.standing == "reported":
+        return lease.status, "as the turn itself reported"
+    if lease.status == "waiting":
+        return "retry" if ending.outcome == "retry" else "released", ending.text
+    return lease.status, "" if lease.status == "cancelled" else ending.text
