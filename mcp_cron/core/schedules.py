@@ -1,5 +1,6 @@
 """When a job's slots fall, whatever its kind."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol
@@ -16,7 +17,7 @@ from mcp_cron.errors import CronError
 SECOND = timedelta(seconds=1)
 
 
-class Schedule(Protocol):
+class Schedule(Hashable, Protocol):
     """Spans leave out their start and include their end."""
 
     def after(self, moment: datetime, /) -> datetime | None: ...

@@ -27,9 +27,14 @@ def fire_now(agenda: Agenda, reference: str, now: datetime, limits: Limits) -> E
     return _queue(agenda, new_event(agenda, job, floor_second(now), now, manual=True), now, limits)
 
 
+def replayable(entry: Event | Run) -> Event | None:
+    """The event that a replay would repeat, if there can be one."""
+    return entry.event if isinstance(entry, Run) and entry.status != "done" else None
+
+
 def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Event:
     run = find_entry(agenda, event_id)
-    if not isinstance(run, Run) or run.event is None or run.status == "done":
+    if (was := replayable(run)) is None:
         status = run.status if isinstance(run, Run) else "still open"
         raise CronError(
             "conflict",
@@ -37,7 +42,6 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
             "failed, blocked or dead runs can, and each job's latest delivered one.",
             instead=Call("fire_cron", {"job_id": run.job_id}),
         )
-    was = run.event
     stand_in = Job(
         id=was.job_id,
         identity=was.identity,
