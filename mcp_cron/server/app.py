@@ -1,14 +1,15 @@
 """The MCP server, whatever the transport."""
 
-import asyncio
 import json
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import mcp_types as types
-from anyio import to_thread
+from anyio import create_task_group
+from mcp.server.context import CallNext, HandlerResult
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
@@ -18,36 +19,39 @@ from mcp_cron.core.text import cut, quoted
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import CONSUMER_META, LOG_META, RUNNER_META
 from mcp_cron.scheduler import Scheduler
-from mcp_cron.server.doorbells import Context, Doorbells
+from mcp_cron.server.claims import claim
+from mcp_cron.server.doorbells import Context, Subscriptions, listen
 from mcp_cron.server.resources import RESOURCES, contents
+from mcp_cron.server.shares import Streams, in_lane
 from mcp_cron.server.tools import INSTRUCTIONS, RUN_DUE, TOOLS, Tool
 
 RUN_DUE_PROMPT = types.Prompt(
     name="run_due", title="Run what is due", description="Do the scheduled work that is waiting."
 )
 LOG_PATH_BYTES = 1024
+STREAMING_METHODS = frozenset({"subscriptions/listen", "events/stream"})
 
 
 class CronServer:
-    """The transport says who is calling, and which connection a request came on."""
+    """The transport says who is calling, and how many streams an identity may keep open."""
 
     def __init__(
         self,
         scheduler: Scheduler,
         caller_of: Callable[[Context], Caller],
-        connection_of: Callable[[Context], Hashable] = lambda _: None,
+        max_streams: int | None = None,
     ) -> None:
         self._scheduler = scheduler
         self._service = scheduler.service
         self._caller_of = caller_of
-        self._connection_of = connection_of
-        self.doorbells = Doorbells(scheduler)
+        self.streams = Streams(max_streams)
         # Unlike `MCPServer`, the low-level one lets us refuse unknown arguments and serve
         # `resources/subscribe`. Its default of never caching a result is the right one here.
         self.mcp: Server[Any] = Server(
             "mcp-cron",
             version=version("mcp-cron"),
             instructions=INSTRUCTIONS,
+            lifespan=lambda _: self.connection(),
             get_tool_input_schema=lambda _: None,  # no argument is mirrored in a header
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
@@ -60,6 +64,20 @@ class CronServer:
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
         )
+        self.mcp.middleware.append(self._count_streams)
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Subscriptions]:
+        """What lasts as long as one client's connection. Handlers get it as `lifespan_context`."""
+        async with create_task_group() as tasks:
+            yield Subscriptions(self._scheduler, self.streams, tasks)
+            tasks.cancel_scope.cancel()
+
+    async def _count_streams(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        if ctx.method not in STREAMING_METHODS:
+            return await call_next(ctx)
+        with _as_protocol_error(), self.streams.holding(self._caller_of(ctx).identity):
+            return await call_next(ctx)
 
     def _caller(self, ctx: Context) -> Caller:
         client = ctx.session.client_params
@@ -92,12 +110,12 @@ class CronServer:
 
     async def _use(self, ctx: Context, tool: Tool, request: Arguments) -> Mapping[str, Any]:
         caller = self._caller(ctx)
-        if isinstance(request, ClaimEvents) and request.wait_seconds:
-            return await asyncio.wrap_future(self._scheduler.claim(caller, request))
+        if isinstance(request, ClaimEvents):
+            return await claim(self._scheduler, self.streams, caller, request)
         if isinstance(request, AckEvent) and isinstance(log := _meta(ctx).get(LOG_META), str):
             log = cut(log, LOG_PATH_BYTES)
-            return await to_thread.run_sync(self._service.ack, caller, request, log)
-        return await to_thread.run_sync(tool.use_case, self._service, caller, request)
+            return await in_lane(caller.identity, self._service.ack, caller, request, log)
+        return await in_lane(caller.identity, tool.use_case, self._service, caller, request)
 
     async def _list_resources(self, _ctx: Context, _params: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(resources=list(RESOURCES.values()))
@@ -111,10 +129,8 @@ class CronServer:
         self, ctx: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         uri, caller, store = _known(params.uri), self._caller(ctx), self._service.store
-        try:
-            agenda = await to_thread.run_sync(store.read, caller.identity)
-        except CronError as error:
-            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+        with _as_protocol_error():
+            agenda = await in_lane(caller.identity, store.read, caller.identity)
         text = json.dumps(contents(uri, agenda, caller, store.now()), ensure_ascii=False)
         resource = types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
         return types.ReadResourceResult(contents=[resource])
@@ -122,21 +138,22 @@ class CronServer:
     async def _subscribe(
         self, ctx: Context, params: types.SubscribeRequestParams
     ) -> types.EmptyResult:
-        uri = _known(params.uri)
-        await self.doorbells.subscribe(ctx, self._connection_of(ctx), self._caller(ctx), uri)
+        uri, send = _known(params.uri), ctx.session.send_resource_updated
+        with _as_protocol_error():
+            await _subscriptions(ctx).add(self._caller(ctx), uri, send)
         return types.EmptyResult()
 
     async def _unsubscribe(
         self, ctx: Context, params: types.UnsubscribeRequestParams
     ) -> types.EmptyResult:
-        self.doorbells.unsubscribe(self._connection_of(ctx), params.uri)
+        _subscriptions(ctx).remove(params.uri)
         return types.EmptyResult()
 
     async def _listen(
         self, ctx: Context, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
         wanted = params.notifications.resource_subscriptions or ()
-        await self.doorbells.listen(ctx, self._caller(ctx), [u for u in wanted if u in RESOURCES])
+        await listen(self._scheduler, ctx, self._caller(ctx), [u for u in wanted if u in RESOURCES])
 
     async def _list_prompts(self, _ctx: Context, _params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[RUN_DUE_PROMPT])
@@ -148,6 +165,19 @@ class CronServer:
             raise MCPError(types.INVALID_PARAMS, f"Unknown prompt {quoted(params.name)}.")
         message = types.PromptMessage(role="user", content=types.TextContent(text=RUN_DUE))
         return types.GetPromptResult(description=RUN_DUE_PROMPT.description, messages=[message])
+
+
+@contextmanager
+def _as_protocol_error() -> Iterator[None]:
+    try:
+        yield
+    except CronError as error:
+        raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+
+
+def _subscriptions(ctx: Context) -> Subscriptions:
+    subscriptions: Subscriptions = ctx.lifespan_context
+    return subscriptions
 
 
 def _meta(ctx: Context) -> Mapping[str, Any]:

@@ -5,12 +5,13 @@ that stops reading delays nobody else, and however much happens meanwhile it cos
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NoReturn
 
 import mcp_types as types
-from anyio import to_thread
+from anyio import CancelScope
+from anyio.abc import TaskGroup, TaskStatus
 from mcp.server.context import ServerRequestContext
 from mcp.server.subscriptions import SUBSCRIPTION_ID_META_KEY
 
@@ -21,8 +22,10 @@ from mcp_cron.errors import CronError
 from mcp_cron.protocol import INBOX
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.resources import touched
+from mcp_cron.server.shares import Streams, in_lane
 
 Context = ServerRequestContext[Any, Any]
+Send = Callable[[str], Awaitable[None]]
 
 
 class Changes:
@@ -47,7 +50,7 @@ class Changes:
 @asynccontextmanager
 async def following(scheduler: Scheduler, identity: str) -> AsyncIterator[Changes]:
     try:
-        changes = Changes(await to_thread.run_sync(scheduler.service.store.read, identity))
+        changes = Changes(await in_lane(identity, scheduler.service.store.read, identity))
     except CronError:  # when the store is mended, all that it holds is news
         changes = Changes(Agenda())
     stop_listening = scheduler.listen(identity, changes.offer)
@@ -57,57 +60,81 @@ async def following(scheduler: Scheduler, identity: str) -> AsyncIterator[Change
         stop_listening()
 
 
-async def _ring(
-    changes: Changes, caller: Caller, uris: Iterable[str], send: Callable[[str], Awaitable[None]]
-) -> NoReturn:
-    wanted, before = set(uris), changes.first
-    if INBOX in wanted and inbox(before, caller):  # no notification is ever replayed
-        await send(INBOX)
-    while True:
-        after = await changes.next()
-        for uri in touched(before, after, caller):
-            if uri in wanted:
-                await send(uri)
-        before = after
+class _Bell:
+    """Tells one client which of the resources that it cares for have changed."""
+
+    def __init__(self, changes: Changes, caller: Caller, uris: Iterable[str], send: Send) -> None:
+        self._changes = changes
+        self._caller = caller
+        self._wanted = set(uris)
+        self._send = send
+        self._seen = changes.first
+
+    async def remind(self) -> None:
+        """No notification is ever replayed, so a newcomer has to be told of what waits."""
+        if INBOX in self._wanted and inbox(self._seen, self._caller):
+            await self._send(INBOX)
+
+    async def ring(self) -> NoReturn:
+        await self.remind()
+        while True:
+            before, self._seen = self._seen, await self._changes.next()
+            for uri in touched(before, self._seen, self._caller):
+                if uri in self._wanted:
+                    await self._send(uri)
 
 
-class Doorbells:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._subscriptions: dict[tuple[Hashable, str], asyncio.Task[None]] = {}
+async def listen(scheduler: Scheduler, ctx: Context, caller: Caller, uris: list[str]) -> NoReturn:
+    """Serve a `subscriptions/listen` stream until it is cancelled."""
+    meta: dict[str, Any] = {SUBSCRIPTION_ID_META_KEY: ctx.request_id}
 
-    async def listen(self, ctx: Context, caller: Caller, uris: list[str]) -> NoReturn:
-        """Serve a `subscriptions/listen` stream until it is cancelled."""
-        meta: dict[str, Any] = {SUBSCRIPTION_ID_META_KEY: ctx.request_id}
+    async def send(uri: str) -> None:
+        params = types.ResourceUpdatedNotificationParams(uri=uri, _meta=meta)
+        notification = types.ResourceUpdatedNotification(params=params)
+        await ctx.session.send_notification(notification, ctx.request_id)
 
-        async def send(uri: str) -> None:
-            params = types.ResourceUpdatedNotificationParams(uri=uri, _meta=meta)
-            notification = types.ResourceUpdatedNotification(params=params)
-            await ctx.session.send_notification(notification, ctx.request_id)
-
-        async with following(self._scheduler, caller.identity) as changes:
-            honoured = types.SubscriptionFilter(resource_subscriptions=uris or None)
-            acknowledgement = types.SubscriptionsAcknowledgedNotification(
-                params=types.SubscriptionsAcknowledgedNotificationParams(
-                    notifications=honoured, _meta=meta
-                )
+    async with following(scheduler, caller.identity) as changes:
+        honoured = types.SubscriptionFilter(resource_subscriptions=uris or None)
+        acknowledgement = types.SubscriptionsAcknowledgedNotification(
+            params=types.SubscriptionsAcknowledgedNotificationParams(
+                notifications=honoured, _meta=meta
             )
-            await ctx.session.send_notification(acknowledgement, ctx.request_id)
-            await _ring(changes, caller, uris, send)
+        )
+        await ctx.session.send_notification(acknowledgement, ctx.request_id)
+        await _Bell(changes, caller, uris, send).ring()
 
-    async def subscribe(self, ctx: Context, connection: Hashable, caller: Caller, uri: str) -> None:
-        """Serve an older client's `resources/subscribe`, which outlives its request."""
-        listening = asyncio.Event()
 
-        async def serve() -> None:
+class Subscriptions:
+    """What one older client has asked for with `resources/subscribe`. They outlive their
+    requests, and end with the connection."""
+
+    def __init__(self, scheduler: Scheduler, streams: Streams, tasks: TaskGroup) -> None:
+        self._scheduler = scheduler
+        self._streams = streams
+        self._tasks = tasks
+        self._bells: dict[str, tuple[_Bell, CancelScope]] = {}
+
+    async def add(self, caller: Caller, uri: str, send: Send) -> None:
+        self.remove(uri)
+        await self._tasks.start(self._serve, caller, uri, send)
+
+    async def _serve(
+        self, caller: Caller, uri: str, send: Send, *, task_status: TaskStatus[None]
+    ) -> None:
+        with self._streams.holding(caller.identity), CancelScope() as scope:
             async with following(self._scheduler, caller.identity) as changes:
-                listening.set()
-                await _ring(changes, caller, [uri], ctx.session.send_resource_updated)
+                bell = _Bell(changes, caller, [uri], send)
+                self.remove(uri)  # a second request may have overtaken this one
+                self._bells[uri] = bell, scope
+                task_status.started()
+                await bell.ring()
 
-        self.unsubscribe(connection, uri)
-        self._subscriptions[connection, uri] = asyncio.create_task(serve())
-        await listening.wait()
+    def remove(self, uri: str) -> None:
+        if uri in self._bells:
+            _, scope = self._bells.pop(uri)
+            scope.cancel()
 
-    def unsubscribe(self, connection: Hashable, uri: str) -> None:
-        if task := self._subscriptions.pop((connection, uri), None):
-            task.cancel()
+    def remind(self) -> None:
+        """Say again that events wait, to a client whose stream was not open to hear it."""
+        for bell, _ in self._bells.values():
+            self._tasks.start_soon(bell.remind)

@@ -1,0 +1,36 @@
+"""`claim_events`, for a client that may go away before it has the answer."""
+
+import asyncio
+
+from anyio import CancelScope
+from anyio.lowlevel import checkpoint_if_cancelled
+
+from mcp_cron.core.arguments import ClaimEvents
+from mcp_cron.core.policy import Caller
+from mcp_cron.scheduler import Scheduler
+from mcp_cron.server.shares import Streams, in_lane
+from mcp_cron.service.replies import Claimed
+
+
+async def claim(
+    scheduler: Scheduler, streams: Streams, caller: Caller, request: ClaimEvents
+) -> Claimed:
+    """If cancelled, give back what was claimed, so that nobody has to wait out its lease."""
+    # The first look is in the caller's own lane: should its agenda be locked, the scheduler's
+    # one thread is not the one that hangs.
+    claimed = await in_lane(caller.identity, scheduler.service.claim, caller, request)
+    waiting = None
+    try:
+        await checkpoint_if_cancelled()
+        if claimed["events"] or not request.wait_seconds:
+            return claimed
+        with streams.holding(caller.identity):
+            waiting = scheduler.claim(caller, request)
+            return await asyncio.wrap_future(waiting)
+    except asyncio.CancelledError:
+        if waiting and not waiting.cancel() and not waiting.exception():
+            claimed = waiting.result()
+        if claimed["events"]:
+            with CancelScope(shield=True):
+                await in_lane(caller.identity, scheduler.release, caller, claimed)
+        raise
