@@ -1,0 +1,106 @@
+"""The options of `serve` that only an HTTP server has."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import click
+
+from mcp_cron.cli.serving import Command, flag
+
+if TYPE_CHECKING:
+    from mcp_cron.server.http.settings import HttpSettings
+
+
+def _web_address(_ctx: click.Context, _param: click.Parameter, value: str | None) -> str | None:
+    if value is None:
+        return None
+    try:
+        url = urlsplit(value.strip())
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return value.strip()
+    except ValueError:
+        pass
+    raise click.BadParameter("give a URL that begins with https://")
+
+
+def _count(name: str, default: int, text: str) -> Callable[[Command], Command]:
+    return flag(name, type=click.IntRange(min=1), default=default, metavar="N", help=text)
+
+
+OPTIONS: dict[str, Callable[[Any], Any]] = {
+    "host": flag("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen."),
+    "port": flag(
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=8765,
+        metavar="N",
+        help="0 takes a free one.",
+    ),
+    "allow_host": flag(
+        "--allow-host",
+        multiple=True,
+        metavar="NAME",
+        help="A name that clients reach this server by. Repeatable.",
+    ),
+    "no_auth": flag(
+        "--no-auth", is_flag=True, help="Ask for no token: everyone is --identity. Loopback only."
+    ),
+    "jwt_issuer": flag(
+        "--jwt-issuer", callback=_web_address, metavar="URL", help="Accept this issuer's JWTs."
+    ),
+    "jwt_audience": flag("--jwt-audience", metavar="TEXT", help="What a JWT's `aud` must hold."),
+    "jwks_url": flag(
+        "--jwks-url",
+        callback=_web_address,
+        metavar="URL",
+        help="The issuer's keys.  [default: from its metadata]",
+    ),
+    "max_streams": _count("--max-streams", 1000, "Open streams for one identity."),
+    "max_requests": _count("--max-requests", 6000, "Requests a minute for one identity."),
+    "max_hook_requests": _count("--max-hook-requests", 600, "Calls a minute to one webhook."),
+}
+
+
+def http_options(command: Command) -> Command:
+    return reduce(lambda decorated, option: option(decorated), reversed(OPTIONS.values()), command)
+
+
+def http_settings(given: dict[str, Any]) -> "HttpSettings":
+    from mcp_cron.server.http.settings import HttpSettings
+
+    host = given["host"].strip().strip("[]").lower()
+    names = [name for value in given["allow_host"] for name in value.replace(",", " ").split()]
+    allowed = [*map(_host_name, names), *([] if _is_loopback(host) else [host])]
+    settings = replace(HttpSettings(**given), host=host, allow_host=allowed)
+    jwt = (settings.jwt_issuer, settings.jwt_audience)
+    if (any(jwt) or settings.jwks_url) and not all(jwt):
+        raise click.UsageError("To accept JWTs, give both --jwt-issuer and --jwt-audience.")
+    if settings.no_auth and settings.jwt_issuer:
+        raise click.UsageError("Give --no-auth or --jwt-issuer, not both.")
+    if settings.no_auth and not _is_loopback(host):
+        raise click.UsageError(
+            f"--no-auth is for loopback only: on {host}, whoever can reach the port could drive "
+            "your agent. Leave it out, and make a token with `mcp-cron token add IDENTITY`."
+        )
+    return settings
+
+
+def _host_name(value: str) -> str:
+    from mcp_cron.server.http.origins import authority_of
+
+    authority = authority_of(value.removesuffix(":*")) or authority_of(f"[{value}]")
+    if authority is None or "*" in authority.name:
+        message = f"{value!r} is not one host's name, such as cron.example.com"
+        raise click.BadParameter(message, param_hint="--allow-host")
+    return authority.name
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,69 @@
+"""`mcp-cron token`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import click
+
+from mcp_cron.cli.options import json_option, store_option
+from mcp_cron.service.tokens import Token, Tokens
+from mcp_cron.stores.opening import open_store
+
+
+@contextmanager
+def _tokens(location: str) -> Iterator[Tokens]:
+    with closing(open_store(location)) as store:
+        yield Tokens(store)
+
+
+def _view(token: Token) -> dict[str, str]:
+    return {"id": token.id, "identity": token.identity, "created_at_utc": token.created_at_utc}
+
+
+@click.group("token")
+def token_command() -> None:
+    """Manage the bearer tokens of an HTTP server."""
+
+
+@token_command.command("add")
+@click.argument("identity")
+@store_option
+@json_option
+def add(identity: str, store: str, as_json: bool) -> None:
+    """Make a token for IDENTITY and print it. It cannot be shown again."""
+    with _tokens(store) as tokens:
+        secret, token = tokens.add(identity)
+    if as_json:
+        click.echo(json.dumps(_view(token) | {"token": secret}))
+    else:
+        click.echo(f"Made token {token.id} for {identity}. It cannot be shown again.", err=True)
+        click.echo(secret)
+
+
+@token_command.command("list")
+@store_option
+@json_option
+def list_(store: str, as_json: bool) -> None:
+    """Show each token's id, age and identity."""
+    with _tokens(store) as tokens:
+        found = tokens.all()
+    if as_json:
+        click.echo(json.dumps({"tokens": [_view(token) for token in found]}))
+    elif not found:
+        click.echo("There are no tokens. `mcp-cron token add IDENTITY` makes one.", err=True)
+    else:
+        for token in found:
+            click.echo(f"{token.id}  {token.created_at_utc}  {token.identity}")
+
+
+@token_command.command("revoke")
+@click.argument("token_id", metavar="ID")
+@store_option
+@json_option
+def revoke(token_id: str, store: str, as_json: bool) -> None:
+    """Revoke a token, given its ID or the token itself, and end its open streams."""
+    with _tokens(store) as tokens:
+        token = tokens.revoke(token_id)
+    said = f"Revoked token {token.id} of {token.identity}, whose jobs stay."
+    click.echo(json.dumps(_view(token)) if as_json else said)

@@ -1,0 +1,1 @@
+"""Serving many clients on one HTTP port. `app.py` shows how the parts fit together."""

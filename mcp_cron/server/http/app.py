@@ -1,0 +1,87 @@
+"""The routes of an HTTP server, and what stands in front of them."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+
+import anyio
+from mcp.server.transport_security import RequestBodyLimitMiddleware
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp
+
+from mcp_cron.core.policy import Caller
+from mcp_cron.scheduler import Scheduler
+from mcp_cron.server.app import CronServer
+from mcp_cron.server.doorbells import Context
+from mcp_cron.server.http.gate import Gate, Grant, identity_of
+from mcp_cron.server.http.origins import OriginCheck
+from mcp_cron.server.http.refusals import refusing_excess
+from mcp_cron.server.http.settings import BODY_BYTES, HttpSettings
+from mcp_cron.server.http.sse import MESSAGES, Sse
+from mcp_cron.server.http.stored_tokens import StoredTokens
+from mcp_cron.server.http.streamable import Streamable
+from mcp_cron.server.http.webhooks import Webhooks
+from mcp_cron.service.tokens import Tokens
+
+
+def web_app(routes: Sequence[BaseRoute], allowed_hosts: Iterable[str] = ()) -> ASGIApp:
+    """The routes, behind the checks that every request passes."""
+    app = Starlette(routes=routes, exception_handlers={ClientDisconnect: _hung_up})
+    return OriginCheck(app, allowed_hosts)
+
+
+def _hung_up(_request: Request, _error: Exception) -> Response:
+    return Response(status_code=400)
+
+
+class Site:
+    """All that `serve --transport http` serves. With `--no-auth`, everyone is `identity`."""
+
+    def __init__(self, scheduler: Scheduler, settings: HttpSettings, identity: str) -> None:
+        self._scheduler = scheduler
+        self._settings = settings
+        self._identity = identity
+        self._tokens = StoredTokens(Tokens(scheduler.service.store))
+        self.gate = Gate(self._verify, settings.max_requests)
+        self._server = CronServer(scheduler, _caller_of, settings.max_streams)
+        self._streamable = Streamable(self._server, self.gate, settings.max_streams)
+        self.app = web_app(self._routes(), settings.allow_host)
+
+    def _routes(self) -> list[BaseRoute]:
+        limited = [Middleware(RequestBodyLimitMiddleware, BODY_BYTES)]
+        guarded = [Middleware(self.gate.guard), *limited]
+        transport = [*guarded, Middleware(refusing_excess)]
+        sse = Sse(self._server)
+        webhooks = Webhooks(self._scheduler.service, self._settings.max_hook_requests)
+        return [
+            Route("/mcp", self._streamable, middleware=transport),
+            Route("/sse", sse, methods=["GET"], middleware=transport),
+            Route(MESSAGES, sse, methods=["POST"], middleware=transport),
+            Route("/hooks/{job_id}", webhooks.receive, methods=["POST"], middleware=limited),
+            Route("/healthz", self._health),
+        ]
+
+    async def _health(self, _request: Request) -> Response:
+        fault = self._scheduler.fault
+        return JSONResponse({"status": "failing" if fault else "ok"}, 503 if fault else 200)
+
+    async def _verify(self, token: str) -> Grant | None:
+        if self._settings.no_auth:
+            return Grant(self._identity)
+        return await self._tokens.verify(token)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._streamable.running(), anyio.create_task_group() as tasks:
+            if not self._settings.no_auth:
+                tasks.start_soon(self._tokens.watch, self.gate)
+            yield
+            tasks.cancel_scope.cancel()
+
+
+def _caller_of(ctx: Context) -> Caller:
+    assert ctx.request is not None
+    return Caller(identity_of(ctx.request))

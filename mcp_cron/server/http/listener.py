@@ -1,0 +1,84 @@
+"""The listening socket, and uvicorn on it until a signal comes."""
+
+import asyncio
+import errno
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from mcp_cron.errors import CronError
+from mcp_cron.server.http.gate import Gate
+
+GRACE_SECONDS = 0.3  # for calls in progress; streams never end by themselves
+LAST_SECONDS = 2
+KEEP_ALIVE_SECONDS = 75  # longer than a proxy's usual 60, so that it is the proxy that closes
+OPEN_FILES = (65_536, 10_240)  # the second is the most that macOS gives
+
+
+def bind(host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        both = host == "::" and socket.has_dualstack_ipv6()
+        listening = socket.create_server(address, family=family, dualstack_ipv6=both)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            message = f"Port {port} on {host} is already in use. Choose another with --port."
+            raise CronError("conflict", message) from None
+        raise CronError("invalid_argument", f"Cannot listen on {host}:{port}: {error}") from None
+    # asyncio turns Nagle's algorithm off only on a socket that names its protocol. With it on,
+    # every response waits 40 ms for an acknowledgement.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listening.detach())
+
+
+def url_of(listening: socket.socket) -> str:
+    host, port, *_ = listening.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def allow_many_connections() -> None:
+    """A shell's usual limit of 1,024 open files, or 256 on macOS, is soon used up by streams."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in OPEN_FILES:
+            with suppress(ValueError, OSError):
+                wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+                return
+
+
+class Listener(uvicorn.Server):
+    """`await Listener(app, gate).serve([bind(host, port)])` returns after SIGINT or SIGTERM."""
+
+    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # it shows query strings
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=LAST_SECONDS,
+        )
+        super().__init__(config)
+        self._gate = gate
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn's own raises the signal again at the end, and so dies of it."""
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: setattr(self, "should_exit", True))
+        yield
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._gate.close)
+        await super().shutdown(sockets)

@@ -1,0 +1,38 @@
+"""Running an HTTP server, from binding its port to its exit."""
+
+import logging
+import os
+from contextlib import ExitStack
+from typing import NoReturn
+
+import anyio
+
+from mcp_cron.engine import running
+from mcp_cron.server.http.app import Site
+from mcp_cron.server.http.listener import Listener, allow_many_connections, bind, url_of
+from mcp_cron.server.http.logs import fields, log_as_json
+from mcp_cron.server.http.settings import HttpSettings
+from mcp_cron.service.service import Service
+
+log = logging.getLogger(__name__)
+
+
+def serve_http(service: Service, settings: HttpSettings, identity: str) -> NoReturn:
+    listening = bind(settings.host, settings.port)
+    allow_many_connections()
+    log_as_json()
+    engine = ExitStack()
+    scheduler = engine.enter_context(running(service))
+
+    async def serve() -> NoReturn:
+        site = Site(scheduler, settings, identity)
+        async with site.running():
+            log.info("listening", extra=fields(url=url_of(listening), store=service.store.location))
+            await Listener(site.app, site.gate).serve([listening])
+            engine.close()
+            log.info("stopped")
+            logging.shutdown()
+            # Unwinding would wait for any thread that a store in trouble still holds.
+            os._exit(0)
+
+    anyio.run(serve)

@@ -1,0 +1,20 @@
+"""What the flags of an HTTP server say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+BODY_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpSettings:
+    host: str
+    port: int
+    allow_host: Sequence[str]
+    no_auth: bool
+    jwt_issuer: str | None
+    jwt_audience: str | None
+    jwks_url: str | None
+    max_streams: int
+    max_requests: int
+    max_hook_requests: int
