@@ -2,9 +2,14 @@
 
 import json
 
-from tests.support.programs import program
+from mcp_cron.hosts.agents import AGENTS
+from tests.support.owner import Owner
+from tests.support.programs import MCP_CRON, program
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
 
 DUMMY_KEY = "dummy-key-for-the-scripted-model"
+TRUST_HOOKS = "Trust all and continue"
 
 
 def write(path, content):
@@ -83,3 +88,35 @@ def opencode(sandbox, url):
 
 
 SET_UP = {"claude-code": claude_code, "codex": codex, "gemini": gemini, "opencode": opencode}
+
+
+class Host:
+    """One real host, and what its user does with it."""
+
+    def __init__(self, agent, sandbox, model):
+        self.agent, self.sandbox, self.model = agent, sandbox, model
+        self.owner = Owner(sandbox.home / ".local/share/mcp-cron", sandbox.project)
+        self.terminals = []
+        SET_UP[agent](sandbox, model.url)
+
+    def mcp_cron(self, *words, **options):
+        done = self.sandbox.run(MCP_CRON, *words, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def ask(self, prompt, *flags):
+        """One headless turn that the user starts."""
+        done = self.sandbox.run(*AGENTS[self.agent].command(flags), input=prompt)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    def open(self, *flags):
+        """The host in a terminal, ready for a prompt."""
+        program, ready = {
+            "claude-code": ("claude", "for agents"),
+            "codex": ("codex", "for shortcuts"),
+            "gemini": ("gemini", "Type your message"),
+        }[self.agent]
+        terminal = Terminal(self.sandbox, program, *flags)
+        self.terminals.append(terminal)
+        until(lambda: ready in (screen := terminal.screen()) or TRUST_HOOKS in screen)
+        return terminal

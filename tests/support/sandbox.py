@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tests.support.programs import missing, program, tools_path
 
@@ -27,7 +28,10 @@ UNSHARE = ["--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mou
 
 
 class Sandbox:
-    def __init__(self, folder):
+    def __init__(self):
+        # Short, as hosts put sockets here, and not kept, as Codex copies itself here.
+        self._folder = TemporaryDirectory()
+        folder = Path(self._folder.name).resolve()
         self.home = folder / "home"
         self.project = folder / "project"
         scratch = folder / "tmp"
@@ -36,6 +40,7 @@ class Sandbox:
         self.environment = {
             "HOME": str(self.home),
             "TMPDIR": str(scratch),
+            "TMUX_TMPDIR": str(scratch),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), tools_path()]),
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
@@ -83,3 +88,4 @@ class Sandbox:
     def close(self):
         self._line.close()
         self._keeper.wait()
+        self._folder.cleanup()

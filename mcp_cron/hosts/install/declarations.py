@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcp_cron.hosts.files import folder_in, xdg_config_home
+from mcp_cron.hosts.files import codex_folder, folder_in, gemini_folder, xdg_config_home
 from mcp_cron.hosts.install.config_file import Settings
 from mcp_cron.hosts.launch import TOKEN_VARIABLE
 
@@ -26,18 +26,6 @@ class Host:
     # Set for a local server unless the user has chosen otherwise.
     defaults: Settings = field(default_factory=dict)
     headless: bool = True
-
-
-def claude_folder() -> Path:
-    return folder_in("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
-
-
-def codex_folder() -> Path:
-    return folder_in("CODEX_HOME") or Path.home() / ".codex"
-
-
-def gemini_folder() -> Path:
-    return (folder_in("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
 
 
 def _claude_desktop_files(_project: Path) -> list[Path]:

@@ -3,15 +3,20 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mcp_cron.hosts.files import claude_folder, codex_folder, gemini_folder
 from mcp_cron.hosts.install.config_file import ConfigFile, Settings, with_table
-from mcp_cron.hosts.install.declarations import claude_folder, codex_folder, gemini_folder
 
 WEEK_SECONDS = 7 * 24 * 3600
+# What Claude Code shows the user and the model in place of "Stop hook blocking error".
+_LABELS: Settings = {
+    "rewakeSummary": "Scheduled prompt",
+    "rewakeMessage": "A prompt that the user scheduled with mcp-cron is due:",
+}
 
 
 def _for_platform_shell(words: list[str]) -> str:
@@ -23,8 +28,7 @@ def _for_platform_shell(words: list[str]) -> str:
 @dataclass(frozen=True)
 class Hooks:
     file: Callable[[], Path]
-    events: tuple[str, ...]
-    options: Settings = field(default_factory=dict)
+    events: Mapping[str, Settings]  # each with its hook's options
     quote: Callable[[list[str]], str] = _for_platform_shell
     # What the user should know or do once they are installed.
     advice: str = ""
@@ -33,19 +37,22 @@ class Hooks:
 HOOKS = {
     "claude-code": Hooks(
         file=lambda: claude_folder() / "settings.json",
-        # Without StopFailure a model error leaves nothing waiting.
-        events=("SessionStart", "Stop", "StopFailure"),
-        options={"asyncRewake": True, "timeout": WEEK_SECONDS},
+        # A turn may end with Stop, with StopFailure or, when interrupted, with no hook at all.
+        events=dict.fromkeys(
+            ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure"),
+            {"asyncRewake": True, "timeout": WEEK_SECONDS} | _LABELS,
+        ),
         quote=shlex.join,  # Git Bash on Windows
     ),
     "codex": Hooks(
         file=lambda: codex_folder() / "hooks.json",
-        events=("SessionStart", "Stop"),
-        advice="Codex will ask you once to trust the new hooks.",
+        events={"UserPromptSubmit": {"async": True, "timeout": WEEK_SECONDS}, "Stop": {}},
+        advice="Codex will ask you once to trust the new hooks. It can be woken once a "
+        "conversation has had its first prompt.",
     ),
     "gemini": Hooks(
         file=lambda: gemini_folder() / "settings.json",
-        events=("AfterAgent",),
+        events={"AfterAgent": {}},
         advice="Gemini CLI cannot be woken while idle: it takes a due prompt when a turn ends.",
     ),
 }
@@ -55,8 +62,8 @@ _OUR_COMMAND = re.compile(rf"mcp[-_]cron(\.exe)?['\"]? '?hook'? '?({'|'.join(HOO
 
 def wanted_hooks(hooks: Hooks, words: list[str]) -> Settings:
     """Our group of hooks for each event."""
-    hook = {"type": "command", "command": hooks.quote(words), **hooks.options}
-    return {event: [{"hooks": [hook]}] for event in hooks.events}
+    hook = {"type": "command", "command": hooks.quote(words)}
+    return {event: [{"hooks": [hook | options]}] for event, options in hooks.events.items()}
 
 
 def installed_commands(file: ConfigFile) -> list[str]:

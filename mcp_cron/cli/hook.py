@@ -1,0 +1,43 @@
+"""`mcp-cron hook`."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mcp_cron.cli.options import identity_option, store_option, workspace_option
+from mcp_cron.cli.serving import flag, limit_options, open_service
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.wake import MODULES, answer
+from mcp_cron.hosts.wake.hook import Hook, json_object
+from mcp_cron.protocol import EVENT_ID_VARIABLE
+
+
+@click.command("hook", epilog=f"AGENT is one of: {', '.join(MODULES)}")
+@click.argument("agent", type=click.Choice(list(MODULES), case_sensitive=False), metavar="AGENT")
+@store_option
+@identity_option
+@workspace_option
+@limit_options
+@flag("--disabled", is_flag=True, help="Take nothing.")
+def hook_command(
+    agent: str, store: str, identity: str, workspace: Path | None, disabled: bool, **limits: Any
+) -> None:
+    """Give a host a due prompt as its next turn.
+
+    The hooks that `mcp-cron install AGENT --wake` adds call this, with the host's JSON on
+    standard input. The workspace is the host's, unless --workspace fixes one.
+    """
+    said = json_object(b"" if sys.stdin.isatty() else sys.stdin.buffer.read())
+    if disabled or os.environ.get(EVENT_ID_VARIABLE):
+        return
+    try:
+        service = open_service(store, **limits)
+        with closing(service.store):
+            sys.exit(answer(agent, Hook(service, identity, workspace, said)))
+    except (CronError, OSError) as error:
+        # A host takes a failing hook for a reason to hold up the user's own turn.
+        click.echo(f"mcp-cron: {error}", err=True)

@@ -1,0 +1,48 @@
+"""The Codex process that runs a hook, and whether anybody is looking at it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+HEADLESS_COMMANDS = {"exec", "e", "review"}
+GENERATIONS = 4  # a shell, and on Windows two launchers, may stand between
+
+
+class CodexProcess:
+    def __init__(self, process: psutil.Process, folder: str) -> None:
+        self.program = process.exe()
+        words = set(process.cmdline())
+        if words & HEADLESS_COMMANDS:
+            self._windows = []
+        elif "--managed-daemon" in words:
+            self._windows = _terminals(folder)
+        else:
+            self._windows = [process]
+
+    @classmethod
+    def above_this_one(cls, folder: str) -> Self | None:
+        with suppress(psutil.Error):
+            for parent in psutil.Process().parents()[:GENERATIONS]:
+                if _is_codex(parent):
+                    return cls(parent, folder)
+        return None
+
+    def is_attended(self) -> bool:
+        """The daemon goes on running a thread's turns after its terminal has closed."""
+        return any(window.is_running() for window in self._windows)
+
+
+def _is_codex(process: psutil.Process) -> bool:
+    return Path(process.name()).stem == "codex"
+
+
+def _terminals(folder: str) -> list[psutil.Process]:
+    """Those opened in this folder or, as a flag can name another, all."""
+    folders = {}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if _is_codex(process) and not {"app-server", *HEADLESS_COMMANDS} & {*process.cmdline()}:
+                folders[process] = process.cwd()
+    return [process for process in folders if folders[process] == folder] or list(folders)

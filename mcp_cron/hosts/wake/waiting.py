@@ -1,0 +1,101 @@
+"""Waiting in the background until an event is due and the conversation is idle."""
+
+import logging
+import select
+import signal
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+from dataclasses import dataclass
+from math import inf
+from uuid import uuid4
+
+from mcp_cron.engine import running
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.wake.hook import ONE_EVENT, Hook
+from mcp_cron.scheduler import Scheduler
+from mcp_cron.service.replies import EventView
+
+LOOK_SECONDS = 0.2
+AFTER_FAULT_SECONDS = 1.0
+
+
+@dataclass
+class Conversation:
+    name: str
+    is_idle: Callable[[], bool]
+    is_open: Callable[[], bool] = lambda: True
+    rest_seconds: float = 0  # how long it must have been idle
+
+
+class Waiter:
+    """A host starts one on every turn. Making one relieves the one before."""
+
+    def __init__(self, hook: Hook, conversation: Conversation) -> None:
+        self._hook = hook
+        self._conversation = conversation
+        self._stopped = False
+        self._id = uuid4().hex
+        self._on_duty = hook.note("waiter", conversation.name)
+        self._on_duty.write(self._id)
+
+    def wake_with(self, wake: Callable[[EventView], bool]) -> bool:
+        """Wait for one event and call `wake` with it. False if it did not wake the host."""
+        hook = self._hook
+        hook.service.store.read(hook.identity)  # a store that is broken already is worth saying
+        logging.disable()  # the host takes standard error for the prompt
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._stop)
+        with running(hook.service) as scheduler, hook.service.presence.attending(hook.caller):
+            while self._rested():
+                if event := self._claim_while_idle(scheduler):
+                    if self._is_ready():
+                        return wake(event)
+                    hook.release(event)
+        return False
+
+    def _stop(self, *_: object) -> None:
+        self._stopped = True
+
+    def _is_wanted(self) -> bool:
+        return (
+            not self._stopped
+            and self._on_duty.read() == self._id
+            and _host_is_listening()
+            and self._conversation.is_open()
+        )
+
+    def _is_ready(self) -> bool:
+        return self._is_wanted() and self._conversation.is_idle()
+
+    def _rested(self) -> bool:
+        """Wait until the conversation has been idle for long enough."""
+        busy_at = time.monotonic()
+        while self._is_wanted():
+            if not self._conversation.is_idle():
+                busy_at = time.monotonic()
+            elif time.monotonic() - busy_at >= self._conversation.rest_seconds:
+                return True
+            time.sleep(LOOK_SECONDS)
+        return False
+
+    def _claim_while_idle(self, scheduler: Scheduler) -> EventView | None:
+        claim = scheduler.claim(self._hook.caller, ONE_EVENT, inf)
+        while not wait([claim], LOOK_SECONDS).done:
+            if not self._is_ready() and claim.cancel():
+                return None
+        try:
+            return claim.result()["events"][0]
+        except CronError:
+            time.sleep(AFTER_FAULT_SECONDS)
+            return None
+
+
+def _host_is_listening() -> bool:
+    """A host that is killed outright signals nothing, but its end of the pipe closes."""
+    if sys.platform == "win32":
+        return True
+    pipe = select.poll()
+    pipe.register(sys.stderr, select.POLLHUP | select.POLLERR)
+    return not any(state & (select.POLLHUP | select.POLLERR) for _, state in pipe.poll(0))

@@ -1,0 +1,36 @@
+"""A store as its user sees it, for tests of the processes that consume from it."""
+
+from mcp_cron.core.arguments import ClaimEvents, FireCron, ListCron, ListRuns, ScheduleTimer
+from mcp_cron.core.policy import Caller
+from mcp_cron.service.service import Service
+from mcp_cron.stores.folder import FolderStore
+
+
+class Owner:
+    def __init__(self, store, workspace, identity="default"):
+        self.service = Service(FolderStore(store))
+        self.caller = Caller(identity, str(workspace))
+
+    def schedule(self, prompt, **options):
+        timer = ScheduleTimer(prompt=prompt, durable=True, **options)
+        return self.service.schedule(self.caller, timer)["job"]
+
+    def fire(self, prompt, **options):
+        """Make an event that is due now."""
+        job = self.schedule(prompt, after="30d", **options)
+        return self.service.fire(self.caller, FireCron(job_id=job["id"]))["event"]
+
+    def claim(self):
+        return self.service.claim(self.caller, ClaimEvents())["events"]
+
+    def jobs(self):
+        return self.service.list_jobs(self.caller, ListCron())["jobs"]
+
+    def runs(self):
+        return self.service.list_runs(self.caller, ListRuns(limit=100))["runs"]
+
+    def statuses(self):
+        return sorted(run["status"] for run in self.runs())
+
+    def consumers(self):
+        return self.service.presence.consumers(self.caller.identity)
