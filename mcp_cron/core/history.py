@@ -45,6 +45,7 @@ def end_event(
         log=event.log,
         delivery_key=event.delivery_key,
         created_tick=event.created_tick,
+        entered_tick=event.entered_tick,
         ended_tick=agenda.tick(now),
         event=event if status in FAILURES or status == "delivered" else None,
     )
@@ -78,6 +79,7 @@ def _joined_to_earlier_skips(agenda: Agenda, skip: Run) -> Run:
         last,
         missed=last.missed + 1 + skip.missed,
         ended_at_utc=skip.ended_at_utc,
+        entered_tick=max(last.entered_tick, skip.entered_tick),
         ended_tick=skip.ended_tick,
     )
 

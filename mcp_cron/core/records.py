@@ -183,5 +183,6 @@ class Run:
     log: str | None = None
     delivery_key: str | None = None
     created_tick: int = 0
+    entered_tick: int = 0  # its last entry into the inbox, if it made one
     ended_tick: int = 0
     event: Event | None = None  # kept while the run can be replayed
