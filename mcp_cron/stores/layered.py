@@ -4,6 +4,7 @@ Rules see one agenda, so names, limits and the order of claiming hold across bot
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from datetime import datetime
 from threading import Lock
 
@@ -36,10 +37,14 @@ class LayeredStore:
         return {name: self._overlaid(name, agenda) for name, agenda in agendas.items()}
 
     def _overlaid(self, identity: str, agenda: Agenda) -> Agenda:
-        if volatile := self._volatile.read(identity):
-            agenda = agenda.copy()
-            agenda.absorb(volatile)
+        if self._volatile.read(identity):
+            with self._exclusively(identity):  # both anew, or it could see half of an update
+                agenda = self._durable.read(identity).copy()
+                agenda.absorb(self._volatile.read(identity))
         return agenda
+
+    def _exclusively(self, identity: str) -> AbstractContextManager[None]:
+        return one_at_a_time(self._locks.setdefault(identity, Lock()), self.location)
 
     def update(self, identity: str, rule: Rule[Answer]) -> Answer:
         def on_both(agenda: Agenda, now: datetime) -> tuple[Answer, Agenda]:
@@ -47,7 +52,7 @@ class LayeredStore:
                 agenda.absorb(volatile)
             return rule(agenda, now), agenda.extract_volatile()
 
-        with one_at_a_time(self._locks.setdefault(identity, Lock()), self.location):
+        with self._exclusively(identity):
             answer, volatile = self._durable.update(identity, on_both)
             self._volatile.put(identity, volatile)
         return answer
