@@ -21,6 +21,7 @@ from mcp_cron.protocol import CONSUMER_META, LOG_META, RUNNER_META
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claims import claim
 from mcp_cron.server.doorbells import Context, Subscriptions, listen
+from mcp_cron.server.events import Events
 from mcp_cron.server.resources import RESOURCES, contents
 from mcp_cron.server.shares import Streams, in_lane
 from mcp_cron.server.tools import INSTRUCTIONS, RUN_DUE, TOOLS, Tool
@@ -64,6 +65,7 @@ class CronServer:
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
         )
+        Events(scheduler, self._caller).add_to(self.mcp)
         self.mcp.middleware.append(self._count_streams)
 
     @asynccontextmanager

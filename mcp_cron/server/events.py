@@ -1,0 +1,165 @@
+"""The Events extension: `cron.fired`, by poll and by push."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import anyio
+import mcp_types as types
+from mcp import Method
+from mcp.server.context import CallNext, HandlerResult
+from mcp.server.lowlevel import Server
+from mcp.server.subscriptions import SUBSCRIPTION_ID_META_KEY
+from mcp.shared.exceptions import MCPError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from mcp_cron.core.policy import Caller
+from mcp_cron.core.text import quoted
+from mcp_cron.errors import CronError
+from mcp_cron.scheduler import Scheduler
+from mcp_cron.server import events_wire as wire
+from mcp_cron.server.doorbells import Context, following
+from mcp_cron.server.events_feed import Cursor, News, first_news, news_since
+from mcp_cron.server.shares import in_lane
+
+EVENTS_PER_POLL = 100
+NEXT_POLL_MS = 1000
+SHORTEST_HEARTBEAT_MS, USUAL_HEARTBEAT_MS, LONGEST_HEARTBEAT_MS = 1000, 30_000, 60_000
+
+
+class Events:
+    def __init__(self, scheduler: Scheduler, caller_of: Callable[[Context], Caller]) -> None:
+        self._scheduler = scheduler
+        self._store = scheduler.service.store
+        self._caller_of = caller_of
+
+    def add_to(self, server: Server[Any]) -> None:
+        server.extensions[wire.EXTENSION] = {}
+        server.middleware.append(_hidden_from_older_clients)
+        server.add_method(wire.LIST, self._list)
+        server.add_method(wire.POLL, self._poll)
+        server.add_method(wire.STREAM, self._stream)
+        server.add_method(wire.SUBSCRIBE, self._refuse_webhook)
+        server.add_method(wire.UNSUBSCRIBE, self._refuse_webhook)
+
+    async def _list(self, _ctx: Context, params: types.PaginatedRequestParams) -> wire.Listed:
+        if params.cursor:
+            raise MCPError(types.INVALID_PARAMS, "There is only one page. Send no cursor.")
+        return wire.Listed(events=[wire.descriptor()])
+
+    async def _poll(self, ctx: Context, params: wire.Poll) -> wire.Polled:
+        news = await self._first_news(ctx, params)
+        batch = news.entries[: min(params.max_events or EVENTS_PER_POLL, EVENTS_PER_POLL)]
+        has_more = len(batch) < len(news.entries)
+        return wire.Polled(
+            events=[wire.occurrence(event) for event in batch],
+            cursor=str(news.start.past(batch[-1].entered_tick) if has_more else news.end),
+            truncated=news.truncated,
+            has_more=has_more,
+            next_poll_ms=NEXT_POLL_MS,
+        )
+
+    async def _stream(self, ctx: Context, params: wire.Stream) -> NoReturn:
+        news, caller = await self._first_news(ctx, params), self._caller_of(ctx)
+        async with following(self._scheduler, caller.identity) as changes:
+            stream = _Stream(ctx, _granted_heartbeat(params.heartbeat_ms), news.start)
+            await stream.begin(news)
+            while True:
+                try:
+                    with anyio.fail_at(stream.heartbeat_due):
+                        agenda = await changes.next()
+                except TimeoutError:
+                    await self._report_trouble(stream, caller)
+                    await stream.beat()
+                else:
+                    await stream.tell(news_since(agenda, caller, stream.cursor))
+
+    async def _report_trouble(self, stream: "_Stream", caller: Caller) -> None:
+        """Silence must not pass for a quiet inbox when the store cannot be read."""
+        try:
+            await in_lane(caller.identity, self._store.read, caller.identity)
+        except CronError as error:
+            await stream.send(wire.ERROR, wire.Trouble(error=_refusal(error).error))
+
+    async def _first_news(self, ctx: Context, params: wire.Subscription) -> News:
+        _check_name(params)
+        caller = self._caller_of(ctx)
+        try:
+            backlog = wire.FiredArguments.parse(params.arguments or {}).backlog
+            cursor = Cursor.parse(params.cursor) if params.cursor else None
+            agenda = await in_lane(caller.identity, self._store.read, caller.identity)
+        except CronError as error:
+            raise _refusal(error) from None
+        return first_news(
+            agenda, caller, cursor, self._store.now(), backlog=backlog, max_age_ms=params.max_age_ms
+        )
+
+    async def _refuse_webhook(self, _ctx: Context, params: wire.Subscription) -> NoReturn:
+        _check_name(params)
+        message = f"{wire.FIRED} is not sent to webhooks. Use events/stream or events/poll."
+        raise MCPError(wire.UNSUPPORTED, message, {"feature": "deliveryMode", "value": "webhook"})
+
+
+@dataclass
+class _Stream:
+    ctx: Context
+    heartbeat_ms: int
+    cursor: Cursor
+    heartbeat_due: float = 0
+
+    async def begin(self, news: News) -> None:
+        if not news.truncated:  # or `tell` says both at once
+            await self._say_active(truncated=False)
+        await self.tell(news)
+
+    async def tell(self, news: News) -> None:
+        if news.truncated:
+            self.cursor = news.start
+            await self._say_active(truncated=True)
+        for event in news.entries:
+            occurrence = wire.occurrence(event)
+            occurrence.cursor = str(news.start.past(event.entered_tick))
+            await self.send(wire.EVENT, occurrence)
+        self.cursor = news.end
+
+    async def beat(self) -> None:
+        await self.send(wire.HEARTBEAT, wire.Heartbeat(cursor=str(self.cursor)))
+
+    async def _say_active(self, *, truncated: bool) -> None:
+        cursor, grant = str(self.cursor), self.heartbeat_ms
+        await self.send(
+            wire.ACTIVE, wire.Active(cursor=cursor, truncated=truncated, heartbeat_ms=grant)
+        )
+
+    async def send(self, method: Method[Any, None], params: types.NotificationParams) -> None:
+        params.meta = {SUBSCRIPTION_ID_META_KEY: self.ctx.request_id}
+        await self.ctx.session.notify(method, params)
+        self.heartbeat_due = anyio.current_time() + self.heartbeat_ms / 1000
+
+
+def _granted_heartbeat(wanted: int | None) -> int:
+    if wanted is None:
+        return USUAL_HEARTBEAT_MS
+    return min(max(wanted, SHORTEST_HEARTBEAT_MS), LONGEST_HEARTBEAT_MS)
+
+
+async def _hidden_from_older_clients(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """The extension is not defined before 2026, but the SDK offers it in every era."""
+    if ctx.method.startswith("events/") and ctx.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+        message = "Events need protocol 2026-07-28 or later. Subscribe to cron://inbox instead."
+        raise MCPError(types.METHOD_NOT_FOUND, message)
+    result = await call_next(ctx)
+    if ctx.method == "initialize" and isinstance(result, dict):
+        result["capabilities"].get("extensions", {}).pop(wire.EXTENSION, None)
+    return result
+
+
+def _check_name(params: wire.Subscription) -> None:
+    if params.name != wire.FIRED:
+        message = f"Unknown event type {quoted(params.name)}. The only one is {wire.FIRED}."
+        raise MCPError(wire.NOT_FOUND, message, {"kind": "event"})
+
+
+def _refusal(error: CronError) -> MCPError:
+    code = types.INVALID_PARAMS if error.code == "invalid_argument" else types.INTERNAL_ERROR
+    return MCPError(code, str(error))
