@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -52,6 +53,7 @@ MODULES = {
     **dict.fromkeys(["import", "export"], "transfer"),
 }
 OWN_FLAGS = ("-h", "--help", "--version")
+STRAY_URL = re.compile(r"postgres(ql)?://\S", re.IGNORECASE)
 EXAMPLES = """\b
 Examples:
   mcp-cron install claude-code
@@ -111,6 +113,10 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except CronError as error:
             _refuse(ctx, error)
+        except click.UsageError as error:
+            if STRAY_URL.search(error.message):  # it may hold a password
+                raise click.UsageError("A database's URL goes after --store.", error.ctx) from None
+            raise
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:

@@ -14,6 +14,8 @@ from platformdirs import user_config_path
 
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import write_file
+from mcp_cron.stores.faults import unreadable_url
+from mcp_cron.stores.opening import is_database
 
 NAME = "mcp-cron"
 TOKEN_VARIABLE = "MCP_CRON_TOKEN"
@@ -24,6 +26,8 @@ _DATABASE_URL = re.compile(
     r"(?P<place>[^?]*)(?:\?(?P<query>.*))?",
     re.IGNORECASE | re.DOTALL,
 )
+# Where a port should be, because the host was left out, or in a mistyped parameter.
+_STRAY_PASSWORD = re.compile(r"^[^/?\[]*:\d*[^\d,/?]|password=", re.IGNORECASE)
 
 
 def own_command() -> list[str]:
@@ -63,12 +67,8 @@ class StoreAddress:
 
     @classmethod
     def of(cls, store: str) -> "StoreAddress":
-        url = _DATABASE_URL.fullmatch(store)
+        url = _DATABASE_URL.fullmatch(store.strip()) if is_database(store) else None
         if url is None:
-            if "://" in store:
-                raise CronError(
-                    "invalid_argument", "--store takes a folder or a postgresql:// URL."
-                )
             return cls(os.path.normpath(Path(store).expanduser().absolute()))
         password, settings = url["password"], []
         for setting in filter(None, (url["query"] or "").split("&")):
@@ -76,8 +76,15 @@ class StoreAddress:
                 password = setting.removeprefix("password=")
             else:
                 settings.append(setting)
+        if any(
+            setting.startswith(("sslpassword=", "oauth_client_secret=")) for setting in settings
+        ):
+            message = "Move the URL's secret to ~/.pg_service.conf, and name it with ?service=."
+            raise CronError("invalid_argument", message)
+        if _STRAY_PASSWORD.search("?".join([url["place"], *settings])):
+            raise unreadable_url()
         if not password:
-            return cls(store)
+            return cls(url[0])
         bare = url["scheme"] + (f"{url['user']}@" if url["user"] else "") + url["place"]
         name = hashlib.sha256("&".join([bare, *settings]).encode()).hexdigest()[:16]
         passfile = user_config_path(NAME, appauthor=False) / f"{name}.pgpass"

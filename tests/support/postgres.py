@@ -15,6 +15,7 @@ from urllib.parse import quote
 import psutil
 import psycopg
 import pytest
+from psycopg.sql import SQL, Identifier
 
 from tests.support.programs import missing
 
@@ -57,6 +58,9 @@ class PostgresServer:
                     f"listen_addresses = ''\nunix_socket_directories = '{self.folder}'\n"
                     f"fsync = {self._fsync}\n"
                 )
+            (self._data / "pg_hba.conf").write_text(
+                f"local all {USER} trust\nlocal all all scram-sha-256\n"
+            )
             self.start()
         except BaseException:
             self.__exit__()
@@ -133,10 +137,17 @@ class PostgresServer:
         sql(self.url(), f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
+    def new_account(self, password):
+        """The URL of an empty database, for an owner with a password and no other rights."""
+        name = f"user_{next(self._numbers)}"
+        sql(self.url(), SQL("CREATE USER {} PASSWORD {}").format(Identifier(name), password))
+        sql(self.url(), f"CREATE DATABASE {name} OWNER {name}")
+        return self.url(name, f"{name}:{quote(password, safe='')}")
+
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    """Shared by the tests of one process, so leave it running."""
+    """Shared by the tests of one process, so a test that stops it must start it again."""
     if not find_programs():
         missing("needs PostgreSQL: run .ci/tools")
     with PostgresServer(fsync=False) as server:

@@ -8,12 +8,12 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from mcp_cron.errors import CronError
+from mcp_cron.stores.faults import unreadable_url
 
 SECRETS = frozenset({"password", "sslpassword", "oauth_client_secret"})
-# With an @ anywhere but at the end of the user's part, libpq could take a piece of the password
-# for a host or a database, and name it in an error.
-UNAMBIGUOUS = re.compile(r"([^@/?]*@)?[^@]*")
+# With an @ anywhere but at the end of the user's part or in the parameters, libpq could take a
+# piece of the password for a host or a database, and name it in an error.
+UNAMBIGUOUS = re.compile(r"([^@/?]*@)?[^@/]*(/[^@?]*(\?.*)?)?")
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,7 @@ def parse_address(url: str) -> Address:
             parameters: dict[str, Any] = conninfo_to_dict(f"postgresql://{rest}")
             if not _has_stray_password(parameters):
                 return Address(_location(parameters), parameters)
-    raise CronError(
-        "invalid_argument",
-        "The store's URL cannot be read; it is not shown, as it may hold a password. Write it as "
-        "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=require, with libpq's parameters "
-        "only. Within a part, write @ as %40, / as %2F, ? as %3F, & as %26, = as %3D, % as %25 "
-        "and a space as %20.",
-    )
+    raise unreadable_url()
 
 
 def _has_stray_password(parameters: dict[str, Any]) -> bool:

@@ -1,0 +1,25 @@
+from contextlib import ExitStack, closing
+
+import pytest
+
+from mcp_cron.stores.postgres.store import PostgresStore
+from tests.support.desk import Desk
+
+
+@pytest.fixture
+def connect(postgres_url, clock):
+    """Opens the database again and again, as separate servers would."""
+    with ExitStack() as opened:
+        yield lambda url=postgres_url, clock=clock: opened.enter_context(
+            closing(PostgresStore(url, clock))
+        )
+
+
+@pytest.fixture
+def desk(connect, clock):
+    return Desk(connect(), clock)
+
+
+@pytest.fixture
+def other(connect, clock):
+    return Desk(connect(), clock)
