@@ -8,16 +8,17 @@ from psycopg import Connection
 from mcp_cron.stores.faults import too_new
 
 MIGRATIONS = sorted((files(__package__) / "migrations").iterdir(), key=lambda file: file.name)
+VERSION = len(MIGRATIONS)
 ADVISORY_LOCK = int.from_bytes(b"mcp-cron")
 
 
 def check_version(version: int, location: str) -> None:
-    if version > len(MIGRATIONS):
-        raise too_new(location, version, len(MIGRATIONS))
+    if version > VERSION:
+        raise too_new(location, version, VERSION)
 
 
 def migrate(connection: Connection[Any], location: str) -> None:
-    if _version(connection, location) == len(MIGRATIONS):
+    if _version(connection, location) == VERSION:
         return
     with connection.transaction():
         connection.execute("SELECT pg_advisory_xact_lock(%s)", [ADVISORY_LOCK])

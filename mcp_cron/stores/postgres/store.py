@@ -22,7 +22,7 @@ from mcp_cron.stores.postgres.cache import Edition
 from mcp_cron.stores.postgres.clock import DatabaseClock
 from mcp_cron.stores.postgres.database import Connection, Database, is_storable
 from mcp_cron.stores.postgres.feed import HEARTBEAT_SECONDS, Feed
-from mcp_cron.stores.postgres.schema import check_version
+from mcp_cron.stores.postgres.schema import VERSION, check_version
 from mcp_cron.stores.postgres.shelf import PostgresShelf
 
 log = logging.getLogger(__name__)
@@ -88,7 +88,8 @@ class PostgresStore:
         self._look_again_at = 0.0
         now = self.now()
         times = {"now": now, "far_ahead": now + CLOCK_SLIP, "until": now + TAKEN_FOR}
-        taken = [row[0] for row in self._database.query(statements.TAKE_DUE, times | BATCH)]
+        rows = self._database.query(statements.TAKE_DUE, {**times, **BATCH, "version": VERSION})
+        taken = [row[0] for row in rows]
         if not taken:
             return
         with self._database.connection() as connection:

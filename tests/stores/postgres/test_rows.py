@@ -1,0 +1,116 @@
+"""What an operator sees in the tables, and what comes of editing them."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from mcp_cron.errors import CronError
+from tests.support.postgres import sql
+
+NINE = datetime(2026, 6, 1, 9, tzinfo=UTC)
+
+
+@pytest.fixture
+def written(postgres_url):
+    """Gives the rows that have been written since it was last asked."""
+    known = set()
+
+    def written():
+        rows = sql(
+            postgres_url,
+            "SELECT kind, id, xmin::text FROM mcp_cron.records "
+            "UNION SELECT 'identity', identity, xmin::text FROM mcp_cron.identities",
+        )
+        new = set(rows) - known
+        known.update(new)
+        return {(kind, key) for kind, key, _ in new}
+
+    return written
+
+
+def test_only_changed_rows_are_written(desk, other, written):
+    due, edited, _ = desk.cron("0 9 * * *"), desk.cron("0 12 * * *"), desk.cron("0 13 * * *")
+    desk.seen_by(identity="b").cron("0 12 * * *")
+    owner = ("identity", "default")
+    written()
+
+    other.update_cron(job_id=edited["id"], prompt="Reworded")
+    assert written() == {owner, ("job", edited["id"])}
+    desk.jump("1h")
+    [run] = desk.runs()
+    assert written() == {owner, ("job", due["id"]), ("event", run["event_id"])}
+    event = other.claim()
+    assert written() == {owner, ("event", run["event_id"])}
+    desk.ack(event)
+    assert written() == {owner, ("job", due["id"]), ("run", run["event_id"])}
+
+    assert desk.claim_all() == []
+    desk.sweep()
+    assert written() == set()
+
+
+def test_the_views_show_jobs_events_and_runs_but_no_secret(postgres_url, desk):
+    desk.cron(name="build")
+    hook = desk.schedule_trigger(prompt="Triage", durable=True, source="webhook", name="hook")
+    desk.run(hook["job"], "failed", result="no")
+    desk.jump("1h")
+    jobs = sql(postgres_url, "SELECT name, kind, state, next_run_at FROM mcp_cron.jobs ORDER BY 1")
+    assert jobs == [
+        ("build", "cron", "active", NINE.replace(day=2)),
+        ("hook", "webhook", "active", None),
+    ]
+    events = sql(postgres_url, "SELECT name, slot_at, attempt, lease_until FROM mcp_cron.events")
+    assert events == [("build", NINE, 0, None)]
+    runs = sql(postgres_url, "SELECT name, status, result FROM mcp_cron.runs")
+    assert runs == [("hook", "failed", "no")]
+    for view in ("jobs", "events", "runs"):
+        assert hook["webhook_secret"] not in str(sql(postgres_url, f"TABLE mcp_cron.{view}"))
+
+
+def test_a_row_edited_by_hand_reaches_a_server_that_had_read_it(postgres_url, desk):
+    job = desk.cron("0 12 * * *")
+    edit = '{"prompt": "Reworded", "next_run_at_utc": "2026-06-01T09:00:00Z"}'
+    sql(postgres_url, "UPDATE mcp_cron.records SET record = record || %s", [edit])
+    assert desk.job(job)["prompt"] == "Reworded"
+    desk.sweep()
+    assert desk.store.poll().due_at == NINE
+
+
+@pytest.mark.parametrize(
+    ("damage", "problem"),
+    [
+        ('{"colour": "red"}', "unknown field at 'colour'"),
+        ('{"next_run_at_utc": "soon"}', "at 'next_run_at_utc'"),
+        ('{"identity": "b"}', "the row's identity and id"),
+    ],
+)
+def test_an_unreadable_identity_is_left_alone_and_stops_no_other(
+    postgres_url, desk, clock, caplog, damage, problem
+):
+    a, b = desk.seen_by(identity="a"), desk.seen_by(identity="b")
+    damaged, _ = a.cron(), b.cron()
+    record_of_a = "SELECT record::text FROM mcp_cron.records WHERE identity = 'a'"
+    [(sound,)] = sql(postgres_url, record_of_a)
+    edit = "UPDATE mcp_cron.records SET record = %s::jsonb || %s WHERE identity = 'a'"
+    sql(postgres_url, edit, [sound, damage])
+    before = sql(postgres_url, record_of_a)
+
+    desk.jump("1h")
+    assert b.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
+    assert desk.store.read_many(["a", "b"]).keys() == {"b"}
+    assert desk.store.poll().due_at > clock.now  # or the scheduler would spin
+    assert problem in caplog.text
+    for use in (a.jobs, a.claim, lambda: a.cron("0 10 * * *")):
+        with pytest.raises(CronError, match=f"store_unreadable.*{damaged['id']}.*{problem}"):
+            use()
+    assert sql(postgres_url, record_of_a) == before
+
+    sql(postgres_url, edit, [sound, "{}"])
+    desk.sweep()
+    assert a.history() == [("09:00", "waiting", 0)]
+
+
+@pytest.mark.parametrize("key", ["a\0b", "\ud800"])
+def test_a_key_that_the_database_cannot_hold_is_simply_unknown(desk, key):
+    assert desk.store.owner_of(key) is None
+    assert desk.store.shelf.get("tokens", key) is None
