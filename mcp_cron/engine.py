@@ -5,15 +5,21 @@ from contextlib import contextmanager
 
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.service.service import Service
+from mcp_cron.triggers.files import FileTriggers
 
 
 @contextmanager
 def running(service: Service) -> Iterator[Scheduler]:
     """Keep jobs firing. At the end, finish the write in progress and close the store."""
     scheduler = Scheduler(service)
+    file_triggers = FileTriggers(service.store)
+    if not service.disabled:
+        scheduler.observe(file_triggers.jobs_changed)
+    file_triggers.start()
     scheduler.start()
     try:
         yield scheduler
     finally:
+        file_triggers.stop()
         scheduler.stop()
         service.store.close()

@@ -7,11 +7,13 @@ from secrets import token_urlsafe
 from typing import Any
 from uuid import uuid4
 
+from mcp_cron.core.agenda import tick_of
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer, ScheduleTrigger
-from mcp_cron.core.durations import describe_duration, format_duration, parse_duration
+from mcp_cron.core.durations import describe_duration, format_duration, is_duration, parse_duration
 from mcp_cron.core.policy import Caller, Limits
 from mcp_cron.core.records import TRIGGERS, Job, Kind
 from mcp_cron.core.schedules import calendar_of, jitter_of, shortest_gap, slot_after
+from mcp_cron.core.text import quoted
 from mcp_cron.core.times import (
     ceil_second,
     floor_second,
@@ -62,6 +64,7 @@ def with_arguments(job: Job, given: Mapping[str, Any], now: datetime) -> Job:
     zone = fields.get("timezone", job.timezone)
     if "cron" in fields:
         fields["cron"] = " ".join(fields["cron"].split())
+    _check_not_swapped(fields.get("at"), fields.get("after"))
     for name in fields.keys() & {"after", "every", "max_delay", "jitter"}:
         parse_duration(fields[name], name)
     if "every" in fields:
@@ -80,6 +83,15 @@ def with_arguments(job: Job, given: Mapping[str, Any], now: datetime) -> Job:
         end_time = ceil_second(now) + parse_duration(end, "expires_at")
         fields |= {"expires_at_utc": end_time, "expires_after": end}
     return replace(job, **fields)
+
+
+def _check_not_swapped(at: str | None, after: str | None) -> None:
+    if after and looks_like_time(after):
+        message = f"`after` takes a duration, and {quoted(after)} is a time. Give it as `at`."
+        raise CronError("invalid_argument", message)
+    if at and not looks_like_time(at) and is_duration(at):
+        message = f"`at` takes a time, and {quoted(at)} is a duration. Give it as `after`."
+        raise CronError("invalid_argument", message, mend={"after": at})
 
 
 def _time(text: str, zone: str | None, argument: str) -> datetime:
@@ -142,7 +154,7 @@ def with_first_run(job: Job, now: datetime, limits: Limits) -> Job:
             ),
         )
     if job.kind in TRIGGERS:
-        return job
+        return watching_from(job, now)
     slot = _first_cron_slot(job, now) if job.kind == "cron" else _first_timer_slot(job, now)
     return replace(
         job,
@@ -150,6 +162,10 @@ def with_first_run(job: Job, now: datetime, limits: Limits) -> Job:
         zone_data=ZONE_DATA if job.kind == "cron" else None,
         stalled=False,
     )
+
+
+def watching_from(job: Job, now: datetime) -> Job:
+    return replace(job, changes_seen_tick=tick_of(now)) if job.kind == "file" else job
 
 
 def _first_timer_slot(job: Job, now: datetime) -> datetime:

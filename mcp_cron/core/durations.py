@@ -72,6 +72,13 @@ def parse_duration(text: str, argument: str = "duration") -> timedelta:
     return timedelta(seconds=math.ceil(seconds))
 
 
+def is_duration(text: str) -> bool:
+    try:
+        return bool(parse_duration(text))
+    except CronError:
+        return False
+
+
 def format_duration(delta: timedelta) -> str:
     """The compact spelling, such as `1h30m`."""
     return "".join(f"{count}{unit[0]}" for count, unit in _parts(delta))

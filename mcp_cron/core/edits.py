@@ -13,6 +13,7 @@ from mcp_cron.core.drafts import (
     check_will_fire,
     new_secret,
     stamped,
+    watching_from,
     with_arguments,
     with_first_run,
 )
@@ -60,6 +61,7 @@ def update(
         edited = _with_progress(edited, _passed_over(agenda, job, why, now))
     edited = stamped(_with_next_run(job, edited, rescheduled, now, limits), now, limits)
     if resuming:
+        edited = watching_from(edited, now)
         edited = replace(edited, state="active", state_reason=None, failures=0, echoes=0)
     if edited.remember != job.remember:
         edited = replace(

@@ -95,6 +95,7 @@ class Job:
     changed_paths: str | None = None
     changed_since_utc: Instant | None = None
     changed_during_run: bool = False
+    changes_seen_tick: int = 0  # files that changed later than this have not been reported
     echoes: int = 0  # runs in a row that were set off during the one before
 
     @property

@@ -16,7 +16,7 @@ from mcp_cron.core.text import cut
 from mcp_cron.core.times import ceil_second, floor_second
 from mcp_cron.errors import Call, CronError
 
-QUIET = timedelta(seconds=1)
+QUIET = timedelta(seconds=1.3)  # a second, and the time that a watcher takes to report
 LONGEST_GATHERING = timedelta(seconds=5)
 # A host that reports `delivered` does not say when its turn ends.
 ASSUMED_TURN = timedelta(minutes=5)
@@ -103,12 +103,15 @@ def note_changes(
     job = agenda.jobs.get(job_id)
     if job is None or job.state == "paused":
         return
+    if tick_of(changed_at) == job.changes_seen_tick and not job.changed_paths:
+        return  # a slower process has only now seen what already made an event
     since = job.changed_since_utc or floor_second(now)
     lines = "\n".join(path.replace("\n", "\\n") for path in paths)
     agenda.edit_job(
         job.id,
         changed_paths=pool_paths(job.changed_paths, lines),
         changed_since_utc=since,
+        changes_seen_tick=max(job.changes_seen_tick, tick_of(changed_at)),
         changed_during_run=job.changed_during_run or _was_running(agenda, job, changed_at),
         next_run_at_utc=ceil_second(min(now + QUIET, since + LONGEST_GATHERING)),
     )

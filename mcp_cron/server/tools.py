@@ -125,7 +125,7 @@ TOOLS = {
             reply=replies.Scheduled,
             use_case=Service.schedule,
             hints=_hints(destructive=False, idempotent=True, open_world=True),
-            example={"source": "file", "path": "notes/*.md"} | _WORK,
+            example={"source": "webhook"} | _WORK,
         ),
         Tool(
             name="list_cron",

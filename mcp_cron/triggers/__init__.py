@@ -1,0 +1,1 @@
+"""Watching files for the jobs that wait on them."""
