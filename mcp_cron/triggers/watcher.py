@@ -98,8 +98,8 @@ def _changed_paths(pattern: Pattern, batch: set[tuple[Change, str]]) -> set[Path
         # The system follows links to folders, so ask where the change really was.
         path = Path(os.path.realpath(Path(name).parent), Path(name).name)
         if os.path.isdir(path) and not os.path.islink(path):  # noqa: PTH112, PTH114
-            if change == Change.added and path.is_relative_to(pattern.base):
-                paths.update(pattern.files_in(path))  # they may be older than its watch
+            if change != Change.modified and path.is_relative_to(pattern.base):
+                paths.update(pattern.files_in(path))  # a new folder's files are ahead of its watch
         elif pattern.covers(path):
             came_and_went = (Change.added, name) in batch and not os.path.lexists(path)
             paths.update(() if came_and_went else (path,))
