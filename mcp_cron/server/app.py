@@ -20,6 +20,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.protocol import CONSUMER_META, LOG_META, RUNNER_META
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claims import claim
+from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URI
 from mcp_cron.server.doorbells import Context, Subscriptions, listen
 from mcp_cron.server.events import Events
 from mcp_cron.server.resources import RESOURCES, contents
@@ -66,6 +67,7 @@ class CronServer:
             on_get_prompt=self._get_prompt,
         )
         Events(scheduler, self._caller).add_to(self.mcp)
+        self.mcp.extensions[APPS_EXTENSION] = {}
         self.mcp.middleware.append(self._count_streams)
 
     @asynccontextmanager
@@ -130,6 +132,11 @@ class CronServer:
     async def _read_resource(
         self, ctx: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
+        if params.uri == APP_URI or params.uri.startswith(DATA_URI):
+            from mcp_cron.server.dashboard import mcp_app
+
+            identity = self._caller(ctx).identity
+            return await in_lane(identity, mcp_app.read, self._service, identity, params.uri)
         uri, caller, store = _known(params.uri), self._caller(ctx), self._service.store
         with _as_protocol_error():
             agenda = await in_lane(caller.identity, store.read, caller.identity)

@@ -11,6 +11,7 @@ import mcp_types as types
 from mcp_cron.core import arguments
 from mcp_cron.core.policy import Caller
 from mcp_cron.errors import Call, CronError
+from mcp_cron.server.dashboard import APP_URI
 from mcp_cron.server.schemas import input_schema, output_schema
 from mcp_cron.service import replies
 from mcp_cron.service.service import Service
@@ -57,9 +58,11 @@ class Tool:
     # Whatever causes future turns is open-world: some hosts run other tools unasked.
     hints: types.ToolAnnotations
     example: Mapping[str, object]
+    app: str | None = None  # the page that a host with MCP Apps shows beside the result
 
     @cached_property
     def definition(self) -> types.Tool:
+        app = {"ui": {"resourceUri": self.app}} if self.app else {}
         return types.Tool(
             name=self.name,
             title=self.title,
@@ -68,7 +71,7 @@ class Tool:
             output_schema=output_schema(self.reply),
             annotations=self.hints,
             # Or Claude Code hides the tool behind a search.
-            _meta={"anthropic/alwaysLoad": True},
+            _meta={"anthropic/alwaysLoad": True, **app},
         )
 
     def refusal(self, error: CronError) -> str:
@@ -136,6 +139,7 @@ TOOLS = {
             use_case=Service.list_jobs,
             hints=READS,
             example={},
+            app=APP_URI,
         ),
         Tool(
             name="cancel_cron",

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 from mcp_cron.core.policy import Caller
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.app import CronServer
+from mcp_cron.server.dashboard.routes import dashboard_routes
 from mcp_cron.server.doorbells import Context
 from mcp_cron.server.http.gate import Gate, Grant, identity_of
 from mcp_cron.server.http.origins import OriginCheck
@@ -62,6 +63,7 @@ class Site:
             Route(MESSAGES, sse, methods=["POST"], middleware=transport),
             Route("/hooks/{job_id}", webhooks.receive, methods=["POST"], middleware=limited),
             Route("/healthz", self._health),
+            *dashboard_routes(self._scheduler.service, self.gate),
         ]
 
     async def _health(self, _request: Request) -> Response:

@@ -1,0 +1,44 @@
+"""`mcp-cron ui`."""
+
+import os
+import webbrowser
+from threading import Thread
+from typing import Any
+
+import click
+
+from mcp_cron.cli.options import identity_option, store_option
+from mcp_cron.cli.serving import flag, limit_options, open_service
+
+EXAMPLES = """\b
+Examples:
+  mcp-cron ui
+  mcp-cron ui --store postgresql://cron@db.example.com/cron --identity ada
+  mcp-cron ui --no-browser --port 8700    (then: ssh -L 8700:localhost:8700 HOST)"""
+
+
+@click.command("ui", epilog=EXAMPLES)
+@store_option
+@identity_option
+# Not MCP_CRON_PORT, which the HTTP server may be listening on.
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]"
+)
+@flag("--no-browser", is_flag=True, help="Only print the address.")
+@limit_options
+@flag("--disabled", is_flag=True, help="Fire no jobs.")
+def ui_command(store: str, identity: str, port: int, no_browser: bool, **settings: Any) -> None:
+    """Open the dashboard in a browser: what needs you, what ran and what is coming.
+
+    It listens on this machine only, until Ctrl+C. The address that it prints holds its token.
+    """
+    from mcp_cron.server.dashboard.local import serve_dashboard
+
+    def announce(address: str) -> None:
+        click.echo(address)
+        click.echo("The dashboard is at this address until you press Ctrl+C.", err=True)
+        if not no_browser:
+            os.environ.pop("TERM", None)  # or a text browser might take over the terminal
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()  # it may block
+
+    serve_dashboard(open_service(store, **settings), identity, port, announce)

@@ -1,0 +1,77 @@
+"""The dashboard as an MCP App: one document with everything in it, and its data as resources.
+
+Neither is in `resources/list`. A host finds the document through `list_cron`, and the data is
+for that document alone.
+"""
+
+import json
+import re
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from urllib.parse import parse_qsl
+
+import mcp_types as types
+from mcp.server.apps import APP_MIME_TYPE
+
+from mcp_cron.errors import CronError
+from mcp_cron.server.dashboard import APP_URI, DATA_URI, STATIC, data
+from mcp_cron.service.service import Service
+
+IMPORT = re.compile(r'^import .* from "\./(.+)";\n', re.MULTILINE)
+STYLESHEET = re.compile(r'<link rel="stylesheet" href="static/(.+?)">\s*')
+BROWSER_SCRIPT = '<script type="module" src="static/in-browser.js"></script>'
+
+
+def read(service: Service, identity: str, uri: str) -> types.ReadResourceResult:
+    if uri == APP_URI:
+        content = types.TextResourceContents(
+            uri=uri, mime_type=APP_MIME_TYPE, text=document(), _meta={"ui": {"prefersBorder": True}}
+        )
+    else:
+        text = json.dumps(_data(service, identity, uri))
+        content = types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
+    return types.ReadResourceResult(contents=[content])
+
+
+def _data(service: Service, identity: str, uri: str) -> data.Json:
+    view, _, query = uri.removeprefix(DATA_URI).partition("?")
+    try:
+        return data.read(service, identity, view, dict(parse_qsl(query)))
+    except CronError as error:  # as content, because a host may reword a protocol error
+        return {"error": {"code": error.code, "message": error.message}}
+
+
+@cache
+def document() -> str:
+    page = _source("index.html")
+    style = "".join(map(_source, STYLESHEET.findall(page)))
+    script = _with_imports("in-host.js", set())
+    # A host's own policy allows any inline code. This one narrows that to ours.
+    policy = (
+        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    inlined = (
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+        f'<style>{style}</style><script type="module">{script}</script>'
+    )
+    return STYLESHEET.sub("", page).replace(BROWSER_SCRIPT, inlined)
+
+
+def _with_imports(name: str, included: set[str]) -> str:
+    """A module after those it imports. They share one scope, so top-level names must differ."""
+    if name in included:
+        return ""
+    included.add(name)
+    source = _source(name)
+    imported = "".join(_with_imports(other, included) for other in IMPORT.findall(source))
+    return imported + IMPORT.sub("", source)
+
+
+def _source(name: str) -> str:
+    return (STATIC / name).read_text(encoding="utf-8")
+
+
+def _hash(code: str) -> str:
+    return f"'sha256-{b64encode(sha256(code.encode()).digest()).decode()}'"

@@ -1,0 +1,33 @@
+"""Telling which part of an agenda has changed, with no memory of who saw what."""
+
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from hashlib import sha256
+from zlib import crc32
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.records import Event, Job, Run
+
+Record = Job | Event | Run
+
+SHARDS = 32
+
+
+def shards_of(agenda: Agenda) -> list[list[Record]]:
+    """A job shares its shard with all its events and runs."""
+    shards: list[list[Record]] = [[] for _ in range(SHARDS)]
+    records: list[Record] = [*agenda.jobs.values(), *agenda.events, *agenda.runs]
+    for record in records:
+        job_id = record.id if isinstance(record, Job) else record.job_id
+        shards[crc32(job_id.encode()) % SHARDS].append(record)
+    return shards
+
+
+def digest(values: Iterable[Hashable]) -> str:
+    """The same in any order, and in any process: the next look may reach another server."""
+    return f"{sum(map(_fingerprint, values)) % 2**40:x}"
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _fingerprint(value: Hashable) -> int:
+    return int.from_bytes(sha256(repr(value).encode()).digest())

@@ -1,0 +1,52 @@
+// Describing elements, and bringing the document in line with a description.
+// Strings only ever become text nodes. Elements are updated in place, so an update leaves
+// focus, selected text and scroll positions as they were.
+
+const SVG_TAGS = new Set(["svg", "path"]);
+const described = new WeakMap();
+
+/** `key` tells siblings apart. Children that are false, null or empty are left out. */
+export function h(tag, props = {}, ...children) {
+  return { tag, props, children: children.flat(Infinity).filter(Boolean) };
+}
+
+export function render(parent, children) {
+  const spare = new Map([...parent.childNodes].map((node) => [described.get(node).key, node]));
+  const nodes = children.map((child, index) => {
+    const key = `${child.tag ?? "text"} ${child.props?.key ?? index}`;
+    const node = spare.get(key) ?? createNode(child);
+    spare.delete(key);
+    updateNode(node, described.get(node)?.child, child);
+    described.set(node, { key, child });
+    return node;
+  });
+  for (const node of spare.values()) node.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+function createNode({ tag }) {
+  if (!tag) return document.createTextNode("");
+  if (SVG_TAGS.has(tag)) return document.createElementNS("http://www.w3.org/2000/svg", tag);
+  return document.createElement(tag);
+}
+
+function updateNode(node, before, after) {
+  if (before === after) return;
+  if (!after.tag) {
+    node.textContent = after;
+    return;
+  }
+  for (const name in { ...before?.props, ...after.props }) {
+    const value = after.props[name];
+    if (name === "key" || value === before?.props[name]) continue;
+    if (name.startsWith("on")) node[name] = value;
+    else if (name === "left") node.style.left = value; // the policy forbids a style attribute
+    else if (value === undefined || value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+  render(node, after.children);
+}
