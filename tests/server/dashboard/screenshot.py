@@ -1,0 +1,86 @@
+"""Takes docs/images/dashboard.png: `python -m tests.server.dashboard.screenshot`.
+
+The real rules play an invented week on a scripted clock, and `mcp-cron ui` shows the result.
+"""
+
+import tempfile
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from mcp_cron.stores.folder import FolderStore
+from tests.support.browser import chromium, local_dashboard, new_page
+from tests.support.desk import Desk, ScriptedClock
+from tests.support.programs import PROJECT
+
+ZONE = "Europe/Berlin"
+CRON_JOBS = {
+    "backup-check": ("30 6 * * *", "Check that last night's database backup restores."),
+    "dependency-audit": ("0 7 * * 1,4", "Audit the dependencies, and open a pull request."),
+    "error-triage": ("0 */8 * * *", "Group the new errors in the logs, and file what is new."),
+    "flaky-tests": ("0 2 * * *", "Run the test suite five times, and list the flaky tests."),
+    "pull-requests": ("0 9 * * 1-5", "Review the open pull requests."),
+    "release-notes": ("0 16 * * 5", "Draft release notes from this week's commits."),
+    "stale-branches": ("0 12 * * *", "List the branches that nobody has touched for a month."),
+    "support-inbox": ("0 10,15 * * 1-5", "Sort the new support mail, and draft replies."),
+}
+# By job, and by how many runs it is before the job's latest.
+MISHAPS = {
+    ("backup-check", 0): ("failed", "pg_restore: could not read from input file: end of file"),
+    ("dependency-audit", 0): ("blocked", "The host's permission policy refused `git push`."),
+    ("error-triage", 7): ("failed", "The log service answered 503."),
+    ("flaky-tests", 4): ("failed", "Timed out after 1h."),
+}
+RESULTS = {"backup-check": "Restored 4.2 GB in 3 min. All 61 tables have the expected row counts."}
+TURN = timedelta(minutes=3)
+
+
+def play_week(desk, end, outcome_of):
+    """Schedule the jobs, run what falls due until `end`, and count each job's runs."""
+    for name, (cron, prompt) in CRON_JOBS.items():
+        desk.cron(cron, name=name, prompt=prompt, timezone=ZONE)
+    desk.timer(name="renew-certificate", prompt="Renew the staging certificate.", after="12d")
+    runs = Counter()
+    while (due := desk.store.poll().due_at) <= end - TURN:
+        desk.jump(max(due, desk.clock.now).isoformat())
+        events = desk.claim_all()
+        desk.clock.now += TURN
+        for event in events:
+            runs[event["name"]] += 1
+            outcome, result = outcome_of(event["name"], runs[event["name"]])
+            desk.ack(event, outcome, result=result)
+    return runs
+
+
+def invent_week(store):
+    end = datetime.now(UTC).replace(microsecond=0)
+    start = (end - timedelta(days=8)).isoformat()
+    totals = play_week(Desk(clock=ScriptedClock(start)), end, lambda *_: ("done", None))
+
+    def outcome_of(name, number):
+        return MISHAPS.get((name, totals[name] - number), ("done", RESULTS.get(name)))
+
+    clock = ScriptedClock(start)
+    desk = Desk(FolderStore(store, clock), clock)
+    play_week(desk, end, outcome_of)
+    clock.now = end
+    desk.update_cron(job_id="stale-branches", paused=True)
+    desk.fire_cron(job_id="pull-requests")
+    desk.claim_all()
+    return desk
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        desk = invent_week(Path(folder))
+        with desk.service.presence.attending(desk.seen_by(runner=True).caller):
+            desk.service.presence.publish()
+            with local_dashboard(folder) as (_, address), chromium() as browser:
+                page = new_page(browser, timezone_id=ZONE, device_scale_factor=1.5)
+                page.goto(address)
+                page.locator(".legend").wait_for()
+                page.locator("main").screenshot(path=PROJECT / "docs/images/dashboard.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The system's Chromium, which can reach nothing but loopback, and `mcp-cron ui` to open in it."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.programs import MCP_CRON, program
+
+PATIENCE_MS = 60_000
+OFFLINE = [
+    "--disable-background-networking",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@contextmanager
+def chromium():
+    """While it is open, this thread can run no other event loop."""
+    executable = program("chromium")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=executable, args=OFFLINE) as browser,
+    ):
+        yield browser
+
+
+def new_page(browser, **settings):
+    usual = {"viewport": {"width": 1280, "height": 800}, "locale": "en-GB", "timezone_id": "UTC"}
+    page = browser.new_page(**usual | settings)
+    page.set_default_timeout(PATIENCE_MS)
+    return page
+
+
+@contextmanager
+def local_dashboard(store, *flags, browser_command=None):
+    """The process of `mcp-cron ui`, and the address that it printed."""
+    opening = {"BROWSER": browser_command} if browser_command else {"MCP_CRON_NO_BROWSER": "1"}
+    command = [MCP_CRON, "ui", "--store", str(store), *map(str, flags)]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | opening
+    ) as process:
+        try:
+            yield process, process.stdout.readline().strip()
+        finally:
+            process.kill()
