@@ -46,5 +46,10 @@ class CronError(Exception):
         self.mend = mend or {}
         self.instead = instead
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same call may work later, once the store or the server is back."""
+        return self.code.startswith("store_")
+
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"

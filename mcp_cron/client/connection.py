@@ -26,11 +26,6 @@ FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 5.0
 
 
-def may_pass(error: CronError) -> bool:
-    """Whether the same call may work later: the server or its store is in trouble."""
-    return error.code.startswith("store_")
-
-
 @dataclass
 class _Attempt:
     """One try at connecting, and the connection if it worked."""
@@ -80,7 +75,7 @@ class Connection(anyio.AsyncContextManagerMixin):
                 result = await client.call_tool(tool, dict(arguments), meta=sent)
         except Exception as error:  # each transport has its own kinds
             fault = _fault(error)
-            if may_pass(fault):
+            if fault.may_pass:
                 self._give_up(attempt)
             raise fault from error
         if result.is_error:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, Self
 import anyio
 from mcp import Client
 
-from mcp_cron.client.connection import Connection, may_pass
+from mcp_cron.client.connection import Connection
 from mcp_cron.client.doorbell import Doorbell
 from mcp_cron.client.tasks import alongside
 from mcp_cron.core.policy import RESULT_BYTES
@@ -132,7 +132,7 @@ class Consumer(anyio.AsyncContextManagerMixin):
                 await self._wait_out(error)
 
     async def _wait_out(self, error: CronError) -> None:
-        if not may_pass(error):
+        if not error.may_pass:
             raise error
         if self._trouble != str(error):
             log.warning("%s (still trying)", error)

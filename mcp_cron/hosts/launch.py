@@ -8,7 +8,7 @@ import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from platformdirs import user_config_path
 
@@ -51,6 +51,22 @@ def shell_line(words: list[str]) -> str:
 
         return list2cmdline(words)
     return shlex.join(words)
+
+
+def endpoint(url: str) -> str:
+    """The MCP endpoint of a server that is given by its address alone, or in full."""
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or "@" in parts.netloc:
+        raise CronError(
+            "invalid_argument",
+            "--url takes an address such as https://cron.example.com/mcp, with no user or "
+            "password. The token goes in MCP_CRON_TOKEN.",
+        )
+    return parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
 
 
 @dataclass(frozen=True)

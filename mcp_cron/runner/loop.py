@@ -12,7 +12,7 @@ from mcp_cron.runner.ceiling import Ceiling
 from mcp_cron.runner.console import Outage, one_line, say, title
 from mcp_cron.runner.lease import Lease
 from mcp_cron.runner.picking import OncePicker, Picker
-from mcp_cron.runner.source import Source, will_pass
+from mcp_cron.runner.source import Source
 from mcp_cron.runner.turn import RETRY_SECONDS, CannotStartError, Ending, Settings, Turn
 
 CEILING_LOOK_SECONDS = 5
@@ -58,7 +58,7 @@ class Runner:
                     break
                 self._bell.sleep(CEILING_LOOK_SECONDS)
             except CronError as error:
-                if self._once or not will_pass(error):
+                if self._once or not error.may_pass:
                     raise
                 self._outage.note(error)
                 self._bell.sleep(RETRY_SECONDS)
@@ -116,7 +116,7 @@ class Runner:
                 else:
                     lease.report(*ending)
             except CronError as error:
-                if not will_pass(error):
+                if not error.may_pass:
                     raise
                 self._outage.note(error)
                 if self._bell.stopping:

@@ -7,7 +7,6 @@ from typing import Protocol
 
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
 from mcp_cron.core.records import Status
-from mcp_cron.errors import CronError
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
 from mcp_cron.stores.base import Shelf
 
@@ -54,8 +53,3 @@ class Source(Protocol):
     def runs(self, status: Status) -> list[RunView]: ...
 
     def jobs(self) -> list[JobView]: ...
-
-
-def will_pass(error: CronError) -> bool:
-    """Whether the same call may work later, once the store or the server is back."""
-    return error.code.startswith("store_")

@@ -19,7 +19,7 @@ from mcp_cron.runner.lease import RENEWAL_SECONDS, Lease
 from mcp_cron.runner.logs import Log
 from mcp_cron.runner.process import Process
 from mcp_cron.runner.programs import Program, Tail
-from mcp_cron.runner.source import Source, will_pass
+from mcp_cron.runner.source import Source
 
 # A turn that is told of a cancel may be on its last line, having made that cancel itself.
 LAST_WORDS_SECONDS = 1.0
@@ -155,7 +155,7 @@ class Turn:
             held = any(lease.standing == "held" for lease in self._leases)
             yields = held and must_yield()
         except CronError as error:
-            if not will_pass(error):
+            if not error.may_pass:
                 raise
             self._outage.note(error)
             self._renew_at = monotonic() + RETRY_SECONDS

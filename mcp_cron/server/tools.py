@@ -76,7 +76,7 @@ class Tool:
 
     def refusal(self, error: CronError) -> str:
         """The error, with a call that would work."""
-        if error.code.startswith("store_"):
+        if error.may_pass:
             return str(error)
         mend = {name: value for name, value in error.mend.items() if self._takes(name)}
         example = dict(self.example)

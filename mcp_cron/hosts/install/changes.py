@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import delete_file, read_file, write_file
@@ -11,7 +10,7 @@ from mcp_cron.hosts.install import entry, receipts
 from mcp_cron.hosts.install.config_file import ConfigFile, Settings, with_table
 from mcp_cron.hosts.install.declarations import Host
 from mcp_cron.hosts.install.hooks import HOOKS, installed_commands, wanted_hooks, with_hooks
-from mcp_cron.hosts.launch import NAME, own_command
+from mcp_cron.hosts.launch import NAME, endpoint, own_command
 
 
 @dataclass
@@ -75,7 +74,7 @@ def install_remote(host: Host, url: str, project: Path | None) -> list[Change]:
             f"{host.title} reads no remote server from its configuration file. Add the address "
             "in the app, under Settings > Connectors.",
         )
-    new = host.remote(_endpoint(url))
+    new = host.remote(endpoint(url))
     file = server_file(host, project)
     server = _set_entry(host, file, entry.remote_entry(new, _our_entry(host, file)))
     server.ours[host.section] = {NAME: new}
@@ -173,19 +172,3 @@ def _refuse_variables(host: Host, words: list[str]) -> None:
                 f"{host.title} would read {found[0]} in {word} as a variable. Use a name or "
                 "folder without it.",
             )
-
-
-def _endpoint(url: str) -> str:
-    """The MCP endpoint of a server that is given by its address alone, or in full."""
-    try:
-        parts = urlsplit(url.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or "@" in parts.netloc:
-        raise CronError(
-            "invalid_argument",
-            "--url takes an address such as https://cron.example.com/mcp, with no user or "
-            "password. The token goes in MCP_CRON_TOKEN.",
-        )
-    return parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
