@@ -1,6 +1,5 @@
 """`mcp-cron explain`."""
 
-import re
 from datetime import datetime
 
 import click
@@ -12,7 +11,14 @@ from mcp_cron.cli.wording import for_terminal
 from mcp_cron.clock import system_clock
 from mcp_cron.core.cron import cron_schedule, next_runs
 from mcp_cron.core.durations import parse_duration
-from mcp_cron.core.times import floor_second, format_local, format_utc, looks_like_time, parse_time
+from mcp_cron.core.times import (
+    floor_second,
+    format_local,
+    format_utc,
+    looks_like_time,
+    parse_time,
+    with_midnight,
+)
 
 
 @click.command("explain")
@@ -71,4 +77,4 @@ def explain_command(
 def _start(after: str, zone: str, now: datetime) -> datetime:
     if not looks_like_time(after):
         return now + parse_duration(after, "after")
-    return parse_time(f"{after} 00:00" if re.fullmatch(r"[0-9-]+", after) else after, zone, "after")
+    return parse_time(with_midnight(after), zone, "after")

@@ -141,8 +141,7 @@ def check_not_nested(caller: Caller, limits: Limits) -> None:
         )
 
 
-def with_first_run(job: Job, now: datetime, limits: Limits) -> Job:
-    """The job, started afresh by its schedule."""
+def check_interval(job: Job, limits: Limits) -> None:
     if (gap := shortest_gap(job)) and gap < limits.min_interval:
         raise CronError(
             "invalid_argument",
@@ -153,6 +152,11 @@ def with_first_run(job: Job, now: datetime, limits: Limits) -> Job:
                 {"prompt": "…", "durable": True, "every": format_duration(limits.min_interval)},
             ),
         )
+
+
+def with_first_run(job: Job, now: datetime, limits: Limits) -> Job:
+    """The job, started afresh by its schedule."""
+    check_interval(job, limits)
     if job.kind in TRIGGERS:
         return watching_from(job, now)
     slot = _first_cron_slot(job, now) if job.kind == "cron" else _first_timer_slot(job, now)

@@ -47,14 +47,18 @@ def create(
 
 def twin_of(agenda: Agenda, job: Job) -> Job | None:
     """The existing job that was asked for in the same words."""
-    if job.after and not job.name:  # "in 20 minutes" twice means two reminders
+    if not may_have_twin(job):
         return None
-    wanted = _as_given(job)
+    wanted = as_given(job)
     alike = (other for other in agenda.jobs.values() if other.prompt == job.prompt)
-    return next((other for other in alike if _as_given(other) == wanted), None)
+    return next((other for other in alike if as_given(other) == wanted), None)
 
 
-def _as_given(job: Job) -> tuple[object, ...]:
+def may_have_twin(job: Job) -> bool:
+    return bool(job.name or not job.after)  # "in 20 minutes" twice means two reminders
+
+
+def as_given(job: Job) -> tuple[object, ...]:
     return (
         (job.name or "").casefold(),
         (job.cron or "").lower(),

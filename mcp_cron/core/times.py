@@ -78,6 +78,11 @@ def looks_like_time(text: str) -> bool:
     return bool(numeric) or any(word in MONTH_NUMBERS for word in re.findall("[a-z]+", plain))
 
 
+def with_midnight(text: str) -> str:
+    """A bare date as the time at which it begins. Any other text is left as it is."""
+    return f"{text} 00:00" if re.fullmatch(r"[0-9-]+", text.strip()) else text
+
+
 def floor_second(moment: datetime) -> datetime:
     return moment.replace(microsecond=0) if moment.microsecond else moment
 

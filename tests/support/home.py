@@ -40,12 +40,12 @@ class Home:
     def files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
 
-    def run(self, *args, status=0, **env):
+    def run(self, *args, status=0, stdin="", **env):
         done = subprocess.run(
             [MCP_CRON, *map(str, args)],
             cwd=self.project,
             env=self.env | {name: str(value) for name, value in env.items()},
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             text=True,
         )

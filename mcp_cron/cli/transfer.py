@@ -1,0 +1,152 @@
+"""`mcp-cron import` and `export`."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, get_args
+
+import click
+
+from mcp_cron.cli.desk import Desk, at_desk
+from mcp_cron.cli.job_text import START_A_RUNNER, print_jobs, title
+from mcp_cron.cli.local_time import zone_or_machine
+from mcp_cron.cli.options import timezone_option
+from mcp_cron.cli.output import hint, print_json, say, warn
+from mcp_cron.cli.serving import limit_options
+from mcp_cron.core.records import Job
+from mcp_cron.core.text import UNPRINTABLE, counted, one_line, quoted
+from mcp_cron.core.times import floor_second, format_utc
+from mcp_cron.core.zones import zone_named
+from mcp_cron.errors import Code, CronError
+from mcp_cron.importers import formats, native
+from mcp_cron.importers.admission import Admitted, admit
+from mcp_cron.importers.foreign import HELD
+from mcp_cron.importers.reading import Reading
+from mcp_cron.service.replies import JobView
+from mcp_cron.service.views import job_view
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(allow_dash=True, readable=False))
+@click.option(
+    "--format",
+    "wanted",
+    type=click.Choice(get_args(formats.Format), case_sensitive=False),
+    help="What the file is.  [default: worked out from its content]",
+)
+@timezone_option
+@click.option("--enable", is_flag=True, help="Start another scheduler's jobs at once.")
+@click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
+@at_desk
+@limit_options
+def import_command(
+    desk: Desk,
+    file: str,
+    wanted: formats.Format | None,
+    timezone: str | None,
+    enable: bool,
+    dry_run: bool,
+) -> None:
+    """Bring in a crontab, Claude Code's or OpenClaw's jobs, an export or a state.json.
+
+    It is all or nothing, and importing twice adds nothing. Another scheduler's jobs arrive
+    paused, because it still runs them. With - as FILE, standard input is read.
+
+    \b
+    Examples:
+      crontab -l | mcp-cron import - --dry-run
+      mcp-cron import .claude/scheduled_tasks.json --workspace .
+      mcp-cron import ~/.openclaw/cron/jobs.json --enable
+    """
+    if timezone:
+        zone_named(timezone)
+    content, store = _content(file), desk.service.store
+    now = floor_second(store.now())
+    reading = Reading(desk.caller, desk.service.limits, now, lambda: zone_or_machine(timezone))
+    found = formats.read(content, wanted, reading)
+    admitted = admit(store, reading, enable=enable, dry_run=dry_run)
+    if desk.as_json:
+        print_json({"format": found, "dry_run": dry_run, **_summary(reading, admitted)})
+        return
+    _print_outcome(admitted, found, dry_run, format_utc(now))
+    if reading.zone_used:
+        source = "as --timezone says" if timezone else "this machine's zone (see --timezone)"
+        say(f"Times without a zone were read in {reading.zone_used}, {source}.")
+    for place, reason in reading.left_out.items():
+        say(f"Left out {place}: {reason}")
+    for warning in reading.warnings:
+        warn(warning)
+    started = [job for job in (*admitted.added, *admitted.enabled) if job.state == "active"]
+    if not dry_run and desk.is_unattended(started):
+        warn(f"Some jobs have nothing to run them. {START_A_RUNNER}")
+
+
+def _content(file: str) -> bytes:
+    try:
+        with click.open_file(file, "rb") as stream:
+            content: bytes = stream.read(formats.MOST_BYTES + 1)
+    except OSError as error:
+        code: Code = "not_found" if isinstance(error, FileNotFoundError) else "invalid_argument"
+        raise CronError(code, f"Cannot read {quoted(file)}: {error.strerror}.") from None
+    return content
+
+
+def _views(jobs: Iterable[Job]) -> list[JobView]:
+    return [job_view(job, brief=True) for job in jobs]
+
+
+def _summary(reading: Reading, admitted: Admitted) -> dict[str, Any]:
+    return {
+        "timezone": reading.zone_used,
+        "jobs": _views(admitted.added),
+        "already_there": [job.id for job in admitted.already_there],
+        "enabled": [job.id for job in admitted.enabled],
+        "left_out": [f"{place}: {reason}" for place, reason in reading.left_out.items()],
+        "webhooks": [
+            {"job_id": job_id, "webhook_path": f"/hooks/{job_id}", "webhook_secret": secret}
+            for job_id, secret in admitted.new_secrets.items()
+        ],
+        "warnings": reading.warnings,
+        "now_utc": format_utc(reading.now),
+    }
+
+
+def _print_outcome(admitted: Admitted, found: str, dry_run: bool, now: str) -> None:
+    views = _views(admitted.added)
+    if views:
+        print_jobs(views, now)
+        say()
+    imported, resumed = ("Would import", "Would resume") if dry_run else ("Imported", "Resumed")
+    say(f"{imported} {counted(len(views), 'job')} ({found} format).")
+    if admitted.already_there:
+        say(f"Already here: {counted(len(admitted.already_there), 'job')}.")
+    if admitted.enabled:
+        say(f"{resumed} {counted(len(admitted.enabled), 'job')} from an earlier import.")
+    if held := sum(job.state_reason == HELD for job in admitted.added):
+        say(
+            f"Paused, so that nothing runs twice: {counted(held, 'job')}. Stop the old scheduler, "
+            "then import again with --enable, or use `mcp-cron resume JOB`."
+        )
+    for view in views:
+        if secret := admitted.new_secrets.get(view["id"]):
+            hook = f"POST /hooks/{view['id']}"
+            say(one_line(f"{title(view)} has a new secret, shown only now: {secret} for {hook}"))
+
+
+@click.command("export")
+@at_desk
+def export_command(desk: Desk) -> None:
+    """Print the jobs as JSON, with every option and state, and no secret. Runs stay behind.
+
+    \b
+    Examples:
+      mcp-cron export > jobs.json
+      mcp-cron export | mcp-cron import - --store postgresql://cron@db/cron
+    """
+    agenda = desk.agenda()
+    text = json.dumps(native.export(agenda), indent=2, ensure_ascii=False)
+    content = UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1], f"{text}\n").encode()
+    click.echo(content, nl=False)
+    if agenda.events:
+        hint(f"Not in the export: {counted(len(agenda.events), 'run')} still waiting or running.")
+    if len(content) > formats.MOST_BYTES:
+        hint('This export is over 5 MB. Split its "jobs" over several files to import it.')

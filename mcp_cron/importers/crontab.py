@@ -1,0 +1,69 @@
+"""A crontab, as crontab(5) gives it. What would be the command is the prompt."""
+
+import re
+
+from mcp_cron.core.cron_syntax import parse_cron
+from mcp_cron.core.text import quoted
+from mcp_cron.core.zones import zone_named
+from mcp_cron.errors import CronError
+from mcp_cron.importers.foreign import take_cron
+from mcp_cron.importers.reading import Reading
+
+VARIABLE = re.compile(r"""(["']?)(?P<name>[^\s=@*"'0-9][^\s="']*)\1\s*=\s*(?P<value>.*)""")
+PERCENT = re.compile(r"\\.|%")  # a backslash hides the next character, even another backslash
+IN_A_PROMPT = {r"\%": "%", "%": "\n"}
+UNSET = ("*", "?")
+# First words that are more likely a column than the start of a prompt.
+STRAY_COLUMNS = {
+    "root": "The prompt begins with 'root'. For a user column, give --format system-crontab.",
+    **dict.fromkeys(UNSET, "The prompt begins like a sixth field, but cron has only five."),
+}
+
+
+def read(text: str, reading: Reading, *, user_column: bool = False) -> None:
+    zone = None
+    for number, line in enumerate(map(str.strip, re.split(r"\r*\n|\r", text)), 1):
+        if not line or line.startswith("#"):
+            continue
+        with reading.at("line", number):
+            if variable := VARIABLE.fullmatch(line):
+                zone = _zone_after(variable, zone, reading)
+            else:
+                cron, prompt = _job(line, user_column)
+                if doubt := STRAY_COLUMNS.get("".join(prompt.split()[:1])):
+                    reading.warn(doubt)
+                take_cron(reading, {"cron": cron, "prompt": prompt, "timezone": zone})
+
+
+def _zone_after(variable: re.Match[str], zone: str | None, reading: Reading) -> str | None:
+    if variable["name"] == "CRON_TZ":
+        name = variable["value"].strip("\"' ")
+        return zone_named(name).key if name else None
+    if variable["name"].upper() in ("TZ", "CRON_TZ"):
+        reading.warn(f"{variable['name']} is ignored. Only CRON_TZ sets the zone of a schedule.")
+    return zone
+
+
+def _job(line: str, user_column: bool) -> tuple[str, str]:
+    count = 1 if line.startswith("@") else 5
+    words = line.split(maxsplit=count + user_column)
+    cron = " ".join(words[:count])
+    if cron.lower() == "@reboot":
+        raise CronError("invalid_cron", "@reboot is not a time, so it cannot be scheduled here.")
+    parse_cron(cron)
+    if count == 5:
+        _check_days(day=words[2], weekday=words[4])
+    if len(words) <= count + user_column:
+        wanted = "a user and a prompt" if user_column else "a prompt"
+        raise CronError("invalid_argument", f"The schedule needs {wanted} after it.")
+    return cron, PERCENT.sub(lambda found: IN_A_PROMPT.get(found[0], found[0]), words[-1])
+
+
+def _check_days(day: str, weekday: str) -> None:
+    if day not in UNSET and weekday not in UNSET and "*" in (day[0], weekday[0]):
+        raise CronError(
+            "invalid_cron",
+            f"Because a day field begins with *, cron runs this only on days that match both "
+            f"{quoted(day)} AND {quoted(weekday)}. Here it would run when either one OR the other "
+            "matches. Make one of them a bare *.",
+        )

@@ -1,0 +1,85 @@
+"""From a file's bytes to the reader of its format."""
+
+import json
+from typing import Any, Literal
+
+from mcp_cron.errors import CronError
+from mcp_cron.importers import claude_code, crontab, native, openclaw
+from mcp_cron.importers.reading import Reading
+from mcp_cron.stores.faults import too_new
+from mcp_cron.stores.snapshot import VERSION
+
+Format = Literal["crontab", "system-crontab", "claude-code", "openclaw", "mcp-cron"]
+MOST_BYTES = 5_000_000
+# The key that holds the entries, and their reader.
+JSON_READERS = {
+    "claude-code": ("tasks", claude_code.read),
+    "openclaw": ("jobs", openclaw.read),
+    "mcp-cron": ("jobs", native.read),
+}
+
+
+def read(content: bytes, wanted: Format | None, reading: Reading) -> Format:
+    """Read the file as `wanted`, or else as what it looks like. Gives the format."""
+    text = _text(content)
+    if wanted is None and not text.lstrip().startswith(("{", "[")):
+        wanted = "crontab"
+    if wanted == "crontab" or wanted == "system-crontab":
+        crontab.read(text, reading, user_column=wanted == "system-crontab")
+        return wanted
+
+    document = _json(text)
+    found = wanted or _format_of(document)
+    key, reader = JSON_READERS[found]
+    if found == "mcp-cron":
+        _check_version(document)
+    reader(_entries(document, key), reading)
+    return found
+
+
+def _text(content: bytes) -> str:
+    if len(content) > MOST_BYTES:
+        raise CronError(
+            "limit_reached", "The file is over 5 MB, the most that is imported at once."
+        )
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        message = f"The file is not UTF-8 at line {line}. Save it as UTF-8, and try again."
+        raise CronError("invalid_argument", message) from None
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise CronError("invalid_argument", f"The file is not valid JSON: {error}.") from None
+
+
+def _format_of(document: Any) -> Format:
+    if isinstance(document, dict) and "tasks" in document:
+        return "claude-code"
+    if isinstance(document, dict) and "jobs" not in document:
+        raise CronError(
+            "invalid_argument",
+            'The file is JSON of no known format: it has no "tasks", as Claude Code\'s has, and '
+            'no "jobs", as OpenClaw\'s, an export and a state.json have.',
+        )
+    entries = [entry for entry in _entries(document, "jobs") if isinstance(entry, dict)]
+    if any("schedule" in entry and "payload" in entry for entry in entries):
+        return "openclaw"
+    return "claude-code" if isinstance(document, list) else "mcp-cron"
+
+
+def _entries(document: Any, key: str) -> list[Any]:
+    entries = document.get(key) if isinstance(document, dict) else document
+    if not isinstance(entries, list):
+        raise CronError("invalid_argument", f'The file has no list of "{key}".')
+    return entries
+
+
+def _check_version(document: Any) -> None:
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise too_new("The file", version, VERSION)

@@ -1,0 +1,114 @@
+"""What reading one file has found: its jobs, and what is wrong with it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from mcp_cron.core.drafts import check_not_nested
+from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.records import Job
+from mcp_cron.core.schedules import fault_of, next_slot
+from mcp_cron.core.text import quoted
+from mcp_cron.core.times import format_local
+from mcp_cron.errors import CronError
+
+MOST_FAULTS = 1000  # a file with more is not a list of jobs
+PLACES_NAMED = 5
+
+
+class Place(NamedTuple):
+    """Where in the file, counting from 1."""
+
+    noun: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.noun} {self.number}"
+
+
+class Fault(NamedTuple):
+    place: Place
+    error: CronError
+
+
+def refusal(faults: list[Fault]) -> CronError:
+    codes = {fault.error.code for fault in faults}
+    # Without its backticks, a field of the file is not taken for an argument of the command.
+    lines = "".join(
+        f"\n  {place}: {error.message.replace('`', '')}"
+        for place, error in sorted(faults, key=lambda fault: fault.place)
+    )
+    return CronError(
+        codes.pop() if len(codes) == 1 else "invalid_argument",
+        f"Nothing was imported. Mend or remove what follows, and try again.{lines}",
+    )
+
+
+@dataclass
+class Reading:
+    caller: Caller
+    limits: Limits
+    now: datetime
+    find_zone: Callable[[], str]
+    zone_used: str | None = None
+    jobs: dict[Place, Job] = field(default_factory=dict)
+    left_out: dict[Place, str] = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
+    _warnings: dict[str, list[Place]] = field(default_factory=dict)
+    _place: Place = field(init=False)
+
+    @contextmanager
+    def at(self, noun: str, number: int) -> Iterator[None]:
+        """Read one line or entry. A refusal is noted, and the reading goes on."""
+        self._place = Place(noun, number)
+        try:
+            yield
+        except CronError as error:
+            self.faults.append(Fault(self._place, error))
+        if len(self.faults) > MOST_FAULTS:
+            raise refusal(self.faults)
+        if len(self.jobs) > self.limits.max_jobs:
+            raise CronError(
+                "limit_reached",
+                f"Nothing was imported. The file has more jobs than the limit, "
+                f"{self.limits.max_jobs:,} (--max-jobs).",
+            )
+
+    def default_zone(self) -> str:
+        """For a job whose file names none."""
+        self.zone_used = self.zone_used or self.find_zone()
+        return self.zone_used
+
+    def take(self, job: Job) -> None:
+        if reason := self._why_over(job):
+            self.left_out[self._place] = f"{quoted(job.name or job.prompt)} {reason}."
+            return
+        if job.recurring:
+            check_not_nested(self.caller, self.limits)
+        self.jobs[self._place] = job
+
+    def _why_over(self, job: Job) -> str | None:
+        zone = job.timezone or "UTC"
+        if fault_of(job):
+            return None
+        if not job.recurring and (due := job.next_run_at_utc) and due < self.now:
+            shown = format_local(next_slot(job) or due, zone)
+            return f"is a one-shot whose time has passed: {shown}"
+        if job.ends_at and job.ends_at <= self.now:
+            return f"has expired: {format_local(job.ends_at, zone)}"
+        if job.max_runs is not None and job.run_count >= job.max_runs:
+            return "has had all its runs"
+        return None
+
+    def warn(self, text: str) -> None:
+        self._warnings.setdefault(text, []).append(self._place)
+
+    @property
+    def warnings(self) -> list[str]:
+        def named(places: list[Place]) -> str:
+            more = len(places) - PLACES_NAMED
+            return ", ".join(map(str, places[:PLACES_NAMED])) + f" and {more:,} more" * (more > 0)
+
+        return [f"{named(places)}: {text}" for text, places in self._warnings.items()]

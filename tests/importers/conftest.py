@@ -1,0 +1,45 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.errors import CronError
+from mcp_cron.importers import formats
+from mcp_cron.importers.admission import admit
+from mcp_cron.importers.reading import Reading
+from mcp_cron.service.views import job_view
+from mcp_cron.stores.memory import MemoryStore
+
+NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)  # a Monday
+
+
+class Importer:
+    """Imports into a store in memory, on a machine in Berlin whose clock stands still."""
+
+    def __init__(self):
+        self.now = NOW
+        self.store = MemoryStore(lambda: self.now)
+
+    def __call__(self, content, format=None, *, enable=True, caller=None, **limits):
+        """The jobs that were added, as the tools show them."""
+        if not isinstance(content, bytes):
+            content = (content if isinstance(content, str) else json.dumps(content)).encode()
+        self.reading = Reading(
+            caller or Caller(), Limits(**limits), self.now, lambda: "Europe/Berlin"
+        )
+        self.format = formats.read(content, format, self.reading)
+        self.admitted = admit(self.store, self.reading, enable=enable, dry_run=False)
+        return [job_view(job) for job in self.admitted.added]
+
+    def refusal(self, *args, **options):
+        before = self.store.read("default")
+        with pytest.raises(CronError) as refused:
+            self(*args, **options)
+        assert self.store.read("default") == before
+        return str(refused.value)
+
+
+@pytest.fixture
+def bring():
+    return Importer()

@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import pytest
+
+SAMPLE = Path(__file__).with_name("samples") / "crontab"
+
+
+def test_each_line_is_a_job_in_the_zone_set_above_it(bring):
+    jobs = bring(SAMPLE.read_bytes())
+    assert [(job["cron"], job["timezone"], job["next_run_at_utc"]) for job in jobs] == [
+        ("0 9 * * 1-5", "Europe/Berlin", "2026-06-02T07:00:00Z"),
+        ("30 7 1,15 * *", "Asia/Tokyo", "2026-06-14T22:30:00Z"),
+        ("@weekly", "Asia/Tokyo", "2026-06-06T15:00:00Z"),
+    ]
+    assert [job["prompt"] for job in jobs] == [
+        "Review the café's open pull requests",
+        "Is the disk over 90%?\nIf so, say what grew.",
+        "Sum up the week # and keep it short",
+    ]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["A=1 run  it\tnow", r"C:\new\table", "`date` $HOME \"x\" 'y'", "a\u2028b\fc", "ends in \\"],
+)
+def test_the_prompt_is_kept_as_typed(bring, typed):
+    assert bring(f"\t0\t9  *\t* *\t{typed} \n")[0]["prompt"] == typed
+
+
+def test_an_escaped_backslash_does_not_hide_a_percent_sign(bring):
+    assert bring(r"@daily a\\%b")[0]["prompt"] == "a\\\\\nb"
+
+
+@pytest.mark.parametrize(
+    ("setting", "zone"),
+    [
+        ('CRON_TZ = "america/new_york"', "America/New_York"),
+        ("'CRON_TZ'='UTC'", "UTC"),
+        ("CRON_TZ=Asia/Tokyo\nCRON_TZ=", "Europe/Berlin"),
+        ("#CRON_TZ=Asia/Tokyo", "Europe/Berlin"),
+    ],
+)
+def test_the_spellings_of_the_zone(bring, setting, zone):
+    assert bring(f"{setting}\n@daily Look")[0]["timezone"] == zone
+
+
+def test_what_was_probably_meant_otherwise_gets_a_warning(bring):
+    jobs = bring("TZ=Asia/Tokyo\n0 9 * * * root Look\n0 0 9 * * * Look")
+    assert jobs[0]["timezone"] == "Europe/Berlin"
+    zone, user, sixth = bring.reading.warnings
+    assert zone.startswith("line 1: TZ is ignored")
+    assert "--format system-crontab" in user
+    assert "sixth field" in sixth
+
+
+def test_a_system_crontab_has_a_user_column(bring):
+    jobs = bring("0 9 * * *\troot\tLook around\n@daily backup Copy it", "system-crontab")
+    assert [job["prompt"] for job in jobs] == ["Look around", "Copy it"]
+    assert "a user and a prompt" in bring.refusal("0 9 * * * root", "system-crontab")
+
+
+@pytest.mark.parametrize("days", ["*/2 * 1", "1 * */2", "*/2 * */3", "*,1 * mon"])
+def test_days_that_cron_would_and_are_refused(bring, days):
+    assert "AND" in bring.refusal(f"0 9 {days} Look")
+
+
+@pytest.mark.parametrize("days", ["*/2 * *", "* * */2", "1-31/2 * 1", "1,15 * 5"])
+def test_days_that_mean_the_same_here_are_taken(bring, days):
+    assert bring(f"0 9 {days} Look")[0]["cron"] == f"0 9 {days}"
+
+
+def test_every_bad_line_is_named_and_the_good_ones_stay_out(bring):
+    lines = {
+        "0 9 * * * Good": None,
+        "@reboot Start": "@reboot is not a time",
+        "61 9 * * * Late": "out of range",
+        "": None,
+        "0 9 * * *": "needs a prompt",
+        "CRON_TZ=PST": "America/Los_Angeles",
+        "0 9 * *": "4 fields",
+        "@daily %": "must say what to do",
+        "@daily a\0b": "NUL",
+        "@daily " + "x" * 20_000: "16 KiB",
+        "@daily Also good": None,
+    }
+    named = bring.refusal("\r\n".join(lines)).split("\n")[1:]
+    causes = {number: cause for number, cause in enumerate(lines.values(), 1) if cause}
+    for shown, (number, cause) in zip(named, causes.items(), strict=True):
+        assert shown.startswith(f"  line {number}: ")
+        assert cause in shown

@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from mcp_cron.core.policy import Caller
+from mcp_cron.core.schedules import next_slot
+from mcp_cron.importers.native import export
+
+JOB = {
+    "id": "6f1c2a4e-8b3d-4c57-9a10-2d7e5b9c0f31",
+    "identity": "default",
+    "cron": "0 9 * * *",
+    "timezone": "UTC",
+    "prompt": "Check the build",
+    "recurring": True,
+    "durable": True,
+    "next_run_at_utc": "2026-05-30T09:00:00Z",
+    "last_slot_at_utc": None,
+}
+OTHER = JOB | {"id": "00000000-8b3d-4c57-9a10-2d7e5b9c0f31"}
+
+
+def state(*jobs):
+    return {"version": 1, "jobs": jobs, "outbox": []}
+
+
+def test_a_state_file_keeps_its_ids_states_and_overdue_slots(bring):
+    jobs = bring(state(JOB, OTHER | {"state": "paused"}), enable=False)
+    assert [(job["id"], job["state"], job["next_run_at_utc"]) for job in jobs] == [
+        (JOB["id"], "active", JOB["next_run_at_utc"]),
+        (OTHER["id"], "paused", None),
+    ]
+
+
+def test_each_identity_gets_a_copy_with_its_own_id_and_the_same_slot(bring):
+    file = state(JOB | {"jitter": "1h"})
+    for identity in ("ada", "default", "bo"):
+        assert bring(file, caller=Caller(identity))[0]["identity"] == identity
+        assert bring(file, caller=Caller(identity)) == []
+    jobs = [
+        job for name in ("ada", "default", "bo") for job in bring.store.read(name).jobs.values()
+    ]
+    assert len({job.id for job in jobs}) == 3
+    assert len(set(map(next_slot, jobs))) == 1
+
+
+def test_an_id_that_another_identity_has_is_never_stored_twice(bring):
+    bring(state(JOB))
+    [copy] = bring(state(JOB | {"identity": "ada"}), caller=Caller("ada"))
+    assert copy["id"] != JOB["id"]
+
+
+def test_a_job_without_a_next_run_starts_from_now(bring):
+    [job] = bring(state(JOB | {"next_run_at_utc": None}))
+    assert job["next_run_at_utc"] == "2026-06-02T09:00:00Z"
+
+
+def test_a_state_file_keeps_its_secret_and_an_export_has_none(bring):
+    bring(state(JOB | {"kind": "webhook", "cron": None, "secret": "whsec_kept"}))
+    agenda = bring.store.read("default")
+    assert (agenda.jobs[JOB["id"]].secret, bring.admitted.new_secrets) == ("whsec_kept", {})
+    assert "whsec" not in json.dumps(export(agenda))
+
+
+def test_a_job_that_was_exported_broken_arrives_broken(bring):
+    [job] = bring(state(JOB | {"timezone": "Mars/Olympus", "broken": True}))
+    assert job["state"] == "broken"
+    assert export(bring.store.read("default"))["jobs"][0]["broken"] is True
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"recurring": False},
+        {"expires_at_utc": "2026-06-01T00:00:00Z"},
+        {"max_runs": 2, "run_count": 2},
+    ],
+)
+def test_a_job_that_is_over_is_left_out(bring, change):
+    assert bring(state(JOB | change)) == []
+    assert len(bring.reading.left_out) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"id": JOB["id"]}, "duplicate"),
+        ({"name": "FIRST"}, "The name 'FIRST' belongs to"),
+        ({"colour": "red"}, "unknown field at 'colour'"),
+        ({"cron": "61 * * * *"}, "out of range"),
+        ({"timezone": "Mars/Olympus"}, "Mars/Olympus"),
+        ({"prompt": " "}, "must say what to do"),
+        ({"last_result": "a\0b"}, "NUL"),
+        ({"durable": False}, "not durable"),
+        ({"max_runs": 0}, "max_runs"),
+        ({"kind": "timer", "at_utc": "2030-01-01T00:00:00Z"}, "recurring timer"),
+        ({"next_run_at_utc": "9000-12-31T00:00:00Z"}, "before the year"),
+    ],
+)
+def test_a_bad_entry_is_named_by_its_number(bring, change, cause):
+    file = state(JOB | {"name": "first"}, OTHER | change)
+    assert cause in bring.refusal(file).partition("\n  entry 2: ")[2]
+
+
+def test_a_later_version_is_not_guessed_at(bring):
+    assert bring.refusal(state(JOB) | {"version": 2}).startswith("store_too_new: ")
