@@ -57,17 +57,22 @@ class LayeredStore:
             self._volatile.put(identity, volatile)
         return answer
 
-    def _volatile_due(self) -> list[str]:
-        now, summaries = self.now(), self._volatile.summaries()
-        return [identity for identity, summary in summaries.items() if summary.is_due(now)]
-
     def sweep(self, rule: Rule[None]) -> None:
-        for identity in self._volatile_due():
-            self.update(identity, rule)
-        self._durable.sweep(rule)
+        layered = self.read_many(self._volatile.summaries())
+        for identity, agenda in layered.items():
+            if summarise(agenda).is_due(self.now()):
+                self.update(identity, rule)
+
+        def on_the_others(agenda: Agenda, now: datetime) -> None:
+            # Half of an agenda would have more room than the whole has.
+            if not any(job.identity in layered for job in agenda.jobs.values()):
+                rule(agenda, now)
+
+        self._durable.sweep(on_the_others if layered else rule)
 
     def leads(self) -> bool:
-        return self._durable.leads() or bool(self._volatile_due())
+        volatile = self._volatile.summaries().values()
+        return self._durable.leads() or any(summary.is_due(self.now()) for summary in volatile)
 
     def poll(self) -> Pulse:
         durable, volatile = self._durable.poll(), self._volatile.poll()

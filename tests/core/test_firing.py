@@ -227,3 +227,12 @@ def test_after_a_wrong_clock_jobs_and_leases_start_again_from_now(desk):
     assert desk.job(timer)["next_run_at_utc"] == "2026-06-01T10:00:00Z"
     desk.wait("1m")
     assert [event["attempt"] for event in desk.claim_all()] == [2, 2]
+
+
+def test_events_in_memory_count_toward_the_outbox_when_a_durable_job_falls_due():
+    desk = Desk(max_events=1)
+    desk.timer(after="1m", durable=False)
+    job = desk.timer(after="2m")
+    desk.wait("3m")
+    assert len(desk.agenda.events) == 1
+    assert "full" in desk.job(job)["state_reason"]

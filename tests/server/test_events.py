@@ -1,62 +1,22 @@
 """The Events extension as it is on the wire. tests/judges has the official client."""
 
 import json
-import subprocess
-from contextlib import closing
-from itertools import count
 
 import jsonschema
 import pytest
 
-from tests.support.programs import MCP_CRON
 from tests.support.stdio import NEVER_SOON
+from tests.support.wire import Wire
 
 STREAM_ID = "io.modelcontextprotocol/subscriptionId"
-ENVELOPE = {
-    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-    "io.modelcontextprotocol/clientCapabilities": {},
-}
 FIRED = {"name": "cron.fired"}
 
 
-class Wire:
-    def __init__(self, store, envelope=ENVELOPE):
-        self._process = subprocess.Popen(
-            [MCP_CRON, "--store", store], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        self._envelope, self._ids = envelope, count(1)
-        self.unread = []
-
-    def close(self):
-        self._process.communicate()
-
-    def write(self, **message):
-        self._process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self._process.stdin.flush()
-
-    def send(self, method, params=None):
-        number = next(self._ids)
-        self.write(id=number, method=method, params={**(params or {}), "_meta": self._envelope})
-        return number
-
-    def _first(self, wanted):
-        while not (found := next(filter(wanted, self.unread), None)):
-            self.unread.append(json.loads(self._process.stdout.readline()))
-        self.unread.remove(found)
-        return found
-
-    def ask(self, method, params=None):
-        number = self.send(method, params)
-        answer = self._first(lambda message: message.get("id") == number)
-        return answer.get("result") or answer["error"]
-
+class EventsWire(Wire):
     def next_on(self, stream):
         """The stream's next message, as its kind and its parameters."""
         found = self._first(lambda m: "params" in m and m["params"]["_meta"][STREAM_ID] == stream)
         return found["method"].removeprefix("notifications/events/"), found["params"]
-
-    def tool(self, tool, **arguments):
-        return self.ask("tools/call", {"name": tool, "arguments": arguments})["structuredContent"]
 
     def fire(self, name):
         self.tool("schedule_cron", prompt="A private matter", name=name, **NEVER_SOON)
@@ -68,13 +28,13 @@ class Wire:
 
 @pytest.fixture
 def wire(tmp_path):
-    with closing(Wire(tmp_path)) as wire:
+    with EventsWire(tmp_path) as wire:
         yield wire
 
 
 @pytest.fixture(scope="module")
 def idle_wire(tmp_path_factory):
-    with closing(Wire(tmp_path_factory.mktemp("store"))) as wire:
+    with EventsWire(tmp_path_factory.mktemp("store")) as wire:
         yield wire
 
 
@@ -209,7 +169,7 @@ def test_webhooks_are_not_offered(idle_wire):
 
 def test_the_older_era_has_no_events(tmp_path):
     hello = {"capabilities": {}, "clientInfo": {"name": "old", "version": "1"}}
-    with closing(Wire(tmp_path, envelope={})) as wire:
+    with EventsWire(tmp_path, envelope={}) as wire:
         greeting = wire.ask("initialize", hello | {"protocolVersion": "2025-11-25"})
         wire.write(method="notifications/initialized")
         assert "io.modelcontextprotocol/events" not in json.dumps(greeting)

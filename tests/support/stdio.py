@@ -1,9 +1,10 @@
 """A real server process, driven by the SDK's own client."""
 
 import json
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import anyio
+import mcp_types as types
 from mcp import Client, StdioServerParameters
 
 from tests.support.programs import MCP_CRON
@@ -48,6 +49,30 @@ def server_parameters(store, *flags, env=None):
 async def connected(store, *flags, env=None, **client_settings):
     async with Client(server_parameters(store, *flags, env=env), **client_settings) as client:
         yield Tools(client)
+
+
+@asynccontextmanager
+async def notified(store, uris, mode="auto"):
+    """The tools, and a stream of the URIs that the server says have changed."""
+    send, bell = anyio.create_memory_object_stream(1000)
+
+    async def on_message(message):
+        if isinstance(message, types.ResourceUpdatedNotification):
+            send.send_nowait(str(message.params.uri))
+
+    async with AsyncExitStack() as stack:
+        stack.enter_context(send)
+        stack.enter_context(bell)
+        tools = await stack.enter_async_context(
+            connected(store, mode=mode, message_handler=on_message)
+        )
+        if mode == "legacy":
+            for uri in uris:
+                request = types.SubscribeRequest(params=types.SubscribeRequestParams(uri=uri))
+                await tools.client.session.send_request(request, types.EmptyResult)
+        else:
+            await stack.enter_async_context(tools.client.listen(resource_subscriptions=uris))
+        yield tools, bell
 
 
 async def eventually(check, seconds=60):
