@@ -27,11 +27,13 @@ class ClaudeCodeReader(Reader):
         match denial:
             case {"tool_name": str(tool), **rest}:
                 rule = shlex.quote("Bash(COMMAND *)" if tool == "Bash" else tool)
-                remedy = (
-                    f"To allow it, end the runner's command with: -- --allowedTools {rule}"
-                    " (or list it under permissions.allow in Claude Code's settings)."
-                )
-                self.deny(Denial(tool, remedy, rest.get("tool_input")))
+                self.deny(Denial(tool, rule, rest.get("tool_input")))
+
+    def advice(self, remedies: list[str]) -> str:
+        return (
+            f"To allow it, end the runner's command with: -- --allowedTools {' '.join(remedies)}"
+            " (or list it under permissions.allow in Claude Code's settings)."
+        )
 
 
 def _text(result: object) -> str:

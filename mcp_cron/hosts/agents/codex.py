@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_cron.hosts.agents.reader import PASSING_STATUSES, Denial, Reader
+from mcp_cron.hosts.agents.reader import PASSING_STATUSES, Denial, Reader, Verdict
 
 # Codex reports an error only in words.
 STATUS = re.compile(r"\bstatus:? (\d{3})\b")
@@ -12,9 +12,13 @@ PASSING_WORDS = re.compile(
 )
 
 ALLOW_COMMAND = (
-    "To let it out of the sandbox, add a prefix_rule for it to ~/.codex/rules/default.rules."
+    'To allow it, give it a prefix_rule with decision = "allow" in ~/.codex/rules/default.rules.'
 )
 ALLOW_EDITS = "To allow edits, end the runner's command with: -- --sandbox workspace-write"
+
+# What it refuses without asking for approval leaves no item, only a line in its log.
+LOGGED_REFUSAL = re.compile(r"tools::router: error=(.*reject.*)")
+FORBIDDEN_COMMAND = re.compile(r"`(.*)` rejected")
 
 
 class CodexReader(Reader):
@@ -50,6 +54,16 @@ class CodexReader(Reader):
                 self.deny(Denial("exec_command", ALLOW_COMMAND, item))
             case {"type": "file_change", "status": "failed" | "declined"}:
                 self.deny(Denial("apply_patch", ALLOW_EDITS))
+
+    def verdict(self, exit_code: int, stderr_tail: str) -> Verdict:
+        for why in LOGGED_REFUSAL.findall(stderr_tail):
+            if why.startswith("patch rejected"):
+                self.deny(Denial("apply_patch", ALLOW_EDITS))
+            elif command := FORBIDDEN_COMMAND.search(why):
+                self.deny(Denial("exec_command", ALLOW_COMMAND, {"command": command[1]}))
+            elif "reject command" in why:
+                self.deny(Denial("exec_command", ALLOW_COMMAND))
+        return super().verdict(exit_code, stderr_tail)
 
 
 def _will_pass(message: str) -> bool:

@@ -60,8 +60,8 @@ class GeminiReader(Reader):
 def _remedy(tool: str) -> str:
     if tool.startswith("mcp_"):
         return (
-            'To allow it, trust its server: gemini mcp add --trust, or "trust": true in its entry'
-            " in ~/.gemini/settings.json."
+            'To allow it, trust its server: "trust": true in its entry in ~/.gemini/settings.json,'
+            " as gemini mcp add --trust writes."
         )
     return (
         'To allow it, add a rule with decision = "allow" to a file in ~/.gemini/policies'

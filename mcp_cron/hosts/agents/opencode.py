@@ -27,6 +27,10 @@ class OpencodeReader(Reader):
         match state:
             case {"status": "error", "error": str(why), **call} if REFUSAL.search(why):
                 self.deny(Denial(tool, REMEDY, call.get("input")))
+            # A tool that is denied outright is hidden, and a call of it goes to this stand-in.
+            case {"input": {"tool": str(hidden), "error": str(why)}} if tool == "invalid":
+                if "unavailable tool" in why:
+                    self.deny(Denial(hidden, REMEDY))
 
     def _read_error(self, error: object) -> None:
         match error:

@@ -52,6 +52,10 @@ class Reader(ABC):
     def read(self, record: object) -> None:
         """Note what one record says. One of an unknown shape says nothing."""
 
+    def advice(self, remedies: list[str]) -> str:
+        """How to allow all that was refused."""
+        return " ".join(remedies)
+
     def feed(self, line: str) -> None:
         try:
             record = json.loads(line)
@@ -87,8 +91,8 @@ class Reader(ABC):
 
     def _blocked(self, denials: dict[str, str]) -> Verdict:
         refused = f"{self.host} was not allowed to use {', '.join(denials)}."
-        remedies = " ".join(dict.fromkeys(denials.values()))
-        return Verdict("blocked", _paragraphs(f"{refused} {remedies}", self.error, self.answer))
+        advice = self.advice(list(dict.fromkeys(denials.values())))
+        return Verdict("blocked", _paragraphs(f"{refused} {advice}", self.error, self.answer))
 
 
 def _report_in(arguments: object) -> Verdict | None:

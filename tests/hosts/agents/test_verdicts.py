@@ -211,6 +211,28 @@ def test_an_error_with_no_status_is_told_by_its_kind(agent, record, outcome):
     assert verdict(agent, [record], 1).outcome == outcome
 
 
+def test_claude_code_is_given_one_flag_for_all_that_it_refused():
+    denials = [{"tool_name": tool} for tool in ("Bash", "Write", "Bash")]
+    _, result = verdict("claude-code", [claude_result(permission_denials=denials)])
+    assert result.count("--allowedTools") == 1
+    assert "--allowedTools 'Bash(COMMAND *)' Write " in result
+
+
+@pytest.mark.parametrize(
+    ("logged", "named"),
+    [
+        ("patch rejected: writing is blocked by read-only sandbox", "apply_patch."),
+        ("approval policy is Never; reject command", "exec_command."),
+        ("exec_command failed: `gh pr list` rejected: policy forbids `gh`", "(gh pr list)."),
+    ],
+)
+def test_a_refusal_that_codex_only_logs_blocks_the_run(logged, named):
+    stderr = f"2026-06-01T09:00:00Z ERROR codex_core::tools::router: error={logged}\n"
+    outcome, result = verdict("codex", FINISHED["codex"], 0, stderr)
+    assert outcome == "blocked"
+    assert named in result
+
+
 def test_claude_codes_verbose_list_is_read_by_its_last_message():
     assert verdict("claude-code", [[{"type": "system"}, claude_result()]]) == ("done", "Two")
 
