@@ -1,5 +1,8 @@
 """A store as its user sees it, for tests of the processes that consume from it."""
 
+from datetime import timedelta
+
+from mcp_cron.core.advance import advance
 from mcp_cron.core.arguments import ClaimEvents, FireCron, ListCron, ListRuns, ScheduleTimer
 from mcp_cron.core.policy import Caller
 from mcp_cron.service.service import Service
@@ -19,6 +22,13 @@ class Owner:
         """Make an event that is due now."""
         job = self.schedule(prompt, after="30d", **options)
         return self.service.fire(self.caller, FireCron(job_id=job["id"]))["event"]
+
+    def skip_ahead(self, **span):
+        """Do now what would happen over this time, such as `minutes=1`."""
+        self.service.store.update(
+            self.caller.identity,
+            lambda agenda, now: advance(agenda, now + timedelta(**span), self.service.limits),
+        )
 
     def claim(self):
         return self.service.claim(self.caller, ClaimEvents())["events"]

@@ -109,6 +109,11 @@ class Host:
         done = self.sandbox.run(*AGENTS[self.agent].command(flags), input=prompt)
         assert done.returncode == 0, done.stdout + done.stderr
 
+    def run_due(self, *flags):
+        """Let the runner start this host for what is due, and give the latest run."""
+        self.mcp_cron("run", "--once", "--agent", self.agent, *flags)
+        return self.owner.runs()[0]
+
     def open(self, *flags):
         """The host in a terminal, ready for a prompt."""
         program, ready = {

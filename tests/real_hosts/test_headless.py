@@ -1,0 +1,123 @@
+"""Each real host with every window closed: the user's own run, and the runner's."""
+
+import subprocess
+
+import pytest
+
+from mcp_cron.hosts.agents import AGENTS
+from tests.real_hosts import permissions
+from tests.real_hosts.permissions import LIST_PULL_REQUESTS, PULL_REQUESTS
+from tests.support.owner import Owner
+from tests.support.programs import MCP_CRON
+from tests.support.scripted_model import Call, Fail, Say
+
+pytestmark = pytest.mark.parametrize("agent", AGENTS)
+
+REVIEW = "Review my open pull requests"
+SCHEDULED = f"[Scheduled] {REVIEW}"
+EVERY_MORNING = Call(
+    "schedule_cron",
+    {
+        "cron": "0 9 * * *",
+        "prompt": REVIEW,
+        "timezone": "Europe/Berlin",
+        "recurring": True,
+        "durable": True,
+    },
+)
+WAY_TO_ALLOW = {
+    "claude-code": "--allowedTools",
+    "codex": "prefix_rule",
+    "gemini": "~/.gemini/policies",
+    "opencode": '"permission"',
+}
+
+
+def ask_for_a_review_every_morning(host):
+    permissions.allow_our_tools(host)
+    host.model.on("every morning", EVERY_MORNING)
+    host.ask("Look at my pull requests every morning")
+
+
+def test_a_job_that_the_host_scheduled_runs_next_morning_and_cannot_multiply(host):
+    host.mcp_cron("install", host.agent)
+    ask_for_a_review_every_morning(host)
+    (job,) = host.owner.jobs()
+    assert (job["prompt"], job["workspace"]) == (REVIEW, str(host.sandbox.project))
+    assert job["id"] in host.model.results("every morning")[0]
+
+    hourly = Call("schedule_cron", EVERY_MORNING.arguments | {"cron": "0 * * * *"})
+    host.model.on(SCHEDULED, Call("list_runs"), hourly, Say("Nothing is open."))
+    host.owner.skip_ahead(hours=25)
+    host.mcp_cron("run", "--once", "--agent", host.agent, cwd=host.sandbox.home)
+
+    (run,) = host.owner.runs()
+    assert (run["status"], run["result"]) == ("done", "Nothing is open.")
+    listing, refusal = host.model.results(SCHEDULED)
+    assert run["event_id"] in listing
+    assert "not_allowed: A scheduled turn" in refusal
+    assert len(host.owner.jobs()) == 1
+
+
+def test_a_command_is_blocked_until_the_user_allows_it(host):
+    gh_ran = permissions.install_gh(host.sandbox)
+    host.mcp_cron("install", host.agent)
+    permissions.ask_before_commands(host)
+    command = LIST_PULL_REQUESTS[host.agent]
+    host.model.on(SCHEDULED, command, Say("Reviewed."))
+    host.owner.fire(REVIEW)
+
+    blocked = host.run_due()
+    assert blocked["status"] == "blocked"
+    for words in (command.tool, permissions.GH, WAY_TO_ALLOW[host.agent]):
+        assert words in blocked["result"]
+    assert not gh_ran.exists()
+
+    flags = permissions.allow_gh(host)
+    host.mcp_cron("fire", blocked["job_id"])
+    done = host.run_due(*flags)
+    assert (done["status"], done["result"]) == ("done", "Reviewed.")
+    assert gh_ran.exists()
+    assert PULL_REQUESTS in host.model.results(SCHEDULED)[0]
+
+
+def test_a_command_that_the_user_forbade_blocks_the_run(host):
+    gh_ran = permissions.install_gh(host.sandbox)
+    permissions.forbid_gh(host)
+    command = LIST_PULL_REQUESTS[host.agent]
+    host.model.on(SCHEDULED, command)
+    host.owner.fire(REVIEW)
+    run = host.run_due()
+    assert run["status"] == "blocked"
+    assert command.tool in run["result"]
+    assert not gh_ran.exists()
+
+
+def test_a_passing_model_error_is_retried_and_a_lasting_one_is_not(host):
+    host.owner.fire(REVIEW)
+    host.model.on(SCHEDULED, Fail(503))
+    run = host.run_due()
+    assert (run["status"], run["attempts"]) == ("waiting", 1)
+    assert run["reason"].startswith("To be retried")
+
+    host.model.on(SCHEDULED, Fail(400, "no such model"))
+    host.owner.skip_ahead(minutes=1)
+    run = host.run_due()
+    assert "This is a repeat (attempt 2)" in host.model.turns(SCHEDULED)[-1].prompt
+    assert (run["status"], run["attempts"]) == ("failed", 2)
+    assert "no such model" in run["result"]
+
+
+def test_the_host_reaches_a_remote_server_with_its_token(host):
+    store, url = host.sandbox.home / "remote", "http://127.0.0.1:8765"
+    token = host.mcp_cron("token", "add", "ada", "--store", store).strip()
+    serve = [MCP_CRON, "serve", "--transport", "http", "--store", store]
+    log = host.sandbox.start(*serve, stderr=subprocess.PIPE).stderr
+    with log:
+        assert any('"listening"' in line for line in log)
+        host.mcp_cron("install", host.agent, "--url", url)
+        host.sandbox.environment["MCP_CRON_TOKEN"] = token
+        ask_for_a_review_every_morning(host)
+
+    (job,) = Owner(store, host.sandbox.project, "ada").jobs()
+    assert job["id"] in host.model.results("every morning")[0]
