@@ -68,6 +68,8 @@ def import_command(
         print_json({"format": found, "dry_run": dry_run, **_summary(reading, admitted)})
         return
     _print_outcome(admitted, found, dry_run, format_utc(now))
+    if not (reading.jobs or reading.left_out):
+        warn("The file holds no jobs.")
     if reading.zone_used:
         source = "as --timezone says" if timezone else "this machine's zone (see --timezone)"
         say(f"Times without a zone were read in {reading.zone_used}, {source}.")

@@ -24,7 +24,7 @@ HELD = "imported, and its old scheduler may still run it. Stop it there, then re
 SWITCHED_OFF = "it was switched off in its old scheduler."
 YEAR_8000 = 190_288_396_800_000
 
-Milliseconds = Annotated[float, Field(ge=0, lt=YEAR_8000), Number]
+Milliseconds = Annotated[float, Field(ge=0, lt=YEAR_8000, allow_inf_nan=False), Number]
 
 
 class Shape(BaseModel):

@@ -4,6 +4,7 @@ import json
 from typing import Any, Literal
 
 from mcp_cron.errors import CronError
+from mcp_cron.hosts.install import jsonc
 from mcp_cron.importers import claude_code, crontab, native, openclaw
 from mcp_cron.importers.reading import Reading
 from mcp_cron.stores.faults import too_new
@@ -11,6 +12,7 @@ from mcp_cron.stores.snapshot import VERSION
 
 Format = Literal["crontab", "system-crontab", "claude-code", "openclaw", "mcp-cron"]
 MOST_BYTES = 5_000_000
+JSON_STARTS = ("{", "[", "//", "/*", "```json")  # the last is refused, but as JSON
 # The key that holds the entries, and their reader.
 JSON_READERS = {
     "claude-code": ("tasks", claude_code.read),
@@ -22,7 +24,7 @@ JSON_READERS = {
 def read(content: bytes, wanted: Format | None, reading: Reading) -> Format:
     """Read the file as `wanted`, or else as what it looks like. Gives the format."""
     text = _text(content)
-    if wanted is None and not text.lstrip().startswith(("{", "[")):
+    if wanted is None and not text.lstrip().startswith(JSON_STARTS):
         wanted = "crontab"
     if wanted == "crontab" or wanted == "system-crontab":
         crontab.read(text, reading, user_column=wanted == "system-crontab")
@@ -52,7 +54,7 @@ def _text(content: bytes) -> str:
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text)
+        return jsonc.load(text)  # people edit these files, and OpenClaw allows them comments
     except (ValueError, RecursionError) as error:
         raise CronError("invalid_argument", f"The file is not valid JSON: {error}.") from None
 

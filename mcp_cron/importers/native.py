@@ -35,12 +35,15 @@ def export(agenda: Agenda) -> dict[str, Any]:
 
 def read(entries: list[Any], reading: Reading) -> None:
     ids: set[str] = set()
+    owners = {str(entry.get("identity")) for entry in entries if isinstance(entry, dict)}
     for number, entry in enumerate(entries, 1):
         with reading.at("entry", number):
             job = _parse(entry, reading.caller.identity)
             if job.id in ids:
                 raise CronError("invalid_argument", f"Its id, {quoted(job.id)}, is a duplicate.")
             ids.add(job.id)
+            if len(owners) > 1 and job.identity != reading.caller.identity:
+                reading.warn(f"Taken over from another identity, {quoted(job.identity)}.")
             if not (fault := fault_of(job)):
                 job = _checked(job, reading)
             elif entry.get("broken"):
@@ -56,7 +59,7 @@ def _parse(entry: Any, identity: str) -> Job:
     record = {name: entry[name] for name in entry.keys() - {"broken", *IN_PROGRESS}}
     try:
         job: Job = adapter(Job).validate_json(
-            json.dumps({"identity": identity, **MAY_BE_LEFT_OUT, **record})
+            json.dumps({"identity": identity, **MAY_BE_LEFT_OUT, **record}), strict=False
         )
     except ValidationError as error:
         raise CronError("invalid_argument", f"{first_problem(error)}.") from None

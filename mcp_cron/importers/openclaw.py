@@ -74,7 +74,7 @@ def _check_unguarded(raw: dict[str, Any]) -> None:
 
 
 def _prompt(payload: Payload) -> str:
-    match payload.kind.lower():
+    match payload.kind.strip().lower():
         case "agentturn":
             return _needed(payload.message, "payload.message")
         case "systemevent":
@@ -97,7 +97,7 @@ def _unique(name: str, names: Counter[str]) -> str | None:
 
 def _take(entry: Entry, given: dict[str, Any], reading: Reading) -> None:
     schedule, enabled = entry.schedule, entry.enabled
-    match schedule.kind.lower():
+    match schedule.kind.strip().lower():
         case "cron":
             jitter = _duration(schedule.stagger_ms) if schedule.stagger_ms else None
             cron = {"cron": _five_fields(schedule), "timezone": schedule.tz, "jitter": jitter}

@@ -27,6 +27,12 @@ def test_however_it_was_saved_it_holds_the_same_jobs(bring, sample, way):
     assert [job.id for job in bring.admitted.already_there] == ids
 
 
+def test_json_may_have_comments_and_trailing_commas(bring):
+    task = '{"cron": "@daily", "prompt": "See https://example.com/*,]", "recurring": true,}'
+    [job] = bring(f'// mine\n{{"tasks": [{task}, /* more to come */]}}')
+    assert job["prompt"] == "See https://example.com/*,]"
+
+
 @every_sample
 def test_jobs_arrive_paused_and_a_later_enable_starts_them_from_then(bring, sample):
     assert {job["state"] for job in bring(sample.read_bytes(), enable=False)} == {"paused"}
@@ -57,6 +63,7 @@ def test_an_empty_file_holds_no_jobs(bring, content):
     [
         ('{"tasks": [\n{"cron"', "line 2"),
         pytest.param("[" * 100_000, "not valid JSON", id="deep"),
+        ("```json\n[]\n```", "not valid JSON"),
         ('{"name": "x"}', "no known format"),
         ('{"tasks": {}}', 'no list of "tasks"'),
         ("# ok\n@daily Café".encode("latin-1"), "not UTF-8 at line 2"),

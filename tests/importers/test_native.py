@@ -50,6 +50,11 @@ def test_an_id_that_another_identity_has_is_never_stored_twice(bring):
     assert copy["id"] != JOB["id"]
 
 
+def test_a_file_of_several_identities_says_whose_jobs_were_taken(bring):
+    assert len(bring(state(JOB, OTHER | {"identity": "ada", "run_count": 2.0}))) == 2
+    assert bring.reading.warnings == ["entry 2: Taken over from another identity, 'ada'."]
+
+
 def test_a_job_without_a_next_run_starts_from_now(bring):
     [job] = bring(state(JOB | {"next_run_at_utc": None}))
     assert job["next_run_at_utc"] == "2026-06-02T09:00:00Z"
