@@ -1,12 +1,13 @@
 """A connection to the server that mends itself, and whose failures are all `CronError`s."""
 
+import json
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from random import uniform
-from typing import Any, NoReturn, Self, cast, get_args
+from typing import Any, NoReturn, Self, TypeVar, cast, get_args
 
 import anyio
 import mcp_types as types
@@ -20,6 +21,8 @@ from mcp_cron.core.policy import LONGEST_WAIT_SECONDS
 from mcp_cron.errors import Code, CronError
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 ANSWER_SECONDS = LONGEST_WAIT_SECONDS + 15
 FIRST_PAUSE_SECONDS = 0.25
@@ -37,7 +40,7 @@ class _Attempt:
 
 class Connection(anyio.AsyncContextManagerMixin):
     """`connect` makes a new client, not yet entered, for each attempt. `meta` goes with every
-    call. With a `doorbell`, each new connection subscribes to the inbox."""
+    call. With a `doorbell`, each new connection subscribes to its resources."""
 
     def __init__(
         self,
@@ -67,20 +70,30 @@ class Connection(anyio.AsyncContextManagerMixin):
         self, tool: str, arguments: Mapping[str, Any], meta: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
         """Call a tool once. A server that is out of reach is `store_unavailable`."""
+        sent = cast(types.RequestParamsMeta, {**self._meta, **(meta or {})})
+        result = await self._ask(lambda client: client.call_tool(tool, dict(arguments), meta=sent))
+        if result.is_error:
+            raise _refusal(result)
+        return cast(dict[str, Any], result.structured_content)
+
+    async def read(self, uri: str) -> dict[str, Any]:
+        """One of the server's resources."""
+        sent = cast(types.RequestParamsMeta, dict(self._meta))
+        result = await self._ask(lambda client: client.read_resource(uri, meta=sent))
+        content = cast(types.TextResourceContents, result.contents[0])
+        return cast(dict[str, Any], json.loads(content.text))
+
+    async def _ask(self, request: Callable[[Client], Awaitable[Result]]) -> Result:
         attempt = self._attempt
         client = await self.client()
-        sent = cast(types.RequestParamsMeta, {**self._meta, **(meta or {})})
         try:
             with anyio.fail_after(ANSWER_SECONDS):
-                result = await client.call_tool(tool, dict(arguments), meta=sent)
+                return await request(client)
         except Exception as error:  # each transport has its own kinds
             fault = _fault(error)
             if fault.may_pass:
                 self._give_up(attempt)
             raise fault from error
-        if result.is_error:
-            raise _refusal(result)
-        return cast(dict[str, Any], result.structured_content)
 
     def _give_up(self, attempt: _Attempt) -> None:
         attempt.lost.set()

@@ -1,5 +1,6 @@
 """Hearing that something has entered the inbox, in either protocol era."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import anyio
@@ -18,7 +19,8 @@ RELISTEN_SECONDS = 2
 class Doorbell:
     """Only a hint: a ring can be lost, and another consumer may get to the event first."""
 
-    def __init__(self) -> None:
+    def __init__(self, resources: Sequence[str] = (INBOX,)) -> None:
+        self._resources = resources
         self._rung = anyio.Event()
 
     def ring(self) -> None:
@@ -45,15 +47,15 @@ class Doorbell:
     async def subscribe(self, client: Client) -> None:
         # The host can do without a bell, so a failure here never costs it the connection.
         if client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            with suppress(MCPError):
-                await client.session.send_request(
-                    types.SubscribeRequest(params=types.SubscribeRequestParams(uri=INBOX)),
-                    types.EmptyResult,
-                )
+            for uri in self._resources:
+                request = types.SubscribeRequest(params=types.SubscribeRequestParams(uri=uri))
+                with suppress(MCPError):
+                    await client.session.send_request(request, types.EmptyResult)
             return
         while True:
             with suppress(MCPError, SubscriptionLost, TimeoutError):
-                async with client.listen(resource_subscriptions=[INBOX]) as rings:
+                async with client.listen(resource_subscriptions=self._resources) as rings:
+                    self.ring()  # for what came while nobody was listening
                     async for _ in rings:
                         self.ring()
             self.ring()  # the claim that follows finds out whether the server is still there
