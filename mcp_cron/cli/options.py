@@ -3,17 +3,26 @@
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from mcp_cron.core.text import UNPRINTABLE
 
 JSON_WANTED = "mcp_cron.json"
 IDENTITY_CHARACTERS = 200
+UP_TO_THE_SERVER = "is up to the server, so it cannot go with --url"
 
 
 def default_store() -> str:
     from platformdirs import user_data_dir
 
     return user_data_dir("mcp-cron", appauthor=False)
+
+
+def refuse_flags(*names: str, because: str) -> None:
+    """An environment variable may be meant for another command, so only a flag is refused."""
+    for name in names:
+        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} {because}.")
 
 
 def _remember_json(ctx: click.Context, _param: click.Parameter, wanted: bool) -> bool:

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from mcp_cron.cli.http_options import OPTIONS, http_options, http_settings
 from mcp_cron.cli.imports import quick_imports
-from mcp_cron.cli.options import identity_option, store_option, workspace_option
+from mcp_cron.cli.options import identity_option, refuse_flags, store_option, workspace_option
 from mcp_cron.cli.serving import flag, limit_options, local_caller, open_service
 from mcp_cron.stores.opening import is_database
 
@@ -32,13 +31,13 @@ def serve_command(
     """Serve MCP: to the host that starts it, or over HTTP to many."""
     for_http = {name: settings.pop(name) for name in OPTIONS}
     if transport == "stdio":
-        _refuse_flags(*OPTIONS, because="needs --transport http")
+        refuse_flags(*OPTIONS, because="needs --transport http")
         with quick_imports():
             from mcp_cron.server.stdio import serve_stdio
 
         serve_stdio(open_service(store, **settings), local_caller(identity, workspace))
 
-    _refuse_flags("workspace", because="has no meaning over HTTP. For file triggers: --watch-root")
+    refuse_flags("workspace", because="has no meaning over HTTP. For file triggers: --watch-root")
     with quick_imports():
         http = http_settings(for_http)
         from mcp_cron.server.http.serve import serve_http
@@ -46,10 +45,3 @@ def serve_command(
     service = open_service(store, **settings)
     service.one_of_many = is_database(store)
     serve_http(service, http, identity)
-
-
-def _refuse_flags(*names: str, because: str) -> None:
-    """An environment variable may be meant for another command, so only a flag is refused."""
-    for name in names:
-        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"--{name.replace('_', '-')} {because}.")

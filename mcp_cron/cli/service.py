@@ -1,18 +1,27 @@
 """`mcp-cron service`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from mcp_cron.cli.install import print_option
-from mcp_cron.cli.options import identity_option, json_option, store_option
-from mcp_cron.hosts.launch import NAME, StoreAddress, own_command
+from mcp_cron.cli.options import (
+    UP_TO_THE_SERVER,
+    identity_option,
+    json_option,
+    refuse_flags,
+    store_option,
+)
+from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, own_command
 from mcp_cron.hosts.service import system_manager
 from mcp_cron.hosts.service.environment import runner_environment
 from mcp_cron.hosts.service.manager import Launch, Manager
 
 AFTER_DASHES = "mcp_cron.after_dashes"
+SECRETS = (TOKEN_VARIABLE, "MCP_CRON_NOTIFY")
 
 
 class KeepsDashes(click.Command):
@@ -64,11 +73,17 @@ def install(
       mcp-cron service install --agent gemini --print
     """
     address = StoreAddress.of(store)
-    arguments = ["--store", address.text, "--identity", identity, *flags, *ctx.meta[AFTER_DASHES]]
-    launch = Launch(own_command(), ["run", *arguments], runner_environment([]), Path.cwd())
+    arguments = ["--store", address.text, *flags, *ctx.meta[AFTER_DASHES]]
+    remote, variables = _checked(ctx, arguments)
+    if remote:
+        refuse_flags("identity", because=UP_TO_THE_SERVER)
+    else:
+        arguments[2:2] = ["--identity", identity]
+    launch = Launch(own_command(), ["run", *arguments], runner_environment(variables), Path.cwd())
     manager = system_manager()
     if only_print:
-        _show(manager.render(launch), as_json)
+        hidden = {name: f"YOUR_{name}" for name in SECRETS if name in launch.environment}
+        _show(manager.render(replace(launch, environment=launch.environment | hidden)), as_json)
         return
     address.save_password()
     manager.install(launch)
@@ -79,6 +94,22 @@ def install(
         f"Check it with `{NAME} doctor`.",
     ]
     _report(manager, lines, as_json)
+
+
+def _checked(ctx: click.Context, arguments: list[str]) -> tuple[bool, list[str]]:
+    """Refuse what `run` would. Gives whether it works for a server, and the variables it reads."""
+    from mcp_cron.cli.run import check_options, run_command
+
+    with run_command.make_context("run", arguments.copy(), ctx.find_root()) as trial:
+        refuse_flags("once", because="would end the service each time it starts")
+        check_options()
+    remote = trial.params["url"] is not None
+    from_shell = [
+        str(option.envvar)
+        for option in run_command.params
+        if trial.get_parameter_source(option.name or "") is ParameterSource.ENVIRONMENT
+    ]
+    return remote, [*from_shell, TOKEN_VARIABLE] if remote else from_shell
 
 
 @service_command.command()

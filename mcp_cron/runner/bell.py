@@ -1,10 +1,11 @@
 """Waking a thread that waits."""
 
+import sys
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from time import monotonic
 
-LONGEST_NAP_SECONDS = 1.0  # on Windows, Ctrl-C does not end a wait
+LONGEST_NAP_SECONDS = 1.0 if sys.platform == "win32" else 10.0  # there, Ctrl-C ends no wait
 
 
 class Bell:
@@ -29,8 +30,14 @@ class Bell:
             return True
         return False
 
+    def wait_until(self, moment: float) -> None:
+        """Return at a ring, a stop, or this monotonic time, and no sooner."""
+        while not self.stopping and monotonic() < moment:
+            if self.wait(moment - monotonic()):
+                return
+
     def sleep(self, seconds: float) -> None:
         """Only a stop cuts this short."""
         end = monotonic() + seconds
         while not self.stopping and monotonic() < end:
-            self.wait(end - monotonic())
+            self.wait_until(end)

@@ -1,11 +1,12 @@
 """What the runner prints: a line for each thing that happens."""
 
+import logging
 from contextlib import suppress
 from datetime import datetime
 
 import click
 
-from mcp_cron.core.text import printable, shorten
+from mcp_cron.core.text import one_line, printable, shorten
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import EventView, JobView, RunView
 
@@ -16,11 +17,20 @@ def say(text: str, *, err: bool = False) -> None:
 
 
 def title(work: EventView | JobView | RunView) -> str:
-    return one_line(work["name"] or work["prompt"], 60)
+    return gist(work["name"] or work["prompt"], 60)
 
 
-def one_line(text: str, characters: int) -> str:
-    return shorten(" ".join(text.split()), characters)
+def gist(text: str, characters: int) -> str:
+    return shorten(one_line(text), characters)
+
+
+class ConsoleHandler(logging.Handler):
+    """Leaves out what `Outage` says better: the SDK's troubles, and the store's."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        about_the_store = record.name == "mcp_cron.scheduler" and not record.exc_info
+        if record.name.startswith("mcp_cron") and not about_the_store:
+            say(self.format(record), err=True)
 
 
 class Outage:
@@ -28,6 +38,9 @@ class Outage:
 
     def __init__(self) -> None:
         self._fault: str | None = None
+
+    def __bool__(self) -> bool:
+        return self._fault is not None
 
     def note(self, error: CronError) -> None:
         if self._fault != str(error):

@@ -27,6 +27,7 @@ class Lease:
     def __init__(self, source: Source, event: EventView) -> None:
         self._source = source
         self._renewed_at = time()
+        self._closed = False
         self.event = event
         self.log: str | None = None
         self.standing: Standing = "held"
@@ -52,8 +53,9 @@ class Lease:
 
     def report(self, outcome: Outcome, result: str | None = None) -> None:
         """Give the last word on the event, if that is still the runner's to give."""
-        if self.standing in ("held", "cancelled"):
+        if self.standing in ("held", "cancelled") and not self._closed:
             self._ack(outcome, result)
+            self._closed = True
 
     def _ack(self, outcome: Outcome, result: str | None = None) -> bool:
         report = AckEvent(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -16,6 +15,7 @@ from mcp_cron.core.outbox import claim_order
 from mcp_cron.core.policy import Caller
 from mcp_cron.core.records import Event, Run, Status
 from mcp_cron.engine import running
+from mcp_cron.runner.source import digest
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
 from mcp_cron.service.service import Service
@@ -42,7 +42,7 @@ class LocalSource:
         self._caller = caller
         self.location = self._store.location
         self.shelf = self._store.shelf
-        self.key = sha256(caller.identity.encode()).hexdigest()[:16]
+        self.key = digest(caller.identity)
         in_folder = Path(self.location).is_absolute()
         self.folder = (
             Path(self.location) if in_folder else user_data_path("mcp-cron", appauthor=False)

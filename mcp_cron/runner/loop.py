@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from math import inf
 from time import monotonic
 
 from mcp_cron.core.text import counted
 from mcp_cron.errors import CronError
 from mcp_cron.runner.bell import Bell
 from mcp_cron.runner.ceiling import Ceiling
-from mcp_cron.runner.console import Outage, one_line, say, title
-from mcp_cron.runner.lease import Lease
+from mcp_cron.runner.console import Outage, gist, say, title
+from mcp_cron.runner.lease import LEASE_SECONDS, Lease
+from mcp_cron.runner.notices import Notice
 from mcp_cron.runner.picking import OncePicker, Picker
-from mcp_cron.runner.source import Source
-from mcp_cron.runner.turn import RETRY_SECONDS, CannotStartError, Ending, Settings, Turn
+from mcp_cron.runner.source import RETRY_SECONDS, Source
+from mcp_cron.runner.turn import CannotStartError, Ending, Settings, Turn
 
 CEILING_LOOK_SECONDS = 5
 
@@ -27,14 +29,14 @@ class Runner:
         bell: Bell,
         *,
         once: bool,
-        on_ceiling: Callable[[str], None],
+        tell: Callable[[Notice], None],
     ) -> None:
         self._source = source
         self._settings = settings
         self._ceiling = ceiling
         self._bell = bell
         self._once = once
-        self._on_ceiling = on_ceiling
+        self._tell = tell
         self._picker = OncePicker(source) if once else Picker(source)
         self._outage = Outage()
         self._urgent: Lease | None = None  # claimed already, to interrupt the turn before
@@ -52,6 +54,9 @@ class Runner:
     def _next(self) -> Lease | None:
         while not self._bell.stopping:
             try:
+                if self._outage:
+                    self._source.inbox()  # the claim below may not answer for a long time
+                    self._outage.over()
                 if not self._at_ceiling():
                     return self._picker.next(self._bell)
                 if self._once:
@@ -76,7 +81,7 @@ class Runner:
                 f"{datetime.fromtimestamp(until, UTC).astimezone():%Y-%m-%d %H:%M %Z}."
             )
             say(text, err=True)
-            self._on_ceiling(text)
+            self._tell(Notice("ceiling", "The daily limit of turns is reached", text, "warning"))
         return True
 
     def _take_turn(self, leases: list[Lease]) -> None:
@@ -93,6 +98,7 @@ class Runner:
         except CannotStartError as error:
             self._report(leases, Ending("release", str(error)), began)
             message = f"{error}. Check the command and the runner's PATH. The event still waits."
+            self._tell(Notice("cannot-start", "The runner has stopped", message, "failure"))
             raise CronError("invalid_argument", message) from None
         self._report(leases, ending, began)
 
@@ -102,12 +108,13 @@ class Runner:
             if self._deliver(lease, ending):
                 status, detail = _in_words(lease, ending)
                 line = f"{status:<9} {title(lease.event)} ({seconds:.1f} s)"
-                say(f"{line}: {one_line(detail, 200)}" if detail else line)
+                say(f"{line}: {gist(detail, 200)}" if detail else line)
             else:
                 say(f"No report on {title(lease.event)} could be given. It will be run again.")
 
     def _deliver(self, lease: Lease, ending: Ending) -> bool:
-        """Keep at it until the report is taken, or the runner is stopped."""
+        """Keep at it until the report is taken, or the runner has to end."""
+        patience = monotonic() + LEASE_SECONDS if self._once else inf
         while True:
             try:
                 lease.renew()  # to learn whether the turn has reported for itself
@@ -119,7 +126,7 @@ class Runner:
                 if not error.may_pass:
                     raise
                 self._outage.note(error)
-                if self._bell.stopping:
+                if self._bell.stopping or monotonic() > patience:
                     return False
                 self._bell.sleep(RETRY_SECONDS)
             else:

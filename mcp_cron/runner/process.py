@@ -16,7 +16,8 @@ from mcp_cron.runner.lease import LEASE_SECONDS, RENEWAL_SECONDS
 HEARTBEAT_SECONDS = 1.0
 # Early enough that the turn is gone before the last lease that was renewed runs out.
 SILENCE_SECONDS = LEASE_SECONDS - RENEWAL_SECONDS - 2 * guard.GRACE_SECONDS
-LAST_OUTPUT_SECONDS = 0.5
+STRAGGLER_SECONDS = 0.5  # for children that outlive the turn to finish their output
+LAST_OUTPUT_SECONDS = 3.0  # one that has left the group may hold the pipes for ever
 CHUNK_BYTES = 64 * 1024
 
 # In a group of its own, which Ctrl-C in the runner's terminal does not reach.
@@ -77,16 +78,15 @@ class Process:
     def close(self) -> None:
         """End whatever is left of the turn, and take the last of its output."""
         if self.exit_code is not None:
-            self._await_output()
+            self._await_output(STRAGGLER_SECONDS)
         if self.exit_code is None or guard.group_lives(self._child.pid):
             guard.end_processes(self._child.pid)
-            self._await_output()
+        self._await_output(LAST_OUTPUT_SECONDS)
         self._closed.set()
         self._guard.communicate(guard.DONE)
 
-    def _await_output(self) -> None:
-        """Not for long: a child that outlives the turn may hold the pipes open."""
-        deadline = monotonic() + LAST_OUTPUT_SECONDS
+    def _await_output(self, seconds: float) -> None:
+        deadline = monotonic() + seconds
         for reader in self._readers:
             reader.join(max(0, deadline - monotonic()))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from hashlib import sha256
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +10,13 @@ from mcp_cron.core.arguments import AckEvent, ClaimEvents
 from mcp_cron.core.records import Status
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
 from mcp_cron.stores.base import Shelf
+
+RETRY_SECONDS = 1.0  # after a fault that may pass
+
+
+def digest(*parts: object) -> str:
+    """A key for the shelf, which gives away none of its parts."""
+    return sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 class Source(Protocol):

@@ -14,16 +14,15 @@ from mcp_cron.core.records import Outcome
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import EVENT_ID_VARIABLE
 from mcp_cron.runner.bell import Bell
-from mcp_cron.runner.console import Outage
+from mcp_cron.runner.console import Outage, say, title
 from mcp_cron.runner.lease import RENEWAL_SECONDS, Lease
 from mcp_cron.runner.logs import Log
 from mcp_cron.runner.process import Process
 from mcp_cron.runner.programs import Program, Tail
-from mcp_cron.runner.source import Source
+from mcp_cron.runner.source import RETRY_SECONDS, Source
 
 # A turn that is told of a cancel may be on its last line, having made that cancel itself.
 LAST_WORDS_SECONDS = 1.0
-RETRY_SECONDS = 1.0
 # These are the runner's own. They would mislead a server in the turn, or hold a secret.
 NOT_PASSED_ON = ("MCP_CRON_STORE", "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY")
 
@@ -80,6 +79,8 @@ class Turn:
         try:
             self._attend(process, log)
             on_start()
+            for lease in self._leases:
+                say(f"{'running':<9} {title(lease.event)}")
             cut_short = self._watch(process, must_yield)
         finally:
             process.close()
@@ -89,6 +90,8 @@ class Turn:
         if cut_short:
             return cut_short
         assert process.exit_code is not None
+        if self._bell.stopping and process.exit_code != 0:
+            return STOPPED  # at a shutdown, the turn may get the signal before the runner does
         return Ending(*self._judge.verdict(process.exit_code, str(self._stderr)))
 
     def _start(self, folder: Path) -> Process:
@@ -171,5 +174,7 @@ class Turn:
         for lease in self._leases:
             if (lease.event["event_id"], lease.event["attempt"]) not in unchanged:
                 lease.renew()
+            if lease.standing == "cancelled" and len(self._leases) > 1:
+                lease.report("release")  # the turn goes on, and its verdict is for the others
         if due:
             self._renew_at = monotonic() + RENEWAL_SECONDS

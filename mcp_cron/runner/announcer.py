@@ -1,0 +1,34 @@
+"""A runner with nothing to start: it says what is waiting, and claims nothing."""
+
+from math import inf
+
+from mcp_cron.errors import CronError
+from mcp_cron.runner.bell import Bell
+from mcp_cron.runner.console import Outage, say, title
+from mcp_cron.runner.notices import of_waiting
+from mcp_cron.runner.source import RETRY_SECONDS, Source
+
+
+def announce(source: Source, bell: Bell, *, once: bool) -> None:
+    outage = Outage()
+    said: set[str] = set()
+    source.watch(bell.ring)
+    if once:
+        source.fire_due()
+    while not bell.stopping:
+        try:
+            waiting = {of_waiting(event).key: event for event in source.inbox()}
+        except CronError as error:
+            if once or not error.may_pass:
+                raise
+            outage.note(error)
+            bell.sleep(RETRY_SECONDS)
+            continue
+        outage.over()
+        for key, event in waiting.items():
+            if key not in said:
+                say(f"{'waiting':<9} {title(event)}")
+        said = set(waiting)
+        if once:
+            return
+        bell.wait_until(inf)
