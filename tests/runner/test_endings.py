@@ -1,0 +1,164 @@
+"""Turns that are stopped, taken away, or report for themselves."""
+
+import signal
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from mcp_cron.stores.folder import FolderStore
+from tests.support.desk import Desk
+from tests.support.runner import HOLD, is_gone
+from tests.support.waiting import until
+
+# Hosts start their tools in groups of their own.
+WITH_A_TOOL = f"perl -e 'setpgrp; sleep 600' & echo $! >\"$HOME/tool\"; {HOLD}"
+
+
+def after_the_lease(site):
+    return Desk(FolderStore(site.store, lambda: datetime.now(UTC) + timedelta(minutes=5)))
+
+
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGINT", "SIGHUP"])
+def test_a_stop_ends_the_turns_processes_and_releases_the_event(site, stop):
+    event = site.fire()
+    runner = site.start(WITH_A_TOOL)
+    turn, tool = site.held(), site.held("tool")
+    runner.send_signal(getattr(signal, stop))
+    assert runner.wait() == 0
+    assert is_gone(turn)
+    assert is_gone(tool)
+    again = site.desk.claim()
+    assert (again["event_id"], again["attempt"]) == (event["event_id"], 2)
+
+
+def test_an_idle_runner_counts_as_there_until_it_is_stopped(site):
+    consumers = site.desk.service.presence.consumers
+    runner = site.start("true")
+    until(lambda: consumers("default"))
+    site.stop(runner)
+    assert consumers("default") == []
+
+
+def test_under_nohup_a_hangup_stops_nothing(site):
+    event = site.fire()
+    runner = site.start(HOLD, under=["nohup"])
+    site.held()
+    runner.send_signal(signal.SIGHUP)
+    site.let_go()
+    site.awaited(event, "done")
+    site.awaited(site.fire(), "done")
+
+
+def test_the_lease_is_renewed_and_the_running_turn_names_its_log(site):
+    event = site.fire()
+    site.start(HOLD)
+    assert until(lambda: site.run_of(event)["log"])
+    first = site.desk.agenda.events.get(event["event_id"]).lease_until_utc
+    until(lambda: site.desk.agenda.events.get(event["event_id"]).lease_until_utc > first)
+    site.let_go()
+    assert site.awaited(event, "done")["attempts"] == 1
+
+
+def test_a_killed_runner_leaves_no_turn_and_the_event_comes_again_as_a_repeat(site):
+    event = site.fire()
+    runner = site.start(f"trap '' TERM; {WITH_A_TOOL}")
+    turn, tool = site.held(), site.held("tool")
+    runner.kill()
+    until(lambda: is_gone(turn) and is_gone(tool))
+    after_the_lease(site).sweep()
+    site.once("cat")
+    assert "This is a repeat (attempt 2)" in site.run_of(event)["result"]
+
+
+def test_a_frozen_runners_turn_is_ended_and_runs_again_once_it_thaws(site):
+    event = site.fire()
+    runner = site.start(HOLD)
+    turn = site.held()
+    until(lambda: site.run_of(event)["log"])
+    runner.send_signal(signal.SIGSTOP)
+    until(lambda: is_gone(turn))
+    site.let_go()
+    runner.send_signal(signal.SIGCONT)
+    assert site.awaited(event, "done")["attempts"] == 2
+
+
+@pytest.mark.parametrize(("outcome", "ending"), [("failed", "exit 0"), ("delivered", "exit 1")])
+def test_a_turn_that_reports_for_itself_is_left_to_finish_and_has_the_last_word(
+    site, outcome, ending
+):
+    event = site.fire()
+    runner = site.start(f'{HOLD}; sleep 2; touch "$HOME/finished"; {ending}', "--once")
+    site.held()
+    site.desk.ack(event, outcome, result="my own words")
+    site.let_go()
+    assert runner.wait() == 0
+    run = site.run_of(event)
+    assert (run["status"], run["result"]) == (outcome, "my own words")
+    assert run["log"]
+    assert (site.home / "finished").exists()
+
+
+def test_a_turn_that_cancels_its_own_job_finishes_and_its_result_is_recorded(site):
+    event = site.fire()
+    site.once('"$MCP_CRON" cancel "$MCP_CRON_JOB_ID" >&2; sleep 2; echo It is released.')
+    run = site.run_of(event)
+    assert (run["status"], run["result"]) == ("done", "It is released.")
+    assert site.desk.jobs() == []
+
+
+def test_a_turn_cannot_make_a_job_that_recurs(site):
+    event = site.fire()
+    site.once('"$MCP_CRON" add again --every 1h')
+    assert "not_allowed" in site.run_of(event)["result"]
+
+
+def test_a_cancel_ends_the_turn_and_the_runner_goes_on(site):
+    event = site.fire()
+    site.start(f"echo half; trap 'exit 0' TERM; {HOLD}")
+    turn = site.held()
+    site.desk.cancel_cron(job_id=event["job_id"])
+    assert until(lambda: site.run_of(event)["ended_at_utc"])
+    assert is_gone(turn)
+    assert (site.run_of(event)["status"], site.run_of(event)["result"]) == ("cancelled", None)
+    site.let_go()
+    site.awaited(site.fire(), "done")
+
+
+def test_a_replaced_event_gives_way_to_the_next_slot(site):
+    site.desk.timer(every="3s", overlap="replace")
+    site.start(HOLD)
+    first = site.held()
+    site.held()
+    assert is_gone(first)
+    assert any(run["attempts"] for run in site.desk.runs(status="cancelled"))
+
+
+def test_an_event_that_another_has_claimed_ends_the_turn_with_no_report(site):
+    event = site.fire()
+    runner = site.start(HOLD, "--once")
+    turn = site.held()
+    after_the_lease(site).claim()
+    assert runner.wait() == 0
+    assert is_gone(turn)
+    assert (site.run_of(event)["status"], site.run_of(event)["attempts"]) == ("running", 2)
+
+
+def test_a_report_waits_for_a_damaged_store_to_be_mended(site):
+    event = site.fire()
+    runner = site.start(f"{HOLD}; echo kept")
+    turn = site.held()
+    until(lambda: site.run_of(event)["log"])
+    state = site.store / "state.json"
+    with site.desk.store._exclusive():
+        state.rename(site.home / "good")
+        state.write_text("{")
+    site.let_go()
+    until(lambda: is_gone(turn) and "store_unreadable" in site.said)
+    (site.home / "good").replace(state)
+    assert site.awaited(event, "done")["result"] == "kept"
+    site.stop(runner)
+
+
+def test_once_on_a_damaged_store_exits_1(site):
+    site.home.write("store/state.json", "{")
+    assert site.once("true", status=1).stderr.startswith("store_unreadable: ")

@@ -1,0 +1,143 @@
+"""Real runners on a fresh store, with shell scripts for turns, and a receiver for notices."""
+
+import json
+import subprocess
+from contextlib import ExitStack, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
+
+import psutil
+
+from mcp_cron.core.policy import Caller
+from mcp_cron.stores.opening import open_store
+from tests.support.desk import Desk
+from tests.support.home import Home
+from tests.support.programs import MCP_CRON
+from tests.support.waiting import until
+
+PATIENCE = 60
+# Shell for a turn: leave its process id in `pid`, and go on only once there is a file `go`.
+HOLD = 'echo $$ >"$HOME/p"; mv "$HOME/p" "$HOME/pid"; until [ -e "$HOME/go" ]; do sleep 0.05; done'
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+class Site(ExitStack):
+    """A user's machine. `desk` calls the tools on the store, by the real clock."""
+
+    def __init__(self, folder, store=None, identity="default"):
+        super().__init__()
+        self.home = Home(folder)
+        self.store = store or self.home / "store"
+        self.desk = Desk(open_store(str(self.store)))
+        self.desk.caller = Caller(identity)
+        self.callback(self.desk.store.close)
+        self.callback((self.home / "go").touch)
+        self.flags = ["--store", self.store]
+        self.env = {"MCP_CRON": MCP_CRON}
+
+    def job(self, prompt="Check the build", workspace=None, **options):
+        """One that fires only when told to."""
+        desk = self.desk.seen_by(workspace=workspace and str(workspace))
+        return desk.timer(prompt=prompt, every="30d", **options)
+
+    def fire(self, job=None, **options):
+        return self.desk.fire_cron(job_id=(job or self.job(**options))["id"])["event"]
+
+    def run_of(self, event):
+        return next(run for run in self.desk.runs() if run["event_id"] == event["event_id"])
+
+    def awaited(self, event, status):
+        return until(lambda: (run := self.run_of(event))["status"] == status and run)
+
+    def statuses(self):
+        return sorted(run["status"] for run in self.desk.runs())
+
+    def _arguments(self, script, flags):
+        return ["run", *self.flags, *flags, *(["--", "sh", "-c", script] if script else [])]
+
+    def once(self, script, *flags, status=0, **env):
+        arguments = self._arguments(script, ["--once", *flags])
+        return self.home.run(*arguments, status=status, **self.env | env)
+
+    def start(self, script, *flags, under=()):
+        with (self.home / "said").open("a") as output:
+            runner = subprocess.Popen(
+                [*under, MCP_CRON, *map(str, self._arguments(script, flags))],
+                cwd=self.home.project,
+                env=self.home.env | self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        self.callback(runner.wait)
+        self.callback(runner.kill)
+        return runner
+
+    def stop(self, runner):
+        runner.terminate()
+        assert runner.wait(PATIENCE) == 0
+        assert "Traceback" not in self.said
+
+    @property
+    def said(self):
+        return self.text("said")
+
+    def text(self, name):
+        return (self.home / name).read_text() if (self.home / name).exists() else ""
+
+    def held(self, name="pid"):
+        """The process of the next turn that reaches `HOLD`."""
+        pid = int(until(lambda: self.text(name)))
+        (self.home / name).unlink()
+        return psutil.Process(pid)
+
+    def let_go(self):
+        (self.home / "go").touch()
+
+
+class Receiver(ThreadingHTTPServer):
+    """What Apprise's json:// posts to."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"json://127.0.0.1:{self.server_port}/secret-path"
+        self.status = 200
+        self.answering = Event()
+        self.answering.set()
+        self.calls = 0
+        self.notices = []
+        Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.answering.set()
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def titles(self):
+        return [notice["title"].removeprefix("mcp-cron: ") for notice in self.notices]
+
+    def awaited(self, title):
+        until(lambda: title in self.titles)
+        return self.notices[self.titles.index(title)]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        notice = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status = self.server.status
+        self.server.calls += 1
+        self.server.answering.wait(PATIENCE)
+        if status == 200:
+            self.server.notices.append(notice)
+        with suppress(OSError):
+            self.send_response(status)
+            self.end_headers()
+
+    def log_message(self, *_):
+        pass
