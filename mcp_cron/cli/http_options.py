@@ -59,7 +59,7 @@ OPTIONS: dict[str, Callable[[Any], Any]] = {
         metavar="URL",
         help="The issuer's keys.  [default: from its metadata]",
     ),
-    "max_streams": _count("--max-streams", 1000, "Open streams for one identity."),
+    "max_streams": _count("--max-streams", 2500, "Open streams for one identity."),
     "max_requests": _count("--max-requests", 6000, "Requests a minute for one identity."),
     "max_hook_requests": _count("--max-hook-requests", 600, "Calls a minute to one webhook."),
 }

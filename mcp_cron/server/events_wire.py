@@ -16,6 +16,7 @@ EXTENSION = "io.modelcontextprotocol/events"
 FIRED = "cron.fired"
 
 NOT_FOUND = -32023
+FORBIDDEN = -32024
 UNSUPPORTED = -32026
 
 
@@ -92,6 +93,7 @@ ACTIVE = Method("notifications/events/active", Active)
 EVENT = Method("notifications/events/event", Occurrence)
 HEARTBEAT = Method("notifications/events/heartbeat", Heartbeat)
 ERROR = Method("notifications/events/error", Trouble)
+TERMINATED = "notifications/events/terminated"
 
 
 def descriptor() -> dict[str, Any]:

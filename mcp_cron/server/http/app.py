@@ -8,7 +8,7 @@ from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp
 
@@ -17,7 +17,11 @@ from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.app import CronServer
 from mcp_cron.server.dashboard.routes import dashboard_routes
 from mcp_cron.server.doorbells import Context
+from mcp_cron.server.http.access import recording
 from mcp_cron.server.http.gate import Gate, Grant, identity_of
+from mcp_cron.server.http.health import Health
+from mcp_cron.server.http.jwts import METADATA_PATH, Jwts, metadata_url
+from mcp_cron.server.http.metrics import Metrics
 from mcp_cron.server.http.origins import OriginCheck
 from mcp_cron.server.http.refusals import refusing_excess
 from mcp_cron.server.http.settings import BODY_BYTES, HttpSettings
@@ -25,7 +29,7 @@ from mcp_cron.server.http.sse import MESSAGES, Sse
 from mcp_cron.server.http.stored_tokens import StoredTokens
 from mcp_cron.server.http.streamable import Streamable
 from mcp_cron.server.http.webhooks import Webhooks
-from mcp_cron.service.tokens import Tokens
+from mcp_cron.service.tokens import PREFIX, Tokens
 
 
 def web_app(routes: Sequence[BaseRoute], allowed_hosts: Iterable[str] = ()) -> ASGIApp:
@@ -41,15 +45,24 @@ def _hung_up(_request: Request, _error: Exception) -> Response:
 class Site:
     """All that `serve --transport http` serves. With `--no-auth`, everyone is `identity`."""
 
-    def __init__(self, scheduler: Scheduler, settings: HttpSettings, identity: str) -> None:
+    def __init__(
+        self, scheduler: Scheduler, metrics: Metrics, settings: HttpSettings, identity: str
+    ) -> None:
+        self._metrics = metrics
         self._scheduler = scheduler
         self._settings = settings
         self._identity = identity
         self._tokens = StoredTokens(Tokens(scheduler.service.store))
-        self.gate = Gate(self._verify, settings.max_requests)
+        self._jwts = None
+        if settings.jwt_issuer and settings.jwt_audience:
+            self._jwts = Jwts(settings.jwt_issuer, settings.jwt_audience, settings.jwks_url)
+        self.gate = Gate(self._verify, settings.max_requests, metadata_url if self._jwts else None)
         self._server = CronServer(scheduler, _caller_of, settings.max_streams)
         self._streamable = Streamable(self._server, self.gate, settings.max_streams)
-        self.app = web_app(self._routes(), settings.allow_host)
+        self.app = recording(web_app(self._routes(), settings.allow_host), metrics.count_request)
+        metrics.follow("streams", "Streams, as --max-streams counts.", self._server.streams.total)
+        metrics.follow("sessions", "Older clients' sessions.", self._streamable.session_count)
+        metrics.follow("scheduler_up", "0 if jobs cannot fire.", lambda: not scheduler.fault)
 
     def _routes(self) -> list[BaseRoute]:
         limited = [Middleware(RequestBodyLimitMiddleware, BODY_BYTES)]
@@ -57,22 +70,24 @@ class Site:
         transport = [*guarded, Middleware(refusing_excess)]
         sse = Sse(self._server)
         webhooks = Webhooks(self._scheduler.service, self._settings.max_hook_requests)
+        metadata = f"{METADATA_PATH}{{resource:path}}"
         return [
             Route("/mcp", self._streamable, middleware=transport),
+            Route("/mcp/", self._streamable, middleware=transport),  # not all follow a redirect
             Route("/sse", sse, methods=["GET"], middleware=transport),
             Route(MESSAGES, sse, methods=["POST"], middleware=transport),
             Route("/hooks/{job_id}", webhooks.receive, methods=["POST"], middleware=limited),
-            Route("/healthz", self._health),
+            Route("/healthz", Health(self._scheduler).report),
+            Route("/metrics", self._metrics.report, middleware=guarded),
+            *([Route(metadata, self._jwts.metadata)] if self._jwts else []),
             *dashboard_routes(self._scheduler.service, self.gate),
         ]
-
-    async def _health(self, _request: Request) -> Response:
-        fault = self._scheduler.fault
-        return JSONResponse({"status": "failing" if fault else "ok"}, 503 if fault else 200)
 
     async def _verify(self, token: str) -> Grant | None:
         if self._settings.no_auth:
             return Grant(self._identity)
+        if self._jwts and not token.startswith(PREFIX):
+            return await self._jwts.verify(token)
         return await self._tokens.verify(token)
 
     @asynccontextmanager
@@ -80,6 +95,8 @@ class Site:
         async with self._streamable.running(), anyio.create_task_group() as tasks:
             if not self._settings.no_auth:
                 tasks.start_soon(self._tokens.watch, self.gate)
+            if self._jwts:
+                tasks.start_soon(self._jwts.keys.watch)
             yield
             tasks.cancel_scope.cancel()
 

@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from math import inf
 from typing import NamedTuple
+from weakref import WeakSet
 
 import anyio
+from anyio.lowlevel import checkpoint
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -16,8 +18,10 @@ from mcp_cron.server.http.rates import RateLimit
 from mcp_cron.server.http.refusals import refusal, too_many, unavailable
 
 GRANT = "mcp_cron.grant"  # its key in a request's scope
+FAREWELL = "mcp_cron.farewell"  # likewise: gives a stream's last bytes, told if it was revoked
 FAILURES_A_MINUTE = 600  # from one address, before 401 becomes 429
 FAREWELL_SECONDS = 0.5
+STALL_SECONDS = 30.0  # for a client to read, once the buffers on the way to it are full
 
 
 class Grant(NamedTuple):
@@ -63,6 +67,7 @@ class Gate:
         self._requests = RateLimit(requests_a_minute)
         self._failures = RateLimit(FAILURES_A_MINUTE)
         self._inside: dict[anyio.CancelScope, Grant] = {}
+        self._expelled: WeakSet[anyio.CancelScope] = WeakSet()
         self._closed = False
 
     def guard(self, app: ASGIApp) -> ASGIApp:
@@ -112,11 +117,15 @@ class Gate:
 
         async def watched(message: Message) -> None:
             nonlocal begun, ended
-            await send(message)
+            with anyio.move_on_after(STALL_SECONDS) as patience:
+                await send(message)
+            if patience.cancelled_caught:  # or answers to it would pile up
+                stay.cancel()
+                await checkpoint()
             begun = True
             ended = message["type"] != "http.response.start" and not message.get("more_body")
 
-        with self.admitted(grant_of(request)):
+        with self.admitted(grant_of(request)) as stay:
             await app(request.scope, receive, watched)
         with anyio.move_on_after(FAREWELL_SECONDS):  # it may have stopped reading
             if not begun:
@@ -124,15 +133,17 @@ class Gate:
                 response = closing if self._closed else self._challenge(request)
                 await response(request.scope, receive, send)
             elif not ended:
-                await send({"type": "http.response.body"})
+                farewell = request.scope.get(FAREWELL)
+                last = farewell(stay in self._expelled) if farewell else b""
+                await send({"type": "http.response.body", "body": last})
 
     @contextmanager
-    def admitted(self, grant: Grant) -> Iterator[None]:
+    def admitted(self, grant: Grant) -> Iterator[anyio.CancelScope]:
         """Cancel the block when the grant expires or is revoked, or the server stops."""
         with anyio.move_on_after(0 if self._closed else grant.expires_at - time.time()) as scope:
             self._inside[scope] = grant
             try:
-                yield
+                yield scope
             finally:
                 del self._inside[scope]
 
@@ -143,6 +154,7 @@ class Gate:
     def expel(self, token_ids: set[str]) -> None:
         for scope, grant in self._inside.items():
             if grant.token_id in token_ids:
+                self._expelled.add(scope)
                 scope.cancel()
 
     def close(self) -> None:

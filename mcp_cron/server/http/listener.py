@@ -72,6 +72,9 @@ class Listener(uvicorn.Server):
         super().__init__(config)
         self._gate = gate
 
+    def connection_count(self) -> int:
+        return len(self.server_state.connections)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Uvicorn's own raises the signal again at the end, and so dies of it."""

@@ -24,7 +24,7 @@ class JsonLines(logging.Formatter):
     the template, the type and the place are shown."""
 
     def format(self, record: logging.LogRecord) -> str:
-        ours = record.name.startswith("mcp_cron.")
+        ours = record.name.startswith("mcp_cron.") and not record.exc_info
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),

@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NoReturn
 
 import anyio
@@ -11,6 +12,7 @@ from mcp_cron.engine import running
 from mcp_cron.server.http.app import Site
 from mcp_cron.server.http.listener import Listener, allow_many_connections, bind, url_of
 from mcp_cron.server.http.logs import fields, log_as_json
+from mcp_cron.server.http.metrics import Metrics
 from mcp_cron.server.http.settings import HttpSettings
 from mcp_cron.service.service import Service
 
@@ -22,13 +24,16 @@ def serve_http(service: Service, settings: HttpSettings, identity: str) -> NoRet
     allow_many_connections()
     log_as_json()
     engine = ExitStack()
-    scheduler = engine.enter_context(running(service))
+    metrics = Metrics(service.store)
+    scheduler = engine.enter_context(running(replace(service, store=metrics.store)))
 
     async def serve() -> NoReturn:
-        site = Site(scheduler, settings, identity)
+        site = Site(scheduler, metrics, settings, identity)
+        listener = Listener(site.app, site.gate)
+        metrics.follow("connections", "Open connections.", listener.connection_count)
         async with site.running():
             log.info("listening", extra=fields(url=url_of(listening), store=service.store.location))
-            await Listener(site.app, site.gate).serve([listening])
+            await listener.serve([listening])
             engine.close()
             log.info("stopped")
             logging.shutdown()

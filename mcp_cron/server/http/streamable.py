@@ -27,6 +27,7 @@ from starlette.types import Message, Receive, Scope, Send
 from mcp_cron.errors import CronError
 from mcp_cron.server.app import STREAMING_METHODS, CronServer
 from mcp_cron.server.doorbells import Context, Subscriptions
+from mcp_cron.server.http.farewells import prepare_farewell
 from mcp_cron.server.http.gate import Gate, Grant, grant_of, identity_of
 
 IDLE_SECONDS = 30 * 60
@@ -55,7 +56,7 @@ class Streamable:
         self._stateless = StreamableHTTPSessionManager(server.mcp, stateless=True)
         # By identity, so that an id means nothing to another; least recently used first.
         self._sessions: dict[str, dict[str, _Session]] = {}
-        server.mcp.middleware.append(_only_while_awaited)
+        server.mcp.middleware.extend([_only_while_awaited, prepare_farewell])
 
     def session_count(self) -> int:
         return sum(map(len, self._sessions.values()))

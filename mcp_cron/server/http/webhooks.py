@@ -28,7 +28,7 @@ class Webhooks:
         self._pool = anyio.CapacityLimiter(THREADS)
 
     async def receive(self, request: Request) -> Response:
-        job_id = cut(request.path_params["job_id"], NAME_CHARACTERS)
+        job_id = cut(request.path_params["job_id"].lower(), NAME_CHARACTERS)
         body = await request.body()
         if seconds := self._calls.wait(job_id):
             return too_many("This webhook has gone over --max-hook-requests.", seconds)
