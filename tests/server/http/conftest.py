@@ -3,6 +3,7 @@ from uuid import uuid4
 import pytest
 
 from tests.support.http import serving
+from tests.support.http_wire import Wire
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +21,15 @@ def identity():
 @pytest.fixture
 def token(server, identity):
     return server.token(identity)
+
+
+@pytest.fixture
+def wire(server, token):
+    with Wire(server, token) as wire:
+        yield wire
+
+
+@pytest.fixture
+def stranger(server, identity):
+    with Wire(server, server.token(f"not-{identity}")) as wire:
+        yield wire
