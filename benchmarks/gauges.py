@@ -1,0 +1,46 @@
+"""Reading a process's time and memory, on Linux."""
+
+from pathlib import Path
+from statistics import median
+from tempfile import mkdtemp
+from time import perf_counter, sleep
+
+import psutil
+
+IDLE_SECONDS = 20
+SLOTS = 30
+SCRATCH = Path(__file__).parents[1] / "build" / "bench"  # on a real disk, which /tmp may not be
+
+
+def new_folder():
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    return Path(mkdtemp(dir=SCRATCH))
+
+
+def median_ms(action, times, between=lambda _: None):
+    """`between` gets each action's result, and is not timed."""
+    taken = []
+    for _ in range(times):
+        began = perf_counter()
+        result = action()
+        taken.append((perf_counter() - began) * 1000)
+        between(result)
+    return median(taken)
+
+
+def _cpu_ms(pid):
+    # To the nanosecond, where the usual counters step by 10 ms.
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e6
+
+
+def idle_cpu_ms(pid):
+    sleep(3)
+    before = _cpu_ms(pid)
+    sleep(IDLE_SECONDS)
+    return _cpu_ms(pid) - before
+
+
+def memory_mb(pid):
+    sleep(1)
+    return psutil.Process(pid).memory_info().rss / 1e6

@@ -1,0 +1,162 @@
+"""This product, measured from outside. Times are in milliseconds."""
+
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+from statistics import median
+from time import sleep, time
+from uuid import uuid4
+
+from benchmarks.gauges import SLOTS, idle_cpu_ms, median_ms, memory_mb, new_folder
+from benchmarks.stdio import Server
+
+COMMAND = Path(sys.executable).with_name("mcp-cron")
+PROMPT = "Review my open pull requests, and tell me which of them need an answer today."
+FAR_OFF = {"cron": "0 9 1 7 *", "timezone": "Europe/Berlin", "recurring": True, "durable": True}
+
+
+def serve(store):
+    return Server(COMMAND, "--store", store, "--max-jobs", 10**6, "--max-events", 10**6)
+
+
+def filled(jobs, events=0, runs=0, **changes):
+    """A store with copies of one real job, open event and run. `changes` apply to the jobs."""
+    store = new_folder()
+    with serve(store) as server:
+        job_id = server.tool("schedule_cron", prompt=PROMPT, **FAR_OFF)["job"]["id"]
+        server.tool("fire_cron", job_id=job_id)
+        _claim_and_ack(server)
+        server.tool("fire_cron", job_id=job_id)
+    state = json.loads((store / "state.json").read_bytes())
+    ids = [str(uuid4()) for _ in range(jobs)]
+    state["jobs"] = [
+        state["jobs"][0] | {"id": one, "prompt": f"{PROMPT} {number}"} | changes
+        for number, one in enumerate(ids)
+    ]
+    for section, size in (("outbox", events), ("runs", runs)):
+        state[section] = [
+            state[section][0] | {"event_id": str(uuid4()), "job_id": ids[number % jobs]}
+            for number in range(size)
+        ]
+    (store / "state.json").write_text(json.dumps(state))
+    with serve(store) as server:  # so that the file is as the product writes it
+        job_id = server.tool("schedule_timer", prompt=PROMPT, durable=True, after="1h")["job"]["id"]
+        server.tool("cancel_cron", job_id=job_id)
+    return store
+
+
+def _claim_and_ack(server, **options):
+    [event] = server.tool("claim_events", **options)["events"]
+    in_hand = time()
+    server.tool("ack_event", event_id=event["event_id"], outcome="done", result="Two need one.")
+    return event, in_hand
+
+
+def _since(utc, moment):
+    return (moment - datetime.fromisoformat(utc).timestamp()) * 1000
+
+
+def slot_to_work(store=None):
+    with serve(store or new_folder()) as server:
+        server.tool("schedule_timer", prompt=PROMPT, durable=True, every="1s")
+        claims = [_claim_and_ack(server, wait_seconds=5) for _ in range(SLOTS)]
+    return median(_since(event["slot_at_utc"], in_hand) for event, in_hand in claims)
+
+
+def slot_to_work_as_follower():
+    with serve(store := new_folder()):
+        sleep(1)
+        return slot_to_work(store)
+
+
+def burst(jobs=1000):
+    """Until the notification, which follows the synced write."""
+    slot = f"{datetime.now(UTC) + timedelta(seconds=8 + jobs / 1000):%FT%TZ}"
+    store = filled(jobs, next_run_at_utc=slot)
+    with serve(store) as server:
+        server.ask("resources/subscribe", {"uri": "cron://inbox"})
+        assert _since(slot, time()) < 0, "the server was not ready in time"
+        server.read()
+        taken = _since(slot, time())
+    assert len(json.loads((store / "state.json").read_bytes())["outbox"]) == jobs
+    return taken
+
+
+def create(beside=500):
+    numbers = count()
+    with serve(filled(beside)) as server:
+        return median_ms(
+            lambda: server.tool("schedule_cron", prompt=f"Job {next(numbers)}", **FAR_OFF),
+            times=100,
+            between=lambda reply: server.tool("cancel_cron", job_id=reply["job"]["id"]),
+        )
+
+
+def claim_and_ack(jobs=1, events=1, runs=0):
+    with serve(filled(jobs, events, runs)) as server:
+        return median_ms(
+            lambda: _claim_and_ack(server),
+            times=100,
+            between=lambda done: server.tool("fire_cron", job_id=done[0]["job_id"]),
+        )
+
+
+def idle_cpu(jobs=1000):
+    with serve(filled(jobs)) as server:
+        return idle_cpu_ms(server.pid)
+
+
+def start(store):
+    with serve(store) as server:
+        return server.start_ms
+
+
+def memory(jobs=1000):
+    with serve(filled(jobs)) as server:
+        server.tool("schedule_cron", prompt=PROMPT, **FAR_OFF)
+        server.tool("list_cron")
+        return memory_mb(server.pid)
+
+
+def command(*arguments):
+    line = [COMMAND, *arguments, "--store", filled(10)]
+    return median_ms(lambda: subprocess.run(line, input=b"{}", capture_output=True, check=True), 15)
+
+
+def catch_up(away):
+    """The first claim after being away, with 100 jobs that each run every minute."""
+    slot = f"{datetime.now(UTC) - away:%FT%H:%M:00Z}"
+    taken = []
+    for _ in range(5):
+        store = filled(100)
+        with serve(store) as server:
+            server.tool("schedule_cron", prompt=PROMPT, **FAR_OFF)
+            state = json.loads((store / "state.json").read_bytes())
+            for job in state["jobs"]:
+                job |= {"cron": "* * * * *", "next_run_at_utc": slot}
+            (store / "overdue").write_text(json.dumps(state))
+            (store / "overdue").replace(store / "state.json")
+            taken.append(median_ms(lambda server=server: server.tool("claim_events"), 1))
+    return median(taken)
+
+
+def runner():
+    """Its memory, its idle CPU, and the time from a slot to the start of its command."""
+    store = new_folder()
+    turn = ["sh", "-c", f"date +%s.%N >> {store}/starts"]
+    with subprocess.Popen(
+        [COMMAND, "run", "--store", store, "--", *turn],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        cpu = idle_cpu_ms(process.pid)
+        size = memory_mb(process.pid)
+        with serve(store) as server:
+            server.tool("schedule_timer", prompt=PROMPT, durable=True, every="1s", max_runs=SLOTS)
+        sleep(SLOTS + 3)
+        process.terminate()
+    starts = map(float, (store / "starts").read_text().split())
+    return size, cpu, median(moment % 1 * 1000 for moment in starts)
