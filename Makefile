@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bundle
+.PHONY: demo test lint bench bundle
 
 demo: .venv/.product
 	@$(BIN)/mcp-cron demo
@@ -14,6 +14,9 @@ lint: .venv/.test .venv/.lint
 	$(BIN)/ruff format --check .
 	for platform in linux darwin win32; do $(BIN)/mypy --platform $$platform || exit; done
 	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
 
 bundle: .venv/.test
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python bundle/build.py
