@@ -108,6 +108,14 @@ class PostgresServer:
         finally:
             self.start()
 
+    def become_standby(self):
+        """With no primary to follow, it just answers reads."""
+        (self._data / "standby.signal").touch()
+        self.restart()
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
+
     @property
     def postmaster(self):
         return psutil.Process(int((self._data / "postmaster.pid").read_text().split()[0]))

@@ -26,6 +26,10 @@ POOL_SIZE = 8
 REST_SECONDS = 1.0
 SILENT = "the database does not answer"
 
+# Of several hosts in a URL, the one to use is the primary, whichever that is just now.
+USUAL_PARAMETERS = {"connect_timeout": 3, "target_session_attrs": "read-write"}
+FIXED_PARAMETERS = {"application_name": "mcp-cron", "client_encoding": "UTF8"}
+
 # A frozen server loses its lock before the others tire of waiting for it, and the database gives
 # up on a statement before we do. Every statement is written for an index, and a plan made while
 # the tables were small must still be good when they are not.
@@ -124,8 +128,7 @@ class Database:
 
     def connect(self) -> Connection:
         """A connection of the caller's own, to a schema that is up to date."""
-        fixed = {"application_name": "mcp-cron", "client_encoding": "UTF8"}
-        parameters = {"connect_timeout": 3, **self._address.parameters, **fixed}
+        parameters = {**USUAL_PARAMETERS, **self._address.parameters, **FIXED_PARAMETERS}
         connection = Connection.connect(autocommit=True, **parameters)
         try:
             if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):

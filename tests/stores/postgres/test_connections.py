@@ -12,7 +12,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.stores.postgres import agendas, clock, store
 from mcp_cron.stores.postgres.database import POOL_SIZE
 from tests.support.desk import Desk
-from tests.support.postgres import sql
+from tests.support.postgres import PostgresServer, sql
 from tests.support.stdio import NEVER_SOON, connected
 from tests.support.waiting import until
 
@@ -69,6 +69,26 @@ def test_the_first_call_after_a_restart_works(postgres_server, desk):
     job = desk.cron()
     postgres_server.restart()
     assert desk.jobs() == [job]
+
+
+def test_of_several_hosts_the_primary_is_used(postgres_server, connect):
+    url = postgres_server.new_database()
+    [(name,)] = sql(url, "SELECT current_database()")
+    with PostgresServer(fsync=False) as second:
+        sql(second.url(), f"CREATE DATABASE {name}")
+        second.become_standby()
+        with pytest.raises(CronError, match=r"store_unavailable.*read-only"):
+            connect(second.url(name)).summaries()
+
+        hosts = f"{second.folder},{postgres_server.folder}"
+        desk = Desk(connect(url.replace(str(postgres_server.folder), hosts)))
+        job = desk.cron()
+        assert sql(url, "SELECT id FROM mcp_cron.jobs") == [(job["id"],)]
+        with postgres_server.stopped():
+            assert refusal_of(desk.jobs) == "store_unavailable"
+            second.promote()
+            job = desk.cron()
+        assert sql(second.url(name), "SELECT id FROM mcp_cron.jobs") == [(job["id"],)]
 
 
 def test_a_frozen_database_makes_no_call_hang(postgres_server, desk):
