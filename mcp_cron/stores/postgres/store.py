@@ -105,6 +105,7 @@ class PostgresStore:
             self._database.query(statements.PUT_OFF, {"identity": identity, **delay})
         for identity in drafts.keys() - written.keys():
             self.update(identity, rule)
+        self.on_change()  # even if no agenda changed, the next batch must not wait
 
     def leads(self) -> bool:
         return True

@@ -76,6 +76,16 @@ def test_a_row_edited_by_hand_reaches_a_server_that_had_read_it(postgres_url, de
     assert desk.store.poll().due_at == NINE
 
 
+def test_a_sweep_that_only_mends_summaries_asks_for_the_next_at_once(postgres_url, desk):
+    desk.cron()
+    sql(postgres_url, "UPDATE mcp_cron.identities SET wake_at = 'epoch'")
+    nudges = []
+    desk.store.on_change = lambda: nudges.append(True)
+    desk.sweep()
+    desk.sweep()  # with nothing due, or the scheduler would spin
+    assert nudges == [True]
+
+
 @pytest.mark.parametrize(
     ("damage", "problem"),
     [
