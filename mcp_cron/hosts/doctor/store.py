@@ -14,11 +14,18 @@ from mcp_cron.stores.folder import FolderStore
 
 
 def check_store(store: Store, agenda: Agenda) -> Iterator[Finding]:
-    faults = list(_folder_faults(store)) if isinstance(store, FolderStore) else []
+    faults = [*(_folder_faults(store) if isinstance(store, FolderStore) else _write_faults(store))]
     if not any(fault.status == "problem" for fault in faults):
         held = f"{counted(len(agenda.jobs), 'job')} and {counted(len(agenda.events), 'open event')}"
         yield Finding("store", "ok", f"{store.location} holds {held} of yours.")
     yield from faults
+
+
+def _write_faults(store: Store) -> Iterator[Finding]:
+    try:
+        store.shelf.delete("doctor", "absent")  # needs the right to write, and changes nothing
+    except CronError as error:
+        yield Finding("store", "problem", error.message)
 
 
 def _folder_faults(store: FolderStore) -> Iterator[Finding]:

@@ -4,6 +4,12 @@ import pytest
 
 from mcp_cron.stores.postgres.store import PostgresStore
 from tests.support.desk import Desk
+from tests.support.home import Home
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home(tmp_path)
 
 
 @pytest.fixture

@@ -189,10 +189,9 @@ async def test_equal_servers_share_tokens_jobs_and_webhooks(servers):
         refusal = await planner.refusal("schedule_timer", prompt="Soon", after="1h", durable=False)
         assert refusal.startswith("not_allowed: ")
 
+        path, secret, body = hook["webhook_path"], hook["webhook_secret"], b"no\0t \xff text"
         calls = [
-            server.request(
-                "POST", hook["webhook_path"], hook["webhook_secret"], {"Idempotency-Key": "once"}
-            ).json()
+            server.request("POST", path, secret, {"Idempotency-Key": "once"}, content=body).json()
             for server in (three, one)
         ]
         [event] = (await worker.claim_events(max_events=5))["events"]

@@ -11,7 +11,6 @@ from mcp.client.stdio import stdio_client
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import StoreAddress
 from mcp_cron.stores.opening import open_store
-from tests.support.home import Home
 from tests.support.programs import MCP_CRON
 from tests.support.stdio import Tools, server_parameters
 from tests.support.waiting import until
@@ -41,11 +40,6 @@ UNESCAPED = [
     "postgresql://ann:hunter2@db/cron?colour=red",
     "postgresql://db:5432?password=x@hunter2",
 ]
-
-
-@pytest.fixture
-def home(tmp_path):
-    return Home(tmp_path)
 
 
 @pytest.fixture(scope="module")
