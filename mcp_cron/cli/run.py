@@ -92,8 +92,8 @@ def run_command(
       mcp-cron run --once -- ./my-agent.sh
       mcp-cron run --notify ntfys://my-topic
     """
-    program, couriers = check_options()
     bell = _stopped_by_signals()
+    program, couriers = check_options()
     logging.basicConfig(handlers=[ConsoleHandler()])
     with _source(options, takes_work=bool(program)) as source:
         news = partial(on_record, source, results=notify_on == "all", waiting=not program)

@@ -57,7 +57,8 @@ def check(couriers: Sequence[Courier]) -> None:
 
 
 def _start() -> Popen[bytes]:
-    return Popen([sys.executable, "-P", "-m", __name__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    command = [sys.executable, "-P", "-m", __name__]
+    return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
 
 
 def _answer(process: Popen[bytes], order: dict[str, object]) -> set[int]:

@@ -1,0 +1,61 @@
+"""The flags of `run`, which `service install` takes too."""
+
+import shlex
+import stat
+import sys
+
+import pytest
+
+SERVER = "http://127.0.0.1:9"  # never called
+on_systemd = pytest.mark.skipif(sys.platform != "linux", reason="reads a systemd unit")
+
+
+@pytest.mark.parametrize("command", [["run"], ["service", "install"]])
+@pytest.mark.parametrize(
+    ("flags", "status", "cause"),
+    [
+        (["--agent", "cursor"], 2, "claude-code"),
+        (["--timeout", "30"], 2, "--timeout"),
+        (["--agnet", "codex"], 2, "--agent"),
+        (["--notify-on", "all"], 2, "needs --notify"),
+        (["--url", SERVER, "--identity", "ada"], 2, "--identity is up to the server"),
+        (["--url", "cron.example"], 1, "--url takes an address"),
+    ],
+)
+def test_both_refuse_the_same(site, command, flags, status, cause):
+    assert cause in site.home.run(*command, *flags, status=status).stderr
+    assert site.home.files() == {}
+
+
+def test_a_service_cannot_run_once(site):
+    assert "--once" in site.home.run("service", "install", "--once", "--", "true", status=2).stderr
+
+
+def test_an_agent_given_as_a_command_is_pointed_out(site):
+    assert "write --agent codex" in site.once(None, "codex").stderr
+
+
+@on_systemd
+def test_the_services_command_runs_with_every_flag(site, receiver):
+    flags = ["--timeout", "5m", "--max-turns-per-day", "9", "--interrupt", "--batch", "2"]
+    flags += ["--notify", receiver.url, "--notify-on", "all", "--max-age", "90d", *site.flags]
+    flags += ["--workspace", site.home.folder, "--watch-root", site.home.folder]
+    unit = site.home.run("service", "install", "--print", *flags, "--", "pwd", "-P").stdout
+    _, run, *arguments = shlex.split(unit.partition("ExecStart=")[2].splitlines()[0])
+    site.fire(name="where")
+    site.home.run(run, "--once", *arguments)
+    assert receiver.awaited("where is done")["message"].startswith(f"{site.home.folder}\n")
+
+
+@on_systemd
+def test_the_service_takes_its_variables_along_and_prints_no_secret(site):
+    site.home.stand_in("systemctl")
+    install = ["service", "install", "--url", SERVER, "--agent", "codex"]
+    shell = {"MCP_CRON_TOKEN": "hunter2", "MCP_CRON_TIMEOUT": "5m"}
+    assert "hunter2" not in site.home.run(*install, "--print", **shell).stdout
+    assert "codex was not found" in site.home.run(*install, **shell).stderr
+    unit = site.home / ".config/systemd/user/mcp-cron.service"
+    lines = set(unit.read_text().splitlines())
+    assert {"Environment=MCP_CRON_TOKEN=hunter2", "Environment=MCP_CRON_TIMEOUT=5m"} <= lines
+    assert "--identity" not in unit.read_text()
+    assert stat.S_IMODE(unit.stat().st_mode) == 0o600

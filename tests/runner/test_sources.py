@@ -1,0 +1,131 @@
+"""A runner that works for a server, and one on PostgreSQL."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.http import serving
+from tests.support.runner import HOLD, Site, is_gone
+from tests.support.waiting import until
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("server")) as server:
+        yield server
+
+
+def works_for(server, site):
+    site.flags = ["--url", server.url]
+    site.env["MCP_CRON_TOKEN"] = server.token(site.desk.caller.identity)
+    return site
+
+
+@pytest.fixture
+def remote(shared_server, tmp_path):
+    with Site(tmp_path, shared_server.store, identity=tmp_path.name) as site:
+        yield works_for(shared_server, site)
+
+
+@pytest.fixture
+def postgres(postgres_url, tmp_path):
+    with Site(tmp_path, postgres_url) as site:
+        yield site
+
+
+@pytest.mark.parametrize("source", ["remote", "postgres"])
+def test_turns_batches_logs_notices_and_the_ceiling(request, source, receiver):
+    site = request.getfixturevalue(source)
+    first = site.fire(name="first", deliver="background", workspace=site.home.folder)
+    batch = [site.fire(prompt=prompt, priority="low") for prompt in "abc"]
+    site.fire(deliver="foreground")
+    flags = ["--batch", 2, "--max-turns-per-day", 2, "--notify", receiver.url]
+    script = 'grep -c Scheduled; [ "$PWD" != "$HOME" ] || { echo $MCP_CRON_IDENTITY >&2; exit 77; }'
+    site.once(script, *flags)
+    site.once(script, *flags[:4])
+    run = site.run_of(first)
+    assert (run["status"], run["result"]) == ("blocked", site.desk.caller.identity)
+    assert Path(run["log"]).read_text()
+    assert Path(run["log"]).is_relative_to(site.home.folder)
+    assert [site.run_of(event)["result"] for event in batch] == ["2", "2", None]
+    assert sorted(receiver.titles) == ["The daily limit of turns is reached", "first was blocked"]
+
+
+@pytest.mark.parametrize("source", ["remote", "postgres"])
+def test_an_interrupt_a_cancel_and_a_stop(request, source):
+    site = request.getfixturevalue(source)
+    runner = site.start(HOLD, "--interrupt")
+    until(lambda: site.desk.service.presence.consumers(site.desk.caller.identity))
+    low = site.fire()
+    interrupted = site.held()
+    high = site.fire(priority="high")
+    cancelled = site.held()
+    assert is_gone(interrupted)
+    site.desk.cancel_cron(job_id=high["job_id"])
+    stopped = site.held()
+    assert is_gone(cancelled)
+    site.stop(runner)
+    assert is_gone(stopped)
+    assert site.run_of(high)["status"] == "cancelled"
+    assert (site.run_of(low)["status"], site.run_of(low)["attempts"]) == ("waiting", 2)
+
+
+def test_a_turn_on_postgresql_reaches_the_same_store(postgres):
+    event = postgres.fire()
+    postgres.once('"$MCP_CRON" cancel "$MCP_CRON_JOB_ID" >&2; sleep 2; echo released')
+    assert postgres.run_of(event)["result"] == "released"
+    assert postgres.desk.jobs() == []
+
+
+def test_a_turn_and_its_report_outlast_a_restart_of_the_database(postgres, postgres_server):
+    event = postgres.fire()
+    runner = postgres.start(f"{HOLD}; echo kept")
+    turn = postgres.held()
+    with postgres_server.stopped():
+        postgres.let_go()
+        until(lambda: is_gone(turn) and "store_unavailable" in postgres.said)
+    until(lambda: "kept" in postgres.said)
+    assert postgres.run_of(event)["result"] == "kept"
+    postgres.awaited(postgres.fire(), "done")
+    postgres.stop(runner)
+
+
+def test_it_waits_for_a_server_that_is_down_and_reports_when_it_is_back(site):
+    with serving(site.store) as server:
+        works_for(server, site)
+        runner = site.start(f"{HOLD}; echo kept")
+        event = site.fire()
+        site.held()
+    site.let_go()
+    until(lambda: "keeps trying" in site.said)
+    assert server.url in site.once("true", status=1).stderr
+    with serving(site.store, port=server.port):
+        assert site.awaited(event, "done")["result"] == "kept"
+        until(lambda: "in touch again" in site.said)
+    with serving(site.store, port=server.port) as server:  # and again, while it is idle
+        site.awaited(site.fire(), "done")
+        server.process.send_signal(signal.SIGSTOP)
+        site.stop(runner)
+
+
+def test_a_token_that_is_missing_wrong_or_revoked_ends_the_runner(remote, shared_server):
+    assert "needs a token" in remote.once("true", status=1, MCP_CRON_TOKEN="").stderr
+    assert "refused the token" in remote.once("true", status=1, MCP_CRON_TOKEN="wrong").stderr
+    token = remote.env["MCP_CRON_TOKEN"]
+    remote.env["MCP_CRON_TOKEN"] += "\r\n"  # as read from a file
+    runner = remote.start("true")
+    remote.awaited(remote.fire(), "done")
+    shared_server.revoke(token)
+    assert runner.wait() == 1
+    assert "refused the token" in remote.said
+    assert token not in remote.said
+
+
+def test_it_announces_for_a_server_and_does_not_pass_for_a_runner(remote):
+    runner = remote.start(None)
+    until(lambda: "Only announcing" in remote.said)
+    remote.fire(name="plants")
+    until(lambda: "waiting   plants" in remote.said)
+    assert "no runner or host" in remote.desk.list_cron()["note"]
+    remote.stop(runner)
