@@ -1,6 +1,7 @@
 """A cron schedule in English, and the warnings that go with one."""
 
 import re
+from functools import lru_cache
 
 from mcp_cron.core.clock_changes import to_datetime
 from mcp_cron.core.cron_days import LAST
@@ -11,6 +12,7 @@ from mcp_cron.core.times import format_date
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 
+@lru_cache(maxsize=4096)
 def describe(fields: Fields, timezone: str) -> str:
     from cronsim.explain import explain
 
