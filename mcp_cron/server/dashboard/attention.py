@@ -28,6 +28,7 @@ class Concern(TypedDict, total=False):
 class Unattended(TypedDict):
     needs: Literal["runner", "conversation", "client"]
     events: int
+    job_ids: list[str]
     since_utc: str
 
 
@@ -90,6 +91,7 @@ def unattended(agenda: Agenda, consumers: Sequence[Consumer]) -> list[Unattended
         Unattended(
             needs=needs,
             events=len(events),
+            job_ids=sorted({event.job_id for event in events}),
             since_utc=format_utc(min(event.slot_at_utc for event in events)),
         )
         for needs, events in sorted(groups.items())

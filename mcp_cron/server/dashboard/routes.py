@@ -29,7 +29,7 @@ HEADERS = {
         "require-trusted-types-for 'script'"
     ),
     "Cache-Control": "no-store",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 STATUSES = {"invalid_argument": 400, "not_allowed": 403, "not_found": 404}

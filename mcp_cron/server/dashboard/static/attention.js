@@ -6,17 +6,9 @@ import { counted, titleOf } from "./words.js";
 
 const CONCERNS_AT_FIRST = 5;
 const REMEDIES = {
-  runner: [
-    "Nothing is there to run them. Start ",
-    command("mcp-cron run --agent claude-code"),
-    " with this server’s --store and --identity, or its --url.",
-  ],
-  conversation: [
-    "They need an open conversation. Let them wake one with ",
-    command("mcp-cron install AGENT --wake"),
-    ".",
-  ],
-  client: ["They are not durable, so no runner can reach them. Ask your agent to run what is due."],
+  runner: [" for a runner. Start one: ", command("mcp-cron run --agent claude-code")],
+  conversation: [" for an open conversation. To have one woken: ", command("mcp-cron install AGENT --wake")],
+  client: [" in this server’s memory, which no runner can reach. Ask your agent to run what is due."],
 };
 
 export function attentionView(state, actions) {
@@ -34,18 +26,22 @@ export function attentionView(state, actions) {
         button(state.allConcerns ? "Show fewer" : "Show all", actions.toggleConcerns, { key: "all", class: "quiet" }),
     ),
     h("ul", { class: "card concerns" },
-      unattended.map((group) => unattendedItem(group, state.now)),
+      unattended.map((group) => unattendedItem(group, state, actions)),
       shown.map((concern) => concernItem(concern, state, actions)),
     ),
   );
 }
 
-function unattendedItem({ needs, events, since_utc }, now) {
+const subjectLink = (label, onclick) => button(label, onclick, { key: "open", class: "subject link", dir: "auto" });
+
+function unattendedItem({ needs, events, job_ids, since_utc }, state, actions) {
   return h("li", { key: needs },
     badge("waiting"),
-    h("strong", { class: "subject" }, counted(events, "event")),
-    h("p", { class: "remedy" }, REMEDIES[needs]),
-    relativeTime(since_utc, now),
+    job_ids.length === 1
+      ? subjectLink(titleOf(state.jobs.get(job_ids[0])), () => actions.select(job_ids[0]))
+      : subjectLink(counted(job_ids.length, "job"), () => actions.filter("waiting")),
+    h("p", {}, counted(events, "event"), events === 1 ? " waits" : " wait", REMEDIES[needs]),
+    relativeTime(since_utc, state.now),
   );
 }
 
@@ -54,7 +50,7 @@ function concernItem(concern, state, actions) {
   const action = (label, onclick, props) => button(label, onclick, { "aria-label": `${label} ${title}`, ...props });
   return h("li", { key: concern.job_id },
     badge(concern.kind),
-    button(title, () => actions.select(concern.job_id), { key: "open", class: "subject link", dir: "auto" }),
+    subjectLink(title, () => actions.select(concern.job_id)),
     h("p", { class: "cause" }, concern.text ?? "It will not run until you resume it."),
     concern.at_utc && relativeTime(concern.at_utc, state.now),
     h("div", { key: "buttons", class: "buttons" },

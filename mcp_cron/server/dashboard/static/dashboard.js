@@ -35,7 +35,7 @@ export class Dashboard {
     select: async (id) => {
       this.#opener = document.activeElement;
       this.#update({ selected: id, confirming: false });
-      await this.#refresh();
+      await this.refresh();
       if (document.hasFocus()) focusOn("#detail");
     },
     close: () => {
@@ -71,15 +71,15 @@ export class Dashboard {
   }
 
   async #poll() {
-    if (!this.#state.summary || this.#transport.isWatched()) await this.#refresh();
+    if (!this.#state.summary || this.#transport.isWatched()) await this.refresh();
     setTimeout(() => this.#poll(), this.#transport.pollMs);
   }
 
   /** One at a time, so that an older answer never overwrites a newer one. */
-  #refresh() {
+  refresh() {
     this.#refreshed = this.#refreshed.then(() => this.#fetchChanges()).then(
       (changes) => this.#update({ ...changes, trouble: null }),
-      (trouble) => this.#update({ trouble }),
+      (trouble) => this.#update({ trouble, selected: this.#state.detail?.id }), // it gives up opening a job
     );
     return this.#refreshed;
   }
@@ -107,7 +107,7 @@ export class Dashboard {
       () => ({ kind: "success", text: success }),
       (error) => ({ kind: "trouble", text: error.message }),
     );
-    await this.#refresh();
+    await this.refresh();
     this.#acting = false;
     this.#update({ notice, confirming: false });
     clearTimeout(this.#noticeTimer);

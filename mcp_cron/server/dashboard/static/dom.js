@@ -28,6 +28,11 @@ export function render(parent, children) {
   }
 }
 
+// Not what was just typed: that would cut an input method's composition short.
+function setValue(input, value) {
+  if (input.value !== value) input.value = value;
+}
+
 function createNode({ tag }) {
   if (!tag) return document.createTextNode("");
   if (SVG_TAGS.has(tag)) return document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -44,6 +49,7 @@ function updateNode(node, before, after) {
     const value = after.props[name];
     if (name === "key" || value === before?.props[name]) continue;
     if (name.startsWith("on")) node[name] = value;
+    else if (name === "value") setValue(node, value);
     else if (name === "left") node.style.left = value; // the policy forbids a style attribute
     else if (value === undefined || value === null) node.removeAttribute(name);
     else node.setAttribute(name, value);

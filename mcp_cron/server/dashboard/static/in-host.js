@@ -1,6 +1,8 @@
-// The dashboard as an MCP App: JSON-RPC with the host, which passes reads and calls to the server.
+// The dashboard as an MCP App. The host passes its reads and tool calls on to the server.
 
 import { Dashboard } from "./dashboard.js";
+import { detailFromTools, overviewOfListing } from "./from-tools.js";
+import { ask, listen, tell } from "./host-link.js";
 
 const READ_TIMEOUT_MS = 15_000;
 const TALLEST_PX = 640; // it sits in a conversation, so a long list scrolls within it
@@ -11,39 +13,53 @@ const TOOL_CALLS = {
   replay: (event_id) => ["fire_cron", { event_id }],
   cancel: (job_id) => ["cancel_cron", { job_id }],
 };
-const awaited = new Map();
 const hostContext = {};
-let lastRequestId = 0;
 let askedForOneJob = false;
+let listing; // the latest result of list_cron
+let listings = 0;
+let readsWork = false;
 let inView = true;
-
-const post = (message) => parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
-
-function ask(method, params, timeoutMs) {
-  const id = ++lastRequestId;
-  post({ id, method, params });
-  return new Promise((resolve, reject) => {
-    awaited.set(id, ({ result, error }) => (error ? reject(new Error(error.message)) : resolve(result)));
-    if (timeoutMs) setTimeout(() => reject(new Error("no answer")), timeoutMs);
-  }).finally(() => awaited.delete(id));
-}
 
 async function readThroughHost(view, query) {
   const uri = `cron://dashboard/${view}?${new URLSearchParams(query)}`;
-  const { contents } = await ask("resources/read", { uri }, READ_TIMEOUT_MS).catch((error) => {
-    throw new Error(`The host could not read from mcp-cron (${error.message}). \`mcp-cron ui\` shows this page in a browser.`);
-  });
+  const { contents, refusal } = await ask("resources/read", { uri }, READ_TIMEOUT_MS).catch((refusal) => ({ refusal }));
+  if (refusal) return readWithoutResources(view, query, refusal);
+  readsWork = true;
   const body = JSON.parse(contents[0].text);
   if (body.error) throw body.error;
   return body;
 }
 
-// No timeout: the host may be asking the user for permission.
+function readWithoutResources(view, { since, id }, refusal) {
+  if (readsWork || !listing) {
+    throw new Error(`The host could not read from mcp-cron (${refusal.message}). \`mcp-cron ui\` shows this page in a browser.`);
+  }
+  return view === "job" ? detailFromTools(callTool, listing, id) : overviewOfListing(listing, `${listings}`, since);
+}
+
 async function actThroughHost(action, id) {
-  const [name, args] = TOOL_CALLS[action](id);
-  const { isError, content } = await ask("tools/call", { name, arguments: args });
+  await callTool(...TOOL_CALLS[action](id));
+  if (!readsWork) keepListing(await callTool("list_cron", {}));
+}
+
+// No timeout: the host may be asking the user for permission.
+async function callTool(name, args) {
+  const { isError, content, structuredContent } = await ask("tools/call", { name, arguments: args });
   // What follows the cause is advice for a model.
   if (isError) throw new Error(content[0].text.replace(/^\w+: | A call that works: .*/gs, ""));
+  return structuredContent;
+}
+
+function keepListing(result) {
+  listing = result;
+  listings += 1;
+}
+
+function showResult({ structuredContent }) {
+  if (!structuredContent?.jobs) return;
+  keepListing(structuredContent);
+  if (askedForOneJob && listing.jobs.length) dashboard.actions.select(listing.jobs[0].id);
+  else dashboard.refresh();
 }
 
 function followHost(changes) {
@@ -56,30 +72,19 @@ function followHost(changes) {
 
 function reportHeight() {
   const { height, maxHeight = TALLEST_PX } = hostContext.containerDimensions ?? {};
-  const wanted = Math.min(document.body.offsetHeight, maxHeight, TALLEST_PX);
-  if (!height) post({ method: "ui/notifications/size-changed", params: { height: wanted } });
+  const wanted = Math.min(Math.ceil(document.body.getBoundingClientRect().height), maxHeight, TALLEST_PX);
+  if (!height) tell("ui/notifications/size-changed", { height: wanted });
 }
 
-const fromHost = {
+listen({
   "ui/notifications/host-context-changed": followHost,
   "ui/notifications/tool-input": (input) => (askedForOneJob = Boolean(input.arguments?.job_id)),
-  "ui/notifications/tool-result": ({ structuredContent }) => {
-    if (askedForOneJob && structuredContent?.jobs) dashboard.actions.select(structuredContent.jobs[0].id);
-  },
+  "ui/notifications/tool-result": showResult,
   "ui/resource-teardown": () => {
     watcher.disconnect();
     inView = false;
   },
   ping: () => {},
-};
-
-addEventListener("message", ({ source, data }) => {
-  if (source !== parent || data?.jsonrpc !== "2.0") return;
-  if (!data.method) return awaited.get(data.id)?.(data);
-  const handler = fromHost[data.method];
-  handler?.(data.params);
-  if (data.id === undefined) return;
-  post({ id: data.id, ...(handler ? { result: {} } : { error: { code: -32601, message: "Method not found" } }) });
 });
 
 const greeting = await ask("ui/initialize", {
@@ -87,14 +92,14 @@ const greeting = await ask("ui/initialize", {
   appInfo: { name: "mcp-cron", version: "1" },
   appCapabilities: { availableDisplayModes: ["inline"] },
 });
-post({ method: "ui/notifications/initialized" });
+tell("ui/notifications/initialized");
 document.documentElement.classList.add("in-host");
 
 const dashboard = new Dashboard({
   read: readThroughHost,
   act: actThroughHost,
   pollMs: 2000,
-  isWatched: () => inView && !document.hidden,
+  isWatched: () => readsWork && inView && !document.hidden,
 });
 
 // A long conversation may hold many of these, and only those on the screen need to stay fresh.

@@ -20,18 +20,24 @@ export function pageView(state, actions) {
       state.trouble && troubleView(state),
       state.summary?.disabled &&
         h("p", { key: "disabled", class: "card banner" }, "This server is disabled: it neither fires jobs nor hands out events."),
-      state.summary && (state.jobs.size ? [attentionView(state, actions), timelineView(state, actions)] : welcome()),
+      state.summary && (state.jobs.size ? overview(state, actions) : welcome()),
     ),
     h("div", { class: "notice", role: "status" }, state.notice && h("p", { class: state.notice.kind }, state.notice.text)),
     state.detail && detailView(state, actions),
   ].filter(Boolean);
 }
 
+function overview(state, actions) {
+  const partial = h("p", { key: "partial", class: "card banner" },
+    "This host shows only the jobs that were listed, as they were then. ", command("mcp-cron ui"), " shows everything, live.");
+  return [state.summary.partial ? partial : attentionView(state, actions), timelineView(state, actions)];
+}
+
 function topBar({ summary, trouble }, actions) {
   return h("header", {},
     h("h1", {}, "mcp-cron"),
     summary && summary.identity !== "default" && h("span", { class: "muted" }, summary.identity),
-    h("span", { key: "presence", class: "presence" }, presence(summary, trouble)),
+    !summary?.partial && h("span", { key: "presence", class: "presence" }, presence(summary, trouble)),
     actions.signOut && button("Sign out", actions.signOut, { class: "quiet" }),
   );
 }

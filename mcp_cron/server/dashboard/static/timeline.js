@@ -25,7 +25,8 @@ export function timelineView(state, actions) {
       h("input", {
         id: "filter",
         type: "search",
-        placeholder: "Filter by name, prompt or status",
+        value: state.filter,
+        placeholder: "Filter by text or status",
         "aria-label": "Filter jobs",
         "aria-keyshortcuts": "/",
         oninput: (event) => actions.filter(event.target.value),
@@ -47,7 +48,8 @@ function matcher(filter) {
   const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
   if (!words.length) return () => true;
   return (job) => {
-    const text = [job.name, job.prompt, job.description, job.state, job.runs.at(-1)?.[1]].join(" ").toLowerCase();
+    const statuses = job.runs.map(([, status]) => status);
+    const text = [job.name, job.prompt, job.description, job.state, ...statuses].join(" ").toLowerCase();
     return words.every((word) => text.includes(word)) || job.id === words[0];
   };
 }
@@ -92,7 +94,7 @@ function cachedRow(job, scale, isTabStop, state, actions) {
         onfocus: () => actions.moveCursor(job.id),
       },
         h("span", { class: "label", title: `${titleOf(job)}\n${job.description}` },
-          h("strong", { dir: "auto" }, titleOf(job)), h("small", {}, job.description)),
+          h("strong", { dir: "auto" }, titleOf(job)), h("small", {}, job.description.replace(` (${zone})`, ""))),
         track(job, scale, state.now),
         h("span", { class: "next" }, next),
       ),
