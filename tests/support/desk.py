@@ -7,7 +7,9 @@ from functools import partial
 import pytest
 
 from mcp_cron.core.advance import advance
+from mcp_cron.core.arguments import ScheduleCron
 from mcp_cron.core.durations import parse_duration
+from mcp_cron.core.jobs import create
 from mcp_cron.core.policy import Caller, Limits
 from mcp_cron.errors import CronError
 from mcp_cron.server.tools import TOOLS
@@ -16,6 +18,7 @@ from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.stores.memory import MemoryStore
 
 START = "2026-06-01T08:00:00Z"  # a Monday
+USUAL_CRON = {"prompt": "Check the build", "timezone": "UTC", "recurring": True, "durable": True}
 
 
 class ScriptedClock:
@@ -82,8 +85,17 @@ class Desk:
         self.sweep()
 
     def cron(self, cron="0 9 * * *", **given):
-        usual = {"prompt": "Check the build", "timezone": "UTC", "recurring": True, "durable": True}
-        return self.schedule_cron(cron=cron, **usual | given)["job"]
+        return self.schedule_cron(cron=cron, **USUAL_CRON | given)["job"]
+
+    def fill(self, count, cron="0 9 * * *"):
+        """Add `job-0`, `job-1` and so on, in one write."""
+
+        def add(agenda, now):
+            for number in range(count):
+                request = ScheduleCron(cron=cron, name=f"job-{number}", **USUAL_CRON)
+                create(agenda, self.caller, request, now, self.service.limits)
+
+        self.store.update(self.caller.identity, add)
 
     def timer(self, **given):
         return self.schedule_timer(**{"prompt": "Check the build", "durable": True} | given)["job"]

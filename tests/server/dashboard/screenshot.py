@@ -17,7 +17,7 @@ ZONE = "Europe/Berlin"
 CRON_JOBS = {
     "backup-check": ("30 6 * * *", "Check that last night's database backup restores."),
     "dependency-audit": ("0 7 * * 1,4", "Audit the dependencies, and open a pull request."),
-    "error-triage": ("0 */8 * * *", "Group the new errors in the logs, and file what is new."),
+    "error-triage": ("0 8,18 * * *", "Group the new errors in the logs, and file what is new."),
     "flaky-tests": ("0 2 * * *", "Run the test suite five times, and list the flaky tests."),
     "pull-requests": ("0 9 * * 1-5", "Review the open pull requests."),
     "release-notes": ("0 16 * * 5", "Draft release notes from this week's commits."),
@@ -27,7 +27,7 @@ CRON_JOBS = {
 # By job, and by how many runs it is before the job's latest.
 MISHAPS = {
     ("backup-check", 0): ("failed", "pg_restore: could not read from input file: end of file"),
-    ("dependency-audit", 0): ("blocked", "The host's permission policy refused `git push`."),
+    ("dependency-audit", 0): ("blocked", "The host's permission policy does not allow git push."),
     ("error-triage", 7): ("failed", "The log service answered 503."),
     ("flaky-tests", 4): ("failed", "Timed out after 1h."),
 }
@@ -39,7 +39,8 @@ def play_week(desk, end, outcome_of):
     """Schedule the jobs, run what falls due until `end`, and count each job's runs."""
     for name, (cron, prompt) in CRON_JOBS.items():
         desk.cron(cron, name=name, prompt=prompt, timezone=ZONE)
-    desk.timer(name="renew-certificate", prompt="Renew the staging certificate.", after="12d")
+    once = {"at": f"{end + timedelta(days=4):%Y-%m-%d} 11:00", "timezone": ZONE}
+    desk.timer(name="renew-certificate", prompt="Renew the staging certificate.", **once)
     runs = Counter()
     while (due := desk.store.poll().due_at) <= end - TURN:
         desk.jump(max(due, desk.clock.now).isoformat())

@@ -1,0 +1,227 @@
+"""What a person sees and does. It is the same in a browser and in a host."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.waiting import until
+
+MARKUP = """<img src=x onerror="window.ran=1"></pre></script><b>&amp; `x` ${1} \u202e</b>"""
+
+
+def press(view, name):
+    view.get_by_role("button", name=name, exact=True).click()
+
+
+def open_job(view, name):
+    view.locator(".row", has_text=name).click()
+    expect(view.locator("#detail h2")).to_have_text(name)
+    return view.locator("#detail")
+
+
+def test_an_empty_page_says_how_to_begin_and_fills_by_itself(show_anywhere, ada):
+    view = show_anywhere()
+    expect(view.locator("main")).to_contain_text("Nothing is scheduled yet")
+    expect(view.locator("main")).to_contain_text("mcp-cron add")
+
+    job = ada.cron("0 9 29 2 *", name="report")
+    expect(view.locator(".row strong")).to_have_text(["report"])
+    expect(view.get_by_text("Nothing needs your attention.")).to_be_visible()
+    ada.fire_cron(job_id=job["id"])
+    expect(view.locator(".row .mark")).to_have_class("mark waiting")
+    event = ada.claim()
+    expect(view.locator(".row .mark")).to_have_class("mark running")
+    detail = open_job(view, "report")
+    ada.ack(event, result="All green")
+    expect(detail.locator(".runs pre")).to_have_text("All green")
+
+
+def test_what_needs_attention_comes_first(show_anywhere, ada):
+    for outcome in ("done", "failed", "blocked"):
+        ada.run(ada.timer(every="30d", name=f"was-{outcome}"), outcome, result=f"It {outcome}")
+    ada.update_cron(job_id=ada.timer(every="30d", name="held")["id"], paused=True)
+    ada.fire_cron(job_id=ada.timer(every="30d", name="untaken")["id"])
+
+    view = show_anywhere()
+
+    expect(view.locator("main h2")).to_have_text(["Needs attention", "Jobs"])
+    expect(view.locator(".concerns li")).to_contain_text(
+        [
+            re.compile("Waiting.*untaken.*1 event waits for a runner.*mcp-cron run"),
+            re.compile("Blocked.*was-blocked.*It blocked"),
+            re.compile("Failed.*was-failed.*It failed"),
+            re.compile("Paused.*held"),
+        ]
+    )
+    expect(view.locator(".concerns li")).to_have_count(4)
+    outcomes = view.locator(".row .mark:is(.done, .failed, .blocked)")
+    colours = outcomes.evaluate_all("all => all.map(one => getComputedStyle(one).backgroundColor)")
+    assert len(set(colours)) == 3
+
+
+def test_a_job_is_paused_resumed_run_and_cancelled(show_anywhere, ada):
+    job = ada.timer(every="30d", name="report", prompt="Write the report")
+    view = show_anywhere()
+    detail = open_job(view, "report")
+    expect(detail.locator("pre")).to_have_text("Write the report")
+
+    for button, notice, state in [("Pause", "Paused.", "paused"), ("Resume", "Resumed.", "active")]:
+        press(detail, button)
+        expect(view.locator(".notice")).to_have_text(notice)
+        assert ada.job(job)["state"] == state
+
+    press(detail, "Run now")
+    expect(view.locator(".notice")).to_have_text("Queued to run now.")
+    assert [run["status"] for run in ada.runs()] == ["waiting"]
+
+    press(detail, "Cancel job…")
+    press(detail, "Keep it")
+    assert ada.jobs()
+    press(detail, "Cancel job…")
+    press(detail, "Cancel job")
+    expect(detail).to_contain_text("This job has ended or was cancelled.")
+    assert ada.jobs() == []
+
+
+def test_a_double_click_replays_a_failure_once(show_anywhere, ada):
+    failed = ada.run(ada.timer(every="30d", name="report"), "failed")
+    view = show_anywhere()
+
+    # In one task, since a loaded machine could put any time between two real clicks.
+    view.get_by_label("Replay report").evaluate("button => { button.click(); button.click() }")
+
+    expect(view.locator(".concerns .badge")).to_have_text(["Waiting"])
+    assert [event["replay_of"] for event in ada.claim_all()] == [failed["event_id"]]
+
+
+def test_a_failure_can_be_dismissed_until_the_next(show_anywhere, ada):
+    job = ada.timer(every="30d", name="report")
+    ada.run(job, "failed")
+    view = show_anywhere()
+    press(view, "Dismiss report")
+    expect(view.get_by_text("Nothing needs your attention.")).to_be_visible()
+
+    ada.run(job, "failed", result="Again")
+    expect(view.locator(".concerns .cause")).to_have_text("Again")
+
+
+def test_a_refusal_is_shown_without_the_advice_for_models(show_anywhere, ada):
+    job = ada.timer(every="30d", name="report")
+    for _ in range(100):
+        ada.fire_cron(job_id=job["id"])
+    view = show_anywhere()
+
+    press(open_job(view, "report"), "Run now")
+
+    cause = ada.refusal("fire_cron", job_id=job["id"]).message
+    expect(view.locator(".notice .trouble")).to_have_text(cause)
+
+
+def test_text_stays_text(show_anywhere, ada):
+    ada.run(ada.timer(every="30d", name=MARKUP[:-5], prompt=MARKUP), "failed", result=MARKUP)
+    view = show_anywhere()
+
+    expect(view.locator(".concerns .cause")).to_have_text(MARKUP)
+    view.locator(".row").click()
+    expect(view.locator("#detail pre")).to_have_text([MARKUP, MARKUP])
+    assert view.locator("body :is(img, b, script)").count() == 0
+    assert view.evaluate("window.ran") is None
+
+
+def test_the_filter_finds_words_and_statuses(show_anywhere, ada):
+    ada.timer(every="30d", name="backup", prompt="Restore the Database")
+    ada.run(ada.timer(every="30d", name="report"), "failed")
+    for name in ("late-1", "late-2"):
+        ada.fire_cron(job_id=ada.timer(every="30d", name=name)["id"])
+    view = show_anywhere()
+
+    for typed, found in [(" database RESTORE", ["backup"]), ("failed", ["report"]), ("zz", [])]:
+        view.get_by_label("Filter jobs").fill(typed)
+        expect(view.locator(".row strong")).to_have_text(found)
+    expect(view.get_by_text("No job matches the filter.")).to_be_visible()
+    press(view, "2 jobs")
+    expect(view.locator(".row strong")).to_have_text(["late-1", "late-2"])
+    expect(view.get_by_label("Filter jobs")).to_have_value("waiting")
+
+
+def test_the_keyboard_is_enough_and_updates_leave_the_focus_alone(show_anywhere, page, ada):
+    jobs = [ada.timer(every="30d", name=name) for name in ("b", "c", "d")]
+    view = show_anywhere()
+    focused = view.locator(":focus")
+    view.locator(".row").first.focus()
+
+    page.keyboard.press("/")
+    expect(view.get_by_label("Filter jobs")).to_be_focused()
+    for key, name in [("Tab", "b"), ("End", "d"), ("ArrowUp", "c")]:
+        page.keyboard.press(key)
+        expect(focused.locator("strong")).to_have_text(name)
+    ada.timer(every="30d", name="a")
+    expect(view.locator(".row")).to_have_count(4)
+    page.keyboard.press("Enter")
+    expect(view.locator("#detail")).to_be_focused()
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(focused).to_have_text("Resume")
+    assert ada.job(jobs[1])["state"] == "paused"
+    page.keyboard.press("Escape")
+    expect(view.locator("#detail")).to_have_count(0)
+    expect(focused.locator("strong")).to_have_text("c")
+
+
+def test_runs_stand_under_their_day(show, ada):
+    ada.run(ada.timer(after="3d"))
+    page = show()
+    expect(page.locator(".row .mark")).to_have_count(1)
+
+    def day_above(selector):
+        box = page.locator(selector).bounding_box()
+        track = page.locator(".axis .track").bounding_box()
+        return (box["x"] + box["width"] / 2 - track["x"]) / track["width"] * 15
+
+    assert day_above(".row .mark") == pytest.approx(day_above(".now-line i"), abs=0.05)
+    assert day_above(".row path") == pytest.approx(day_above(".now-line i") + 3, abs=0.05)
+    assert day_above(".axis .today") == pytest.approx(day_above(".now-line i"), abs=0.55)
+
+
+@pytest.mark.parametrize("width", [320, 700, 1100])
+def test_nothing_spills_off_a_narrow_screen(show, page, ada, width):
+    job = ada.timer(every="30d", name="n" * 200, prompt="p" * 2000)
+    ada.run(job, "failed", result="r" * 2000)
+    ada.fire_cron(job_id=job["id"])
+    page.set_viewport_size({"width": width, "height": 700})
+    spill = "box => box.scrollWidth - box.clientWidth"
+
+    show().locator(".row").wait_for()
+    assert page.locator("html").evaluate(spill) == 0
+    page.locator(".row").click()
+    assert page.locator("#detail").evaluate(spill) == 0
+    assert page.locator("html").evaluate(spill) == 0
+
+
+def test_the_colours_follow_the_system(show, page):
+    show()
+    for scheme, background in [("dark", "rgb(19, 20, 22)"), ("light", "rgb(246, 246, 244)")]:
+        page.emulate_media(color_scheme=scheme)
+        expect(page.locator("body")).to_have_css("background-color", background)
+
+
+def test_one_change_among_a_thousand_jobs_touches_one_row(show, ada):
+    ada.fill(1000, cron="0 9 29 2 *")
+    page = show()
+    # Not `expect`, which describes the whole page whenever it has to look again.
+    until(lambda: page.locator(".row").count() == 1000)
+    page.evaluate("""() => {
+        window.touched = new Set();
+        const note = ({ target }) => touched.add(target.parentElement.closest("li")?.textContent);
+        const everything = { subtree: true, childList: true, attributes: true };
+        new MutationObserver((all) => all.forEach(note))
+            .observe(document.querySelector(".rows"), everything);
+    }""")
+
+    ada.update_cron(job_id="job-700", paused=True)
+
+    [touched] = until(lambda: page.evaluate("[...touched]"))
+    assert re.fullmatch("job-700.*Paused", touched)
+    page.locator(".row").last.click()
+    assert page.locator("#detail h2").text_content() == "job-999"
