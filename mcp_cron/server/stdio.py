@@ -14,6 +14,8 @@ from mcp_cron.engine import running
 from mcp_cron.server.app import CronServer
 from mcp_cron.service.service import Service
 
+LAST_ANSWERS_SECONDS = 2.0
+
 
 def serve_stdio(service: Service, caller: Caller) -> NoReturn:
     engine = ExitStack()
@@ -31,6 +33,8 @@ def serve_stdio(service: Service, caller: Caller) -> NoReturn:
             signal.signal(stop, lambda *_: loop.call_soon_threadsafe(shut_down))
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
+            # The SDK would wait for ever to write to a client that has stopped reading.
+            loop.call_later(LAST_ANSWERS_SECONDS, shut_down)
 
     try:
         anyio.run(serve)

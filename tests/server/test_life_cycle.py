@@ -62,6 +62,17 @@ def test_a_server_exits_cleanly_even_while_a_claim_waits(start, stop):
     assert [job["prompt"] for job in start().tool("list_cron")["jobs"]] == ["Kept"]
 
 
+def test_end_of_input_ends_a_server_whose_client_has_stopped_reading(start):
+    server, other = start(), start()
+    timer = {"prompt": "Kept", "durable": True, "after": "1h"}
+    for _ in range(40):  # their answers are more than a pipe holds
+        server.send("tools/list")
+    server.send("tools/call", {"name": "schedule_timer", "arguments": timer})
+    until(lambda: other.tool("list_cron")["jobs"])
+    server.process.stdin.close()
+    assert server.process.wait(30) == 0
+
+
 @pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
 def test_a_follower_fires_when_the_leader_is_dead_or_frozen(start, outbox, tmp_path, fate):
     leader = leading(start(), tmp_path)
