@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, with_config
+from pydantic import AfterValidator, ConfigDict, Field, with_config
 
 from mcp_cron.core.cron import RepeatedTime
 
@@ -37,6 +37,9 @@ def _whole_utc_seconds(moment: datetime) -> datetime:
 
 
 Instant = Annotated[datetime, AfterValidator(_whole_utc_seconds)]
+# An edited file must not be able to break the arithmetic that is done with these.
+Count = Annotated[int, Field(ge=0)]
+Seconds = Annotated[int, Field(ge=0, le=2**32)]
 STORED = ConfigDict(extra="forbid", strict=True)
 
 
@@ -129,7 +132,7 @@ class Event:
     remember: bool = False
 
     slot_at_utc: Instant
-    jitter_seconds: int = 0
+    jitter_seconds: Seconds = 0
     skip_at_utc: Instant | None = None  # when `max_delay` runs out
     missed: int = 0
     merged_slots: tuple[Instant, ...] = ()  # the latest, to take over if this one is skipped
@@ -149,12 +152,12 @@ class Event:
 
     attempt: int
     claimed_at_utc: Instant | None = None
-    lease_seconds: int = 0
+    lease_seconds: Seconds = 0
     lease_until_utc: Instant | None = None
     handed_back: bool = False  # this attempt has said `retry` or `release`
     retry_at_utc: Instant | None = None
     reason: str | None = None  # why the last attempt did not end it
-    retries: int = 0
+    retries: Count = 0
     lapses: int = 0
 
     @property

@@ -73,7 +73,7 @@ def schedule_from(job: Job, slot: datetime) -> Schedule:
 
 
 def jitter_of(job: Job) -> timedelta:
-    if job.jitter is None:
+    if not job.jitter:
         return timedelta()
     return crc32(job.id.encode()) % (parse_duration(job.jitter) // SECOND + 1) * SECOND
 
@@ -140,7 +140,8 @@ def describe(job: Job) -> str:
         return "A schedule that cannot be computed here"
     if job.kind in TRIGGERS:
         return f"When {job.path} changes" if job.kind == "file" else "When its webhook is called"
-    if not job.recurring and (slot := next_slot(job) or job.at_utc):
+    repeats = job.recurring and (job.kind == "cron" or job.every)
+    if not repeats and (slot := next_slot(job) or job.at_utc):
         return f"Once, on {format_local(slot, job.timezone or 'UTC')}"
     if job.every:
         period = describe_duration(parse_duration(job.every))

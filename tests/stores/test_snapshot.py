@@ -23,6 +23,15 @@ JOB = {
 }
 SECOND_JOB = JOB | {"id": "3c9d2e41-7b60-4a85-b1f2-6e8a0d5c4b37"}
 
+EVENT = {
+    "event_id": "9a41f6c2-0d37-4e58-a6b9-27c5e8d1f304",
+    "job_id": JOB["id"],
+    "identity": "default",
+    "prompt": "Water the plants",
+    "slot_at_utc": "2026-06-01T07:00:00Z",
+    "attempt": 0,
+}
+
 
 def state(*jobs, **top):
     return json.dumps({"version": 1, "jobs": jobs, "outbox": []} | top, indent=2).encode()
@@ -45,13 +54,22 @@ def desk_on(tmp_path, clock):
         state(JOB).replace(b"\n", b"\r\n"),
         state(JOB | {"next_run_at_utc": "2026-06-01T11:00:00.000+02:00"}),
         state(JOB | {"next_run_at_utc": None}),
+        state(JOB | {"jitter": "", "max_delay": "", "every": ""}),
     ],
-    ids=["minimal", "byte-order mark", "CRLF", "another offset", "no next run"],
+    ids=["minimal", "byte-order mark", "CRLF", "another offset", "no next run", "emptied options"],
 )
 def test_the_least_that_a_file_can_hold_opens_and_fires(desk_on, content):
     desk = desk_on(content)
     desk.wait("1h")
     assert desk.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
+
+
+def test_a_timer_that_recurs_with_no_period_is_listed_and_fires_once(desk_on):
+    desk = desk_on(state(JOB | {"kind": "timer", "cron": None}))
+    assert desk.job(JOB)["description"] == "Once, on Mon 2026-06-01 09:00 UTC"
+    desk.wait("1h")
+    assert desk.claim()["job_id"] == JOB["id"]
+    assert not desk.jobs()
 
 
 def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
@@ -75,6 +93,9 @@ def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
         (state(JOB | {"next_run_at_utc": "2026-06-01T09:00:00"}), "store_unreadable", "offset"),
         (state(JOB | {"durable": False}), "store_unreadable", "durable"),
         (state(JOB, JOB | {"identity": "other"}), "store_unreadable", "duplicate id"),
+        (state(outbox=[EVENT | {"retries": -5}]), "store_unreadable", "outbox.0.retries"),
+        (state(outbox=[EVENT | {"jitter_seconds": 2**63}]), "store_unreadable", "jitter_seconds"),
+        (state(outbox=[EVENT | {"lease_seconds": 2**63}]), "store_unreadable", "lease_seconds"),
         (state(JOB, version=0), "store_unreadable", "version"),
         (state(JOB, version=2), "store_too_new", "version 2"),
         (b'{"version": 7, "tasks": {}}', "store_too_new", "Upgrade"),
