@@ -38,11 +38,12 @@ def sql(url, statement, parameters=None):
 
 
 class PostgresServer:
-    def __init__(self, *, fsync=True):
+    def __init__(self, *, fsync=True, env=None):
         self._programs = find_programs()
         if not self._programs:
             raise FileNotFoundError("PostgreSQL's initdb is not installed")
         self._fsync = fsync
+        self._env = env or {}
         self._numbers = count(1)
         self._owner = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
 
@@ -77,7 +78,7 @@ class PostgresServer:
             [self._programs / program, "-D", self._data, *arguments],
             user=self._owner,
             cwd=self.folder,
-            env={"PATH": os.environ["PATH"], "LC_ALL": "C"},
+            env={"PATH": os.environ["PATH"], "LC_ALL": "C", **self._env},
             capture_output=True,
             text=True,
             timeout=120,
