@@ -73,9 +73,11 @@ def decode(content: bytes, file: object) -> Snapshot:
     except ValidationError as error:
         raise _refusal(error, content, file) from None
     entries: list[Event | Run] = [*state.outbox, *state.runs]
-    for ids in ([job.id for job in state.jobs], [entry.event_id for entry in entries]):
+    # A rule sees one identity, so it can keep an event's id unique only there.
+    event_ids = [(entry.identity, entry.event_id) for entry in entries]
+    for ids in ([("", job.id) for job in state.jobs], event_ids):
         if len(set(ids)) < len(ids):
-            duplicate = Counter(ids).most_common(1)[0][0]
+            _, duplicate = Counter(ids).most_common(1)[0][0]
             raise unreadable(file, f"it has a duplicate id, {quoted(duplicate)}")
 
     by_identity: dict[str, tuple[list[Any], ...]] = defaultdict(lambda: ([], [], []))

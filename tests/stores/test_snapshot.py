@@ -72,6 +72,14 @@ def test_a_timer_that_recurs_with_no_period_is_listed_and_fires_once(desk_on):
     assert not desk.jobs()
 
 
+def test_a_job_moved_to_another_identity_may_run_a_slot_again(desk_on, tmp_path):
+    desk_on(state(JOB)).wait("1h")
+    outbox = json.loads((tmp_path / "state.json").read_bytes())["outbox"]
+    desk_on(state(JOB | {"identity": "other"}, outbox=outbox)).sweep()
+    reopened = FolderStore(tmp_path)
+    assert [len(reopened.read(name).events) for name in ("default", "other")] == [1, 1]
+
+
 def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
     desk = desk_on(state(JOB | {"next_run_at_utc": "2026-06-01T08:00:07Z"}))
     desk.wait("1m")
@@ -96,6 +104,7 @@ def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
         (state(outbox=[EVENT | {"retries": -5}]), "store_unreadable", "outbox.0.retries"),
         (state(outbox=[EVENT | {"jitter_seconds": 2**63}]), "store_unreadable", "jitter_seconds"),
         (state(outbox=[EVENT | {"lease_seconds": 2**63}]), "store_unreadable", "lease_seconds"),
+        (state(outbox=[EVENT, EVENT]), "store_unreadable", "duplicate id"),
         (state(JOB, version=0), "store_unreadable", "version"),
         (state(JOB, version=2), "store_too_new", "version 2"),
         (b'{"version": 7, "tasks": {}}', "store_too_new", "Upgrade"),
