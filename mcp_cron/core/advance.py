@@ -116,7 +116,7 @@ def _undo_wrong_clock(agenda: Agenda, now: datetime) -> None:
         elif job.recurring and job.kind not in TRIGGERS and not fault_of(job):
             _start_from_now(agenda, job, now)
     for event in [event for event in agenda.events if is_ahead(event.claimed_at_utc, now)]:
-        lease = event.lease_until_utc and today + timedelta(seconds=event.lease_seconds)
+        lease = event.lease_until_utc and ceil_second(now) + timedelta(seconds=event.lease_seconds)
         agenda.events.put(
             replace(event, claimed_at_utc=today, lease_until_utc=lease, retry_at_utc=None)
         )

@@ -1,5 +1,7 @@
 """What becomes of slots: lateness, overlap, the end of a job, and clocks that jump."""
 
+from datetime import timedelta
+
 import pytest
 
 from mcp_cron.core.durations import parse_duration
@@ -227,6 +229,15 @@ def test_after_a_wrong_clock_jobs_and_leases_start_again_from_now(desk):
     assert desk.job(timer)["next_run_at_utc"] == "2026-06-01T10:00:00Z"
     desk.wait("1m")
     assert [event["attempt"] for event in desk.claim_all()] == [2, 2]
+
+
+def test_a_lease_that_starts_again_is_no_shorter_than_was_asked(desk):
+    desk.timer(after="1h")
+    desk.jump("365d")
+    desk.claim(lease_seconds=1)
+    desk.step_back(days=365, seconds=0.1)
+    desk.clock.now += timedelta(seconds=0.9)
+    assert desk.claim_all() == []
 
 
 def test_events_in_memory_count_toward_the_outbox_when_a_durable_job_falls_due():
