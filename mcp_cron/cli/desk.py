@@ -1,5 +1,6 @@
 """What the commands for people share: the service, who is asking, and finding what they name."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -21,7 +22,7 @@ from mcp_cron.core.lookup import recorded_job_ids
 from mcp_cron.core.policy import Caller, Limits
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.text import quoted
-from mcp_cron.errors import CronError
+from mcp_cron.errors import Call, CronError
 from mcp_cron.service.service import Service
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 EVERYTHING = 1_000_000  # as a page's `limit`
 SHORT_ID = 8
 SHORTEST_ID = 4  # so that a mistyped name does not pick a job by chance
+ID_START = re.compile(r"[0-9a-f-]{4,35}", re.IGNORECASE)
 MOST_NAMED = 10
 JOB = "JOB is a name, an id or the start of an id."
 JOB_OR_RUN = f"{JOB} RUN is a run's id, or its start."
@@ -56,7 +58,10 @@ class Desk:
         entries: dict[str, Event | Run] = {**agenda.events.by_id, **agenda.runs.by_id}
         runs = {event_id: f"a run of {label(entry)}" for event_id, entry in entries.items()}
         found = _completed(agenda, reference, _job_labels(agenda) | runs)
-        return entries.get(found, found)
+        if found in entries or recorded_job_ids(agenda, found) or not ID_START.fullmatch(found):
+            return entries.get(found, found)
+        message = f"No job or run on record has the name or id {quoted(found)}."
+        raise CronError("not_found", message, instead=Call("list_runs"))
 
     def is_unattended(self, work: Iterable[Job | Event]) -> bool:
         """Whether some of this work has no runner or waiting host to take it."""

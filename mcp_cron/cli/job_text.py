@@ -11,12 +11,12 @@ from mcp_cron.service.replies import JobView, Scheduled
 
 COLUMNS = (
     Column("ID"),
-    Column("NAME", least=12),
+    Column("NAME", least=8),
     Column("STATE", coloured=True),
     Column("NEXT"),
     Column("LAST", coloured=True),
-    Column("SCHEDULE", least=8),
-    Column("PROMPT", least=8),
+    Column("SCHEDULE", least=20, optional=True),
+    Column("PROMPT", least=12),
 )
 OPTIONS = ("misfire", "overlap", "priority", "deliver", "max_delay", "jitter", "repeated_time")
 START_A_RUNNER = "Start a runner, as in `mcp-cron run --agent claude-code`."

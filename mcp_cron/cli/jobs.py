@@ -30,7 +30,9 @@ def list_command(desk: Desk, job: str | None) -> None:
       mcp-cron list standup
       mcp-cron list --json | jq -r '.jobs[].name'
     """
-    request = ListCron.parse({"job_id": job and desk.job(job), "limit": EVERYTHING})
+    request = ListCron.parse(
+        {"job_id": None if job is None else desk.job(job), "limit": EVERYTHING}
+    )
     page = desk.service.list_jobs(desk.caller, request)
     if desk.as_json:
         print_json(page)

@@ -7,7 +7,6 @@ from click.core import ParameterSource
 
 from mcp_cron.core.text import UNPRINTABLE
 
-JSON_WANTED = "mcp_cron.json"
 IDENTITY_CHARACTERS = 200
 UP_TO_THE_SERVER = "is up to the server, so it cannot go with --url"
 
@@ -23,11 +22,6 @@ def refuse_flags(*names: str, because: str) -> None:
     for name in names:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} {because}.")
-
-
-def _remember_json(ctx: click.Context, _param: click.Parameter, wanted: bool) -> bool:
-    ctx.meta[JSON_WANTED] = wanted
-    return wanted
 
 
 def _not_blank(_ctx: click.Context, _param: click.Parameter, text: str) -> str:
@@ -72,9 +66,7 @@ workspace_option = click.option(
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     help="The project folder that jobs belong to.",
 )
-json_option = click.option(
-    "--json", "as_json", is_flag=True, is_eager=True, callback=_remember_json, help="Print JSON."
-)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 timezone_option = click.option(
     "--timezone", metavar="ZONE", help="An IANA name: Europe/Berlin.  [default: this machine's]"
 )

@@ -60,6 +60,7 @@ class Column(NamedTuple):
     title: str
     least: int | None = None  # how narrow it may be cut on a terminal; None: never
     coloured: bool = False
+    optional: bool = False  # left out on a terminal that is too narrow for it
 
 
 class Table:
@@ -69,6 +70,7 @@ class Table:
         self, columns: Sequence[Column], rows: Iterable[Sequence[str]], widths: Sequence[int] = ()
     ) -> None:
         self._columns = columns
+        self._hidden: set[int] = set()
         self._titles = [column.title for column in columns]
         self._rows = [list(map(one_line, row)) for row in rows]
         self._widths = list(widths) or [
@@ -80,14 +82,20 @@ class Table:
 
     def _fit(self, room: int) -> None:
         widths = self._widths
-        for _ in range(sum(widths) + len(GAP) * (len(widths) - 1) - room):
-            spare = [
-                width - (column.least or width)
-                for width, column in zip(widths, self._columns, strict=True)
-            ]
-            if max(spare) <= 0:
-                break
-            widths[spare.index(max(spare))] -= 1
+        spare = {
+            index: max(0, widths[index] - (column.least or widths[index]))
+            for index, column in enumerate(self._columns)
+        }
+        excess = sum(widths) + len(GAP) * (len(widths) - 1) - room
+        for index, column in enumerate(self._columns):
+            if column.optional and excess > sum(spare.values()):
+                self._hidden.add(index)
+                excess -= widths[index] + len(GAP)
+                del spare[index]
+        for _ in range(min(excess, sum(spare.values()))):
+            widest = max(spare, key=spare.__getitem__)
+            spare[widest] -= 1
+            widths[widest] -= 1
 
     def print(self) -> None:
         heading = _styled(self._line(self._titles), bold=True)
@@ -103,4 +111,5 @@ class Table:
                 text = set_cell_size(text, width - 1) + "…"
             colour = COLOURS.get(text) if column.coloured else None
             cells.append(_styled(text, colour=colour) + " " * (width - cell_len(text)))
-        return GAP.join(cells).rstrip()
+        shown = (cell for index, cell in enumerate(cells) if index not in self._hidden)
+        return GAP.join(shown).rstrip()

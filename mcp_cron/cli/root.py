@@ -5,14 +5,14 @@ import json
 import re
 import sys
 from importlib import import_module
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from mcp_cron.cli.imports import quick_imports
-from mcp_cron.cli.options import JSON_WANTED
 from mcp_cron.core.text import printable
-from mcp_cron.errors import CronError
+from mcp_cron.errors import Code, CronError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -109,28 +109,42 @@ class Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper) and "utf" not in stream.encoding.lower():
                 stream.reconfigure(errors="replace")
+        # Not left to the command's parser, which may give up before it gets that far.
+        as_json = "--json" in takewhile("--".__ne__, ctx.args)
         try:
             return super().invoke(ctx)
         except CronError as error:
-            _refuse(ctx, error)
+            _refuse(error, as_json)
         except click.UsageError as error:
-            if STRAY_URL.search(error.message):  # it may hold a password
-                raise click.UsageError("A database's URL goes after --store.", error.ctx) from None
-            raise
+            _refuse_usage(error, as_json)
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
+            if as_json:
+                _print_error("store_unavailable", str(error))
             raise click.ClickException(printable(str(error))) from None
 
 
-def _refuse(ctx: click.Context, error: CronError) -> NoReturn:
+def _print_error(code: Code, message: str) -> None:
+    click.echo(json.dumps({"error": {"code": code, "message": message}}))
+
+
+def _refuse(error: CronError, as_json: bool) -> NoReturn:
     from mcp_cron.cli.wording import explained
 
-    if ctx.meta.get(JSON_WANTED):
-        click.echo(json.dumps({"error": {"code": error.code, "message": explained(error)}}))
+    if as_json:
+        _print_error(error.code, explained(error))
     else:
         click.echo(printable(f"{error.code}: {explained(error)}"), err=True)
     sys.exit(1)
+
+
+def _refuse_usage(error: click.UsageError, as_json: bool) -> NoReturn:
+    if STRAY_URL.search(error.message):  # it may hold a password
+        error = click.UsageError("A database's URL goes after --store.", error.ctx)
+    if as_json:
+        _print_error("invalid_argument", error.format_message())
+    raise error from None
 
 
 @click.group(

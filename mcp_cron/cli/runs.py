@@ -1,7 +1,6 @@
 """`mcp-cron runs`."""
 
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,12 +23,12 @@ COLUMNS = (
     Column("JOB", least=12),
     Column("DUE"),
     Column("STATUS", coloured=True),
-    Column("RESULT", least=12),
+    Column("RESULT", least=14),
 )
 FOLLOWED_WIDTHS = (SHORT_ID, 24, 29, 9, 200)  # the rows are not known beforehand
 NO_RUNS = "No runs yet. A job leaves one each time it is due; `mcp-cron fire JOB` makes one now."
 POLL_SECONDS = 0.25
-LOG_LINES_ON_TERMINAL = 20
+LOG_LINES_ON_TERMINAL = 1000
 
 
 @click.command("runs", epilog=JOB_OR_RUN)
@@ -62,7 +61,7 @@ def runs_command(
       mcp-cron runs 3f2a9c1e
       mcp-cron runs --follow
     """
-    found = desk.job_or_run(target) if target else None
+    found = None if target is None else desk.job_or_run(target)
     if found is None or isinstance(found, str):
         job_id, event_id = found, None
     else:
@@ -128,10 +127,12 @@ def _print_log(log: Path) -> None:
         hint("The log is on another machine, or has made room for newer ones.")
         return
     with log.open(encoding="utf-8", errors="replace") as file:
-        tail = on_terminal()
-        say("\nThe end of the log (all of it in a pipe):" if tail else "")
-        for line in deque(file, LOG_LINES_ON_TERMINAL) if tail else file:
-            say(line.rstrip("\n"))
+        lines = file.readlines()
+    say()
+    if on_terminal() and (cut := len(lines) - LOG_LINES_ON_TERMINAL) > 0:
+        say(f"[{counted(cut, 'earlier line')} left out. In a pipe, all are shown.]")
+        lines = lines[cut:]
+    say("".join(lines).removesuffix("\n"))
 
 
 def _follow(desk: Desk, look: Callable[[], RunPage], backlog: int) -> None:

@@ -1,0 +1,64 @@
+import json
+import signal
+import sys
+
+from tests.support.person import Person
+
+
+def test_runs_are_listed_narrowed_and_replayed(anyone):
+    for name, outcome in [("good", "done"), ("bad", "failed")]:
+        anyone.add("Look", "--name", name)
+        anyone.run("fire", name)
+        event_id = anyone.finish(outcome, f"It went\n{name}")
+
+    _, bad, good = anyone.run("runs").stdout.splitlines()
+    assert bad.startswith(event_id[:8])
+    assert good.split()[-4:] == ["done", "It", "went", "good"]
+    for narrowed in (["bad"], ["--status", "FAILED"], ["--limit", 1], [event_id[:6]]):
+        assert [run["event_id"] for run in anyone.json("runs", *narrowed)["runs"]] == [event_id]
+    assert anyone.json("fire", event_id[:8])["event"]["replay_of"] == event_id
+
+
+def test_one_run_shows_its_whole_result_and_log(anyone):
+    anyone.add("Look", "--name", "look")
+    event_id = anyone.json("fire", "look")["event"]["event_id"]
+    turn = "import sys; print(*range(1500), sep='\\n', file=sys.stderr); print('ok ' * 300 + 'end')"
+    anyone.run("run", "--once", "--", sys.executable, "-c", turn)
+
+    details, _, log = anyone.run("runs", event_id[:8]).stdout.partition("\n\n")
+    assert "ok " * 300 + "end" in details
+    assert {"0", "1499"} <= set(log.splitlines())
+    shown = anyone.on_terminal("runs", event_id[:8])
+    assert "earlier lines left out" in shown
+    assert "\n1499\n" in shown
+
+
+def test_follow_prints_each_change_until_it_is_interrupted(anyone):
+    anyone.add("Look", "--name", "look")
+    event_id = anyone.json("fire", "look")["event"]["event_id"]
+    with (
+        anyone.started("runs", "--follow", "--json") as lines,
+        anyone.started("runs", "look", "-f") as table,
+    ):
+        assert json.loads(lines.stdout.readline())["status"] == "waiting"
+        assert table.stdout.readline().startswith("RUN ")
+        anyone.finish("done", "All well")
+        ended = next(run for run in map(json.loads, lines.stdout) if run["status"] == "done")
+        assert (ended["event_id"], ended["result"]) == (event_id, "All well")
+        assert next(row for row in table.stdout if "done" in row).endswith("All well\n")
+        table.send_signal(signal.SIGINT)
+        assert (table.wait(), table.stderr.read()) == (0, "")
+
+
+def test_follow_waits_out_a_store_that_is_away(tmp_path):
+    person = Person(tmp_path, tmp_path / "disk" / "store")
+    person.add("Look", "--name", "look")
+    with person.started("runs", "--follow") as table:
+        table.stdout.readline()
+        disk = (tmp_path / "disk").rename(tmp_path / "away")
+        (tmp_path / "disk").touch()
+        assert "Trying again" in table.stderr.readline()
+        (tmp_path / "disk").unlink()
+        disk.rename(tmp_path / "disk")
+        person.run("fire", "look")
+        assert "waiting" in table.stdout.readline()

@@ -1,0 +1,84 @@
+import json
+
+from tests.support.person import Person
+from tests.support.programs import PROJECT
+
+CRONTAB = PROJECT / "tests/importers/samples/crontab"
+EVERY_OPTION = [
+    *("--name", "all", "--max-runs", 9, "--expires-at", "3000d", "--misfire", "latest"),
+    *("--max-delay", "1h", "--overlap", "skip", "--jitter", "10m", "--priority", "high"),
+    *("--deliver", "background", "--remember", "--repeated-time", "first", "--workspace", "."),
+]
+
+
+def test_a_dry_run_then_an_import_then_enabling(anyone):
+    tried = anyone.run("import", CRONTAB, "--dry-run").stdout
+    assert "Would import 3 jobs" in tried
+    assert "Asia/Tokyo, this machine's zone" in tried
+    assert (anyone.jobs(), anyone.files()) == ([], {})
+
+    reply = anyone.json("import", "-", "--timezone", "europe/berlin", stdin=CRONTAB.read_text())
+    assert (reply["format"], reply["timezone"]) == ("crontab", "Europe/Berlin")
+    assert [job["state"] for job in anyone.jobs()] == ["paused"] * 3
+
+    again = anyone.run("import", CRONTAB, "--timezone", "Europe/Berlin", "--enable").stdout
+    assert "Imported 0 jobs" in again
+    assert "Resumed 3 jobs" in again
+    assert [job["state"] for job in anyone.jobs()] == ["active"] * 3
+
+
+def test_a_clash_with_the_store_is_named_with_the_other_faults(anyone):
+    taken = anyone.add("Mine", "--name", "Domain")
+    sample = CRONTAB.with_name("jobs.json").read_text()
+    clash = anyone.error("import", "-", stdin=sample)
+    assert (clash["code"], clash["message"].count("entry ")) == ("conflict", 1)
+    both = anyone.error("import", "-", stdin=sample.replace("0 7 * * *", "0 25 * * *"))["message"]
+    assert [line[:10] for line in both.splitlines()[1:]] == ["  entry 1:", "  entry 3:"]
+    assert anyone.jobs() == [taken]
+
+
+def test_a_thousand_jobs_are_one_write(person):
+    person.add("Before")
+    before = (person.store / "state.json").read_bytes()
+    lines = "".join(f"{n % 60} {n % 24} * * * Job {n}\n" for n in range(1000))
+    assert person.error("import", "-", stdin=lines)["code"] == "limit_reached"
+    assert len(person.json("import", "-", "--max-jobs", 1001, stdin=lines)["jobs"]) == 1000
+    # Each write keeps the snapshot that it replaced.
+    assert before in person.files().values()
+
+
+def test_endless_input_is_refused(person):
+    assert person.error("import", "/dev/zero")["code"] == "limit_reached"
+
+
+def test_every_job_goes_to_postgresql_and_back_unchanged(tmp_path, postgres_url):
+    person = Person(tmp_path)
+    person.add("Café\n\x9b 100%", *EVERY_OPTION)
+    person.run("fire", "all")
+    person.finish("done", "Remember this")
+    person.run("add", "Tick", "--every", "90m", "--name", "tick", "--max-age", "30d")
+    person.run("pause", "tick")
+    for _ in range(2):
+        person.run("add", "Two reminders", "--after", "2d")
+    person.run("add", "Files", "--watch", person / "in/*.csv", "--watch-root", person.folder)
+    secret = person.json("add", "Hook", "--webhook")["webhook_secret"]
+    exported = person.run("export").stdout
+    assert secret not in exported
+    assert "\x9b" not in exported
+    assert "Remember this" in exported
+
+    there, back = ["--store", postgres_url], ["--store", tmp_path / "back"]
+    [hook] = person.json("import", "-", *there, stdin=exported)["webhooks"]
+    assert hook["webhook_secret"] != secret
+    assert person.json("import", "-", *there, stdin=exported)["jobs"] == []
+    shown = person.run("import", "-", *back, stdin=person.run("export", *there).stdout).stdout
+    assert "new secret, shown only now: whsec_" in shown
+    assert person.jobs() == person.jobs(*there) == person.jobs(*back)
+    assert len(json.loads(exported)["jobs"]) == 6
+    assert person.run("export", *back).stdout == exported
+
+
+def test_an_export_says_what_stays_behind(person):
+    person.add("Look", "--name", "look")
+    person.run("fire", "look")
+    assert "1 run still waiting" in person.run("export").stderr
