@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import NoReturn
@@ -18,10 +19,15 @@ from mcp_cron.service.service import Service
 
 log = logging.getLogger(__name__)
 
+# A call changes threads many times, and each time waits this long for a busy scheduler to let
+# go of the interpreter. Python's own 5 ms adds up.
+SWITCH_SECONDS = 0.001
+
 
 def serve_http(service: Service, settings: HttpSettings, identity: str) -> NoReturn:
     listening = bind(settings.host, settings.port)
     allow_many_connections()
+    sys.setswitchinterval(SWITCH_SECONDS)
     log_as_json()
     engine = ExitStack()
     metrics = Metrics(service.store)
