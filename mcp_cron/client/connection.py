@@ -76,6 +76,9 @@ class Connection(anyio.AsyncContextManagerMixin):
             raise _refusal(result)
         return cast(dict[str, Any], result.structured_content)
 
+    async def tools(self) -> list[types.Tool]:
+        return (await self._ask(lambda client: client.list_tools())).tools
+
     async def read(self, uri: str) -> dict[str, Any]:
         """One of the server's resources."""
         sent = cast(types.RequestParamsMeta, dict(self._meta))

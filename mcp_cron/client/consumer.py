@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 import anyio
 from mcp import Client
+from mcp_types import Tool
 
 from mcp_cron.client.connection import Connection
 from mcp_cron.client.doorbell import Doorbell
@@ -60,6 +61,10 @@ class Consumer(anyio.AsyncContextManagerMixin):
     async def call(self, tool: str, /, **arguments: Any) -> dict[str, Any]:
         """Call one of the server's tools, once. A refusal is raised as `CronError`."""
         return await self._connection.call(tool, arguments)
+
+    async def tools(self) -> list[Tool]:
+        """The server's tools, for a host that offers some of them to its model."""
+        return await self._connection.tools()
 
     async def run(
         self, turn: Turn, *, idle: AbstractAsyncContextManager[object] | None = None

@@ -1,6 +1,7 @@
-"""The three streaming model APIs that the hosts speak, as far as a scripted turn needs them.
+"""The model APIs that the hosts speak, as far as a scripted turn needs them.
 
-Each reads a request into `(role, text)` entries and tool names, and writes a reply as events.
+Each reads a request into `(role, text)` entries and tool names, and writes a reply: a list of
+events to stream, or one object.
 """
 
 import json
@@ -119,4 +120,33 @@ class Gemini:
         return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
-APIS = {"/messages": Anthropic(), "/responses": Responses(), ":streamGenerateContent": Gemini()}
+class ChatCompletions:
+    """The example agent."""
+
+    def entries(self, body):
+        for message in body["messages"]:
+            yield message["role"], _text(message.get("content"))
+
+    def tools(self, body):
+        return [tool["function"]["name"] for tool in body.get("tools", [])]
+
+    def say(self, text):
+        return self._completion({"content": text}, "stop")
+
+    def call(self, tool, arguments):
+        function = {"name": tool, "arguments": json.dumps(arguments)}
+        call = {"id": _new_id("call"), "type": "function", "function": function}
+        return self._completion({"content": None, "tool_calls": [call]}, "tool_calls")
+
+    def _completion(self, message, reason):
+        choice = {"index": 0, "message": {"role": "assistant"} | message, "finish_reason": reason}
+        about = {"id": _new_id("chatcmpl"), "object": "chat.completion", "created": 0}
+        return about | {"model": "scripted", "choices": [choice]}
+
+
+APIS = {
+    "/chat/completions": ChatCompletions(),
+    "/messages": Anthropic(),
+    "/responses": Responses(),
+    ":streamGenerateContent": Gemini(),
+}

@@ -37,12 +37,12 @@ class Person(Home):
         return event["event_id"]
 
     @contextmanager
-    def started(self, *args, stdout=subprocess.PIPE, **env):
+    def started(self, *args, program=MCP_CRON, stdout=subprocess.PIPE, **env):
         with subprocess.Popen(
-            [MCP_CRON, *map(str, args)],
+            [program, *map(str, args)],
             cwd=self.project,
             env=self.env | env,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=stdout,
             stderr=subprocess.PIPE,
             text=True,

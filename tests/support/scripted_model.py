@@ -37,6 +37,7 @@ class Request:
     prompt: str
     results: list
     tools: list
+    history: list = field(repr=False)  # every (role, text), of earlier turns too
     at: float = field(default_factory=time)
 
     @classmethod
@@ -51,7 +52,7 @@ class Request:
                 prompt, results, answered = [text], [], False
             else:
                 prompt.append(text)
-        return cls("\n".join(prompt), results, api.tools(body))
+        return cls("\n".join(prompt), results, api.tools(body), list(api.entries(body)))
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -104,12 +105,18 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request.read(api, json.loads(body))
         match self.server.step_for(request):
             case Say(text):
-                return self._stream(api.say(text))
+                return self._reply(api.say(text))
             case Call(tool, arguments):
                 name = next((name for name in request.tools if name.endswith(tool)), tool)
-                return self._stream(api.call(name, arguments))
+                return self._reply(api.call(name, arguments))
             case failure:
                 return self._fail(failure)
+
+    def _reply(self, reply):
+        if isinstance(reply, dict):
+            self._send(200, "application/json", json.dumps(reply))
+        else:
+            self._stream(reply)
 
     def _stream(self, events):
         text = "".join(
