@@ -16,38 +16,56 @@ REST_SECONDS = 3.0
 
 
 def answer(hook: Hook) -> int:
-    if os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-"):
+    entrypoint = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
+    if entrypoint.startswith("sdk-"):
         return 0  # a headless run would wait for its hooks
     # The input's `cwd` follows the model's `cd`.
     hook = replace(hook, workspace=hook.workspace or folder_in("CLAUDE_PROJECT_DIR"))
+    if entrypoint or hook.said:
+        return WAKE if _wait_and_wake(hook) else 0
+    # No host is calling, so there is no conversation to wait for.
+    event = hook.take()
+    return WAKE if event and _wake_without_receipt(hook, event) else 0
+
+
+def _wait_and_wake(hook: Hook) -> bool:
     session = hook.text("session_id")
     turn_is_starting = hook.occasion == "UserPromptSubmit"
+    # A hook outlives /clear, which begins a new session in the same process.
+    process = _process_record()
+    name = f"claude-code {process.get('pid') or session or hook.caller.workspace}"
 
-    # Any turn begins with all the hook output that Claude Code holds.
-    on_its_way = hook.note("on its way", session)
+    # Any turn begins with all the hook output that this process holds.
+    on_its_way = hook.note("on its way", name, session)
     if turn_is_starting and (event_id := on_its_way.read()):
         hook.delivered(event_id)
         on_its_way.delete()
 
-    # A hook outlives /clear, which begins a new session in the same process.
-    process = _process_record()
-    name = f"claude-code {process.get('pid') or session or hook.caller.workspace}"
     woken = hook.note("woken", name)
     rest = REST_SECONDS if woken.read() else 0
     waiter = Waiter(hook, Conversation(name, _is_idle, rest_seconds=rest))
     if turn_is_starting and not process:
-        return 0  # only the next hook can tell that the turn is over
+        return False  # only the next hook can tell that the turn is over
 
     def wake(event: EventView) -> bool:
         woken.write(event["event_id"])
-        if process:
-            on_its_way.write(event["event_id"])
-        arrived = hook.hand_over(event, sys.stderr.buffer, f"{event['message']}\n")
-        if arrived and not process:  # a caller that is not known to send a receipt
-            hook.delivered(event["event_id"])
-        return arrived
+        if not process:
+            return _wake_without_receipt(hook, event)
+        on_its_way.write(event["event_id"])
+        return _wake(hook, event)
 
-    return WAKE if waiter.wake_with(wake) else 0
+    return waiter.wake_with(wake)
+
+
+def _wake(hook: Hook, event: EventView) -> bool:
+    return hook.hand_over(event, sys.stderr.buffer, f"{event['message']}\n")
+
+
+def _wake_without_receipt(hook: Hook, event: EventView) -> bool:
+    """For a caller that is not known to call again as the turn starts."""
+    if arrived := _wake(hook, event):
+        hook.delivered(event["event_id"])
+    return arrived
 
 
 def _process_record() -> Mapping[str, object]:

@@ -49,6 +49,10 @@ class Hook:
     def note(self, *about: object) -> Note:
         return Note(self.service.store.location, self.identity, *about)
 
+    def take(self) -> EventView | None:
+        """Claim an event that is due now."""
+        return next(iter(self.service.claim(self.caller, ONE_EVENT)["events"]), None)
+
     def hand_over(self, event: EventView, stream: BinaryIO, text: str) -> bool:
         """Write to the host. If it has gone, the event goes back."""
         try:

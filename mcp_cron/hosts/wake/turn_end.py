@@ -3,7 +3,7 @@
 import json
 import sys
 
-from mcp_cron.hosts.wake.hook import ONE_EVENT, Hook
+from mcp_cron.hosts.wake.hook import Hook
 
 # A job that is due again by the end of each turn would never let the host stop, and Gemini CLI
 # drops the prompt that would make its hundredth turn in a row.
@@ -16,7 +16,7 @@ def add_turn(hook: Hook) -> None:
     length = int(counted) if counted.isdecimal() else 0
     if length >= LONGEST_CHAIN:
         return
-    for event in hook.service.claim(hook.caller, ONE_EVENT)["events"]:
+    if event := hook.take():
         decision = json.dumps({"decision": "block", "reason": event["message"]})
         if hook.hand_over(event, sys.stdout.buffer, f"{decision}\n"):
             hook.delivered(event["event_id"])

@@ -9,10 +9,10 @@ from tests.support.waiting import until
 REAL = {"CLAUDE_PID": "41"}
 
 
-def publish(home, status):
+def publish(home, status, pid=41):
     """What a running Claude Code says of itself."""
-    path = home.write(".claude/sessions/new", json.dumps({"pid": 41, "status": status}))
-    path.replace(path.with_name("41.json"))
+    path = home.write(".claude/sessions/new", json.dumps({"pid": pid, "status": status}))
+    path.replace(path.with_name(f"{pid}.json"))
 
 
 def ending(process):
@@ -89,6 +89,25 @@ def test_an_event_is_delivered_only_once_its_turn_starts(hook, home, owner):
     assert owner.statuses() == ["running"]
     hook("claude-code", env=REAL, hook_event_name="UserPromptSubmit")
     until(lambda: owner.statuses() == ["delivered"])
+
+
+def test_a_conversation_resumed_elsewhere_is_no_receipt(hook, home, owner):
+    publish(home, "idle")
+    owner.fire("Lost as its host was closed")
+    assert ending(hook("claude-code", env=REAL))[0] == 2
+    publish(home, "busy", pid=42)
+    hook("claude-code", env={"CLAUDE_PID": "42"}, hook_event_name="UserPromptSubmit")
+    until(owner.consumers)
+    assert owner.statuses() == ["running"]
+
+
+def test_with_no_host_it_gives_what_is_due_and_does_not_wait(hook, owner):
+    assert ending(hook("claude-code", raw="")) == (0, "")
+    owner.fire("Feed the cat")
+    status, message = ending(hook("claude-code", raw=""))
+    assert status == 2
+    assert message.startswith("[Scheduled] Feed the cat")
+    assert owner.statuses() == ["delivered"]
 
 
 def test_the_workspace_stays_the_project_when_the_model_changes_folder(hook, home, owner):
