@@ -22,7 +22,7 @@ STRAY_COLUMNS = {
 
 def read(text: str, reading: Reading, *, user_column: bool = False) -> None:
     zone = None
-    for number, line in enumerate(map(str.strip, re.split(r"\r*\n|\r", text)), 1):
+    for number, line in enumerate(map(str.strip, re.split(r"\r\n|\r|\n", text)), 1):
         if not line or line.startswith("#"):
             continue
         with reading.at("line", number):

@@ -1,5 +1,9 @@
+import re
 import signal
+import sys
+from pathlib import Path
 
+from tests.support.programs import MCP_CRON, PROJECT
 from tests.support.waiting import until
 
 
@@ -11,3 +15,10 @@ def test_it_prints_a_due_prompt_reports_it_and_stops_quietly(author):
         subscriber.send_signal(signal.SIGINT)
         assert (subscriber.wait(), subscriber.stderr.read()) == (0, "")
     assert (run["attempts"], run["result"]) == (1, "Printed.")
+
+
+def test_the_program_in_the_manual_works_too(author):
+    program = re.search(r"```python\n(.*?)```", (PROJECT / "docs/own-host.md").read_text(), re.S)[1]
+    event_id = author.fire("Say hello")
+    with author.started("-c", program, program=sys.executable, PATH=str(Path(MCP_CRON).parent)):
+        assert until(lambda: author.has_ended(event_id))["status"] == "done"
