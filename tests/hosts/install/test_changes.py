@@ -190,7 +190,7 @@ def test_what_the_user_added_to_our_entry_is_kept(home):
         ("cursor", "[]", "does not hold an object"),
         ("cursor", '{"mcpServers": []}', '"mcpServers"'),
         ("cursor", "{}".encode("utf-16"), "UTF-8"),
-        ("cursor", "[" * 100_000, "recursion"),
+        ("cursor", "[" * 100_000, "JSON array"),
         ("codex", "model = ", "Invalid value"),
         ("codex", "[[mcp_servers]]\n", '"mcp_servers"'),
     ],
