@@ -22,7 +22,7 @@ from mcp_cron.stores.faults import (
     unavailable,
 )
 from mcp_cron.stores.folder_shelf import FolderShelf
-from mcp_cron.stores.snapshot import HEAD_BYTES, Encoder, decode
+from mcp_cron.stores.snapshot import HEAD_BYTES, SnapshotCodec
 from mcp_cron.stores.whole import Snapshot, Step, WholeStore
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class FolderStore(WholeStore):
         self.shelf = FolderShelf(folder)
         self.state_file = folder / "state.json"
         self.previous_file = folder / "state.previous.json"
-        self._encoder = Encoder()
+        self._codec = SnapshotCodec()
         self._stamp: Stamp | None = None
         self._loaded: Snapshot | CronError = {}
         self._writing = Lock()  # a file lock does not keep this process's own threads apart
@@ -83,7 +83,7 @@ class FolderStore(WholeStore):
                 return
             content = head + file.readall()
         try:
-            self._loaded = decode(content, self.state_file)
+            self._loaded = self._codec.decode(content, self.state_file)
         except CronError as fault:
             self._loaded = fault
         self._stamp = stamp
@@ -107,7 +107,7 @@ class FolderStore(WholeStore):
 
     def _commit(self, before: Snapshot, after: Snapshot) -> bool:
         """Write the snapshot, unless another process got in between."""
-        content = self._encoder.encode(after)
+        content = self._codec.encode(after)
         temporary = files.temporary_beside(self.state_file)
         try:
             status = files.write_new(temporary, content)
@@ -213,7 +213,7 @@ class FolderStore(WholeStore):
             if not self.previous_file.exists():
                 raise CronError("not_found", f"There is no {self.previous_file} to put back.")
             content = self.previous_file.read_bytes()
-            decode(content, self.previous_file)
+            self._codec.decode(content, self.previous_file)
             kept = None
             if self.state_file.exists():
                 kept = self.folder / f"state.damaged-{self.now():%Y%m%dT%H%M%S-%f}.json"

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Final, Literal
 from uuid import uuid4
 
 from pydantic import ValidationError, with_config
@@ -16,9 +16,17 @@ from mcp_cron.stores.codec import Record, adapter, encode_record, first_problem
 from mcp_cron.stores.faults import too_new
 from mcp_cron.stores.whole import Page, Snapshot
 
-VERSION = 1
+VERSION: Final = 1
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 HEAD_BYTES = 64  # enough to hold the revision
+LAYOUT = (
+    b'{"version": %d, "revision": "%%s",\n'
+    b'"jobs": [\n%%s\n],\n"outbox": [\n%%s\n],\n"runs": [\n%%s\n]}\n'
+) % VERSION
+BETWEEN_RECORDS = b",\n"
+
+# Keyed by the record's address, which is safe because each entry keeps its record alive.
+Lines = dict[int, tuple[Record, bytes]]
 
 
 @with_config(STORED)
@@ -31,12 +39,12 @@ class StateFile:
     runs: list[Run] = field(default_factory=list)
 
 
-class Encoder:
-    """Writes a record a line, and encodes only those that the last snapshot did not have."""
+class SnapshotCodec:
+    """Writes a record a line and remembers the lines, so that a write, or the reading of another
+    process's, converts only the records that have changed."""
 
     def __init__(self) -> None:
-        # Keyed by address, which is safe because each entry keeps its record alive.
-        self._lines: dict[int, tuple[Record, bytes]] = {}
+        self._lines: Lines = {}
 
     def encode(self, snapshot: Snapshot) -> bytes:
         known, lines = self._lines, {}
@@ -48,15 +56,10 @@ class Encoder:
                 for record in group
             }
             lines.update(entries)
-            return b",\n".join([line for _, line in entries.values()])
+            return BETWEEN_RECORDS.join([line for _, line in entries.values()])
 
         agendas = [page.agenda for page in snapshot.values()]
-        layout = (
-            b'{"version": %d, "revision": "%s",\n'
-            b'"jobs": [\n%s\n],\n"outbox": [\n%s\n],\n"runs": [\n%s\n]}\n'
-        )
-        content = layout % (
-            VERSION,
+        content = LAYOUT % (
             uuid4().hex.encode(),
             section(agenda.jobs.values() for agenda in agendas),
             section(agenda.events for agenda in agendas),
@@ -65,13 +68,53 @@ class Encoder:
         self._lines = lines
         return content
 
+    def decode(self, content: bytes, file: object) -> Snapshot:
+        """Read a snapshot, all or nothing. `file` names it in a refusal."""
+        try:
+            state = self._by_lines(content)
+        except ValueError:  # laid out by someone else, or damaged
+            state = _as_a_whole(content, file)
+        return _by_identity(state, file)
 
-def decode(content: bytes, file: object) -> Snapshot:
-    """Read a snapshot, all or nothing. `file` names it in a refusal."""
+    def _by_lines(self, content: bytes) -> StateFile:
+        lines: Lines = {}
+
+        def records(section: bytes, shape: type) -> list[Any]:
+            known = {line: record for record, line in self._lines.values() if type(record) is shape}
+            parse = adapter(shape).validate_json
+            texts = section.split(BETWEEN_RECORDS) if section else []
+            found = [known.get(line) or parse(line) for line in texts]
+            lines.update(zip(map(id, found), zip(found, texts, strict=True), strict=True))
+            return found
+
+        revision, *sections = _blanks_of_layout(content)
+        if not revision.isalnum():
+            raise ValueError("not a revision of ours")
+        jobs, outbox, runs = map(records, sections, (Job, Event, Run))
+        self._lines = lines
+        return StateFile(version=VERSION, jobs=jobs, outbox=outbox, runs=runs)
+
+
+def _blanks_of_layout(content: bytes) -> list[bytes]:
+    blanks, start = [], 0
+    for fixed in LAYOUT.split(b"%s"):
+        end = content.index(fixed, start)
+        blanks.append(content[start:end])
+        start = end + len(fixed)
+    if blanks[0] or start < len(content):
+        raise ValueError("there is more than the layout")
+    return blanks[1:]
+
+
+def _as_a_whole(content: bytes, file: object) -> StateFile:
     try:
         state: StateFile = adapter(StateFile).validate_json(content.removeprefix(BYTE_ORDER_MARK))
     except ValidationError as error:
         raise _refusal(error, content, file) from None
+    return state
+
+
+def _by_identity(state: StateFile, file: object) -> Snapshot:
     entries: list[Event | Run] = [*state.outbox, *state.runs]
     # A rule sees one identity, so it can keep an event's id unique only there.
     event_ids = [(entry.identity, entry.event_id) for entry in entries]

@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from mcp_cron.core.history import trim
 from mcp_cron.core.schedules import jitter_of, next_slot
 from mcp_cron.errors import CronError
-from mcp_cron.stores.snapshot import Encoder, decode
+from mcp_cron.stores.snapshot import SnapshotCodec
 from mcp_cron.stores.whole import BLANK, Page
 from tests.support.desk import Desk
 
@@ -47,6 +47,7 @@ class Scheduling(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.desk = Desk(max_jobs=MAX_JOBS, max_events=MAX_EVENTS)
+        self.writer, self.reader = SnapshotCodec(), SnapshotCodec()
         self.leases = []
         self.owed = Counter()  # by job, the slots that it has passed
         self.jobs_before = {}
@@ -261,7 +262,7 @@ class Scheduling(RuleBasedStateMachine):
     def what_is_stored_reads_back_equal(self):
         durable = self.desk.agenda.copy()
         durable.extract_volatile()
-        read = decode(Encoder().encode({"default": Page(durable)}), "state.json")
+        read = self.reader.decode(self.writer.encode({"default": Page(durable)}), "state.json")
         assert read.get("default", BLANK).agenda == durable
 
 

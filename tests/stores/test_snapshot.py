@@ -8,6 +8,7 @@ import pytest
 from mcp_cron.core.advance import adopt
 from mcp_cron.errors import CronError
 from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.snapshot import SnapshotCodec
 from tests.support.desk import Desk
 
 JOB = {
@@ -149,3 +150,22 @@ def test_future_runs_are_worked_out_again_under_other_zone_data(desk_on):
     desk.store.update("default", partial(adopt, limits=desk.service.limits))
     assert desk.job(JOB)["next_run_at_utc"] == "2026-06-01T09:00:00Z"
     assert desk.job(SECOND_JOB)["next_run_at_utc"] == "2026-05-31T10:00:00Z"
+
+
+def test_a_changed_byte_reads_the_same_line_by_line_as_in_one_piece(desk_on, tmp_path):
+    desk = desk_on(state(JOB, SECOND_JOB, outbox=[EVENT]))
+    desk.run(JOB)
+    written = (tmp_path / "state.json").read_bytes()
+    codec = SnapshotCodec()
+
+    def outcome(content):
+        try:
+            return {name: page.agenda for name, page in codec.decode(content, "state.json").items()}
+        except CronError as error:
+            return error.code
+
+    assert outcome(written) == {"default": desk.agenda}
+    for place in range(len(written) + 1):
+        for byte in (b"", b'"', b",\n", b"2"):
+            changed = written[:place] + byte + written[place + 1 :]
+            assert outcome(changed) == outcome(b" " + changed)  # a space is not of our layout
