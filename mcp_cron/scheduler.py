@@ -29,6 +29,7 @@ Listener = Callable[[Agenda], None]
 
 TAKEOVER_SECONDS = 2.0  # a frozen leader keeps its lock, so others sweep what is this overdue
 CLOSEST_LOOK_SECONDS = 0.001
+UNATTENDED_LOOK_SECONDS = 1.0  # no longer, since laptops suspend and clocks jump
 STUCK_SECONDS = 30.0
 TOLD_AT_ONCE = 200  # agendas read for listeners in one round
 
@@ -169,7 +170,9 @@ class Scheduler:
             # The leader is about to write: look closely at first, then less and less often.
             until_due = max(CLOSEST_LOOK_SECONDS, -until_due / 8)
         deadline = min((waiter.deadline for waiter in self._waiters.copy()), default=inf)
-        return max(0, min(self._store.poll_interval, until_due, deadline - monotonic()))
+        attended = self._waiters or self._listeners
+        look = self._store.poll_interval if attended else UNATTENDED_LOOK_SECONDS
+        return max(0, min(look, until_due, deadline - monotonic()))
 
     def _adopt(self) -> None:
         self._store.leads()  # the first process to start is the one that leads
