@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Protocol
 from uuid import NAMESPACE_URL, uuid5
 from zlib import crc32
@@ -113,6 +114,7 @@ def shortest_gap(job: Job) -> timedelta | None:
     return parse_duration(job.every) if job.every else None
 
 
+@lru_cache(maxsize=16)  # firing a slot asks twice in a row
 def slot_id(job_id: str, slot: datetime) -> str:
     """Whichever process fires a slot, and however often, its event has this id."""
     return str(uuid5(NAMESPACE_URL, f"mcp-cron:{job_id}:{format_utc(slot)}"))

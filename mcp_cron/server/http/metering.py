@@ -21,16 +21,15 @@ class Meters:
     def __init__(self, registry: CollectorRegistry) -> None:
         counter = partial(Counter, registry=registry)
         histogram = partial(Histogram, registry=registry, buckets=LATENESS_BUCKETS)
-        self._events = counter("mcp_cron_events", "Events made.", ["kind"])
-        self._runs = counter("mcp_cron_runs", "Runs ended, by outcome.", ["status"])
+        events = counter("mcp_cron_events", "Events made.", ["kind"])
+        runs = counter("mcp_cron_runs", "Runs ended, by outcome.", ["status"])
         self._firing = histogram("mcp_cron_fire_lateness_seconds", "From a slot to its event.")
         self._claiming = histogram(
             "mcp_cron_claim_lateness_seconds", "From a slot to its event's first claim."
         )
-        for kind in get_args(Kind):  # a series that starts at 1 shows no increase
-            self._events.labels(kind)
-        for status in get_args(Ending):
-            self._runs.labels(status)
+        # All at the start, since a series that starts at 1 shows no increase.
+        self._events = {kind: events.labels(kind) for kind in get_args(Kind)}
+        self._runs = {status: runs.labels(status) for status in get_args(Ending)}
 
     def marks(
         self, agenda: Agenda, tick: int, before: dict[str, Event], now: datetime
@@ -42,14 +41,14 @@ class Meters:
             due = event.slot_at_utc + timedelta(seconds=event.jitter_seconds)
             late = max(0, (now - due).total_seconds())
             if was is None:
-                yield self._events.labels(event.kind).inc
+                yield self._events[event.kind].inc
                 if not (event.manual or event.kind in TRIGGERS):
                     yield partial(self._firing.observe, late)
             if event.attempt and not (was and was.attempt):
                 yield partial(self._claiming.observe, late)
         for run in agenda.runs:
             if run.ended_tick > tick:
-                yield self._runs.labels(run.status).inc
+                yield self._runs[run.status].inc
 
 
 class MeteredStore:
