@@ -68,6 +68,9 @@ class Store(Protocol):
 
     def summaries(self) -> dict[str, Summary]: ...
 
+    def watching_files(self) -> set[str]:
+        """The identities that have a file job. Asked after changes, so the rest cost little."""
+
     def owner_of(self, job_id: str) -> str | None: ...
 
     def close(self) -> None:

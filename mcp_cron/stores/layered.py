@@ -83,6 +83,9 @@ class LayeredStore:
         layered = self.read_many(self._volatile.summaries())
         return self._durable.summaries() | {name: summarise(it) for name, it in layered.items()}
 
+    def watching_files(self) -> set[str]:
+        return self._durable.watching_files() | self._volatile.watching_files()
+
     def owner_of(self, job_id: str) -> str | None:
         return self._durable.owner_of(job_id) or self._volatile.owner_of(job_id)
 

@@ -100,6 +100,9 @@ class WholeStore(ABC):
     def summaries(self) -> dict[str, Summary]:
         return {identity: page.summary for identity, page in self._load().items()}
 
+    def watching_files(self) -> set[str]:
+        return {identity for identity, page in self._load().items() if page.summary.watches_files}
+
     def owner_of(self, job_id: str) -> str | None:
         pages = self._load().items()
         return next((identity for identity, page in pages if job_id in page.agenda.jobs), None)

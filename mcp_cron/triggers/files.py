@@ -53,12 +53,12 @@ class FileTriggers:
             watcher.stop()
 
     def _read_jobs(self) -> None:
-        summaries = {} if self._stopping.is_set() else self._store.summaries()
+        watching = () if self._stopping.is_set() else self._store.watching_files()
+        agendas = self._store.read_many(watching) if watching else {}
         self._paths = {
             (identity, job.id): job.path
-            for identity, summary in summaries.items()
-            if summary.watches_files
-            for job in self._store.read(identity).jobs.values()
+            for identity, agenda in agendas.items()
+            for job in agenda.jobs.values()
             if job.path and job.state == "active"
         }
 

@@ -65,6 +65,15 @@ def test_a_sweep_fires_each_due_identity_once(desk, other):
     assert counts == {"a": 1, "b": 1, "c": 0}
 
 
+def test_it_knows_who_has_a_file_job(desk, other, tmp_path):
+    desk.cron()
+    watcher = desk.seen_by(identity="a", workspace=str(tmp_path))
+    job = watcher.schedule_trigger(prompt="Look", durable=True, source="file", path="*.txt")["job"]
+    assert other.store.watching_files() == {"a"}
+    watcher.cancel_cron(job_id=job["id"])
+    assert other.store.watching_files() == set()
+
+
 def test_a_poll_tells_what_another_process_changed_and_when_to_wake(desk, other):
     other.store.poll()
     desk.seen_by(identity="a").cron("0 9 * * *")

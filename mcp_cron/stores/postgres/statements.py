@@ -97,4 +97,6 @@ SUMMARIES = """
     WHERE EXISTS (SELECT FROM mcp_cron.records WHERE identity = identities.identity OFFSET 0)
 """
 
+WATCHING_FILES = "SELECT identity FROM mcp_cron.identities WHERE watches_files"
+
 OWNER = "SELECT identity FROM mcp_cron.records WHERE kind = 'job' AND id = %s LIMIT 1"

@@ -134,6 +134,9 @@ class PostgresStore:
         rows = self._database.query(statements.SUMMARIES)
         return {row[0]: Summary._make((*row[1:-1], frozenset(row[-1]))) for row in rows}
 
+    def watching_files(self) -> set[str]:
+        return {identity for (identity,) in self._database.query(statements.WATCHING_FILES)}
+
     def owner_of(self, job_id: str) -> str | None:
         rows = self._database.query(statements.OWNER, [job_id]) if is_storable(job_id) else []
         return rows[0][0] if rows else None

@@ -4,8 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from mcp_cron.engine import running
 from mcp_cron.errors import CronError
+from tests.support.desk import Desk
 from tests.support.postgres import sql
+from tests.support.waiting import until
 
 NINE = datetime(2026, 6, 1, 9, tzinfo=UTC)
 
@@ -118,6 +121,16 @@ def test_an_unreadable_identity_is_left_alone_and_stops_no_other(
     sql(postgres_url, edit, [sound, "{}"])
     desk.sweep()
     assert a.history() == [("09:00", "waiting", 0)]
+
+
+def test_an_unreadable_identity_keeps_no_other_from_watching_files(postgres_url, connect, tmp_path):
+    desk = Desk(connect(clock=None))
+    a, b = (desk.seen_by(identity=name, workspace=str(tmp_path)) for name in "ab")
+    for each in (a, b):
+        each.schedule_trigger(prompt="Look", durable=True, source="file", path="notes.txt")
+    sql(postgres_url, "UPDATE mcp_cron.records SET record = '{}' WHERE identity = 'a'")
+    with running(desk.service):
+        until(lambda: (tmp_path / "notes.txt").write_text("news") and b.runs())
 
 
 @pytest.mark.parametrize("key", ["a\0b", "\ud800"])

@@ -17,6 +17,7 @@ CREATE TABLE mcp_cron.identities (
 );
 CREATE INDEX ON mcp_cron.identities (wake_at);
 CREATE INDEX ON mcp_cron.identities (dated);
+CREATE INDEX ON mcp_cron.identities (identity) WHERE watches_files;
 
 CREATE TABLE mcp_cron.records (
     identity text COLLATE "C",
