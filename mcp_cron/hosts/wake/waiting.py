@@ -6,15 +6,16 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import wait
 from dataclasses import dataclass
-from math import inf
+from datetime import datetime
+from threading import Event
 from uuid import uuid4
 
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.alarm import summarise
 from mcp_cron.engine import running
 from mcp_cron.errors import CronError
-from mcp_cron.hosts.wake.hook import ONE_EVENT, Hook
-from mcp_cron.scheduler import Scheduler
+from mcp_cron.hosts.wake.hook import Hook
 from mcp_cron.service.replies import EventView
 
 LOOK_SECONDS = 0.2
@@ -36,6 +37,8 @@ class Waiter:
         self._hook = hook
         self._conversation = conversation
         self._stopped = False
+        self._news = Event()
+        self._wake_at: datetime | None = None
         self._id = uuid4().hex
         self._on_duty = hook.note("waiter", conversation.name)
         self._on_duty.write(self._id)
@@ -48,8 +51,9 @@ class Waiter:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         with running(hook.service) as scheduler, hook.service.presence.attending(hook.caller):
+            scheduler.listen(hook.identity, self._notice)
             while self._rested():
-                if event := self._claim_while_idle(scheduler):
+                if event := self._claim_while_idle():
                     if self._is_ready():
                         return wake(event)
                     hook.release(event)
@@ -80,16 +84,24 @@ class Waiter:
             time.sleep(LOOK_SECONDS)
         return False
 
-    def _claim_while_idle(self, scheduler: Scheduler) -> EventView | None:
-        claim = scheduler.claim(self._hook.caller, ONE_EVENT, inf)
-        while not wait([claim], LOOK_SECONDS).done:
-            if not self._is_ready() and claim.cancel():
-                return None
-        try:
-            return claim.result()["events"][0]
-        except CronError:
-            time.sleep(AFTER_FAULT_SECONDS)
-            return None
+    def _notice(self, agenda: Agenda) -> None:
+        self._wake_at = summarise(agenda).wake_at
+        self._news.set()
+
+    def _claim_while_idle(self) -> EventView | None:
+        """Look before each claim: an event that is given back is later called a repeat."""
+        while self._is_ready():
+            is_due = self._wake_at and self._wake_at <= self._hook.service.store.now()
+            if self._news.is_set() or is_due:
+                self._news.clear()
+                try:
+                    if event := self._hook.take():
+                        return event
+                except CronError:
+                    time.sleep(AFTER_FAULT_SECONDS)
+                    self._news.set()
+            self._news.wait(LOOK_SECONDS)
+        return None
 
 
 def _host_is_listening() -> bool:

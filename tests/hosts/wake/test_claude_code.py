@@ -75,6 +75,17 @@ def test_a_busy_host_leaves_the_event_in_the_inbox(hook, home, owner):
     assert ending(waiter)[1].startswith("[Scheduled] For later")
 
 
+def test_a_host_that_has_just_become_busy_uses_up_no_attempt(hook, home, owner):
+    publish(home, "idle")
+    waiter = hook("claude-code", env=REAL)
+    until(owner.consumers)
+    publish(home, "busy")
+    owner.fire("For later")
+    time.sleep(0.5)  # nothing shows that it has looked
+    publish(home, "idle")
+    assert "This is a repeat" not in ending(waiter)[1]
+
+
 def test_a_host_that_publishes_no_status_is_busy_from_its_prompt_on(hook, owner):
     waiter = hook("claude-code")
     until(owner.consumers)
