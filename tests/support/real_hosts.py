@@ -118,10 +118,18 @@ class Host:
         """The host in a terminal, ready for a prompt."""
         program, ready = {
             "claude-code": ("claude", "for agents"),
-            "codex": ("codex", "for shortcuts"),
+            "codex": ("codex", "for agents"),
             "gemini": ("gemini", "Type your message"),
         }[self.agent]
         terminal = Terminal(self.sandbox, program, *flags)
         self.terminals.append(terminal)
-        until(lambda: ready in (screen := terminal.screen()) or TRUST_HOOKS in screen)
+        if TRUST_HOOKS in terminal.wait_for(ready, TRUST_HOOKS):
+            # It drops the keys that come as the question appears.
+            until(lambda: terminal.press("2") or f"\u203a 2. {TRUST_HOOKS}" in terminal.screen())
+            terminal.press("Enter")
+            terminal.wait_for(ready)
         return terminal
+
+    def hooks(self):
+        """The ids of the hooks' processes that are running."""
+        return self.sandbox.run("pgrep", "-f", "python.* .*mcp-cron hook").stdout.split()

@@ -17,6 +17,7 @@ from tests.support.programs import missing, program, tools_path
 KEEPER = """
 import signal, socket, subprocess
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+socket.sethostname("sandbox")  # or its process ids would be taken for this machine's
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 tests = socket.socket(fileno=0)
 tests.send(b".")
@@ -24,7 +25,7 @@ while tests.recv(1):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         socket.send_fds(tests, [b"."], [listener.fileno()])
 """
-UNSHARE = ["--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+UNSHARE = ["--map-root-user", "--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
 class Sandbox:
@@ -71,6 +72,7 @@ class Sandbox:
             "--preserve-credentials",
             f"--user={spaces}/user",
             f"--net={spaces}/net",
+            f"--uts={spaces}/uts",
             f"--mount={spaces}/mnt",
             f"--pid={spaces}/pid_for_children",
             f"--wdns={cwd or self.project}",

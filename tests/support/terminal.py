@@ -21,8 +21,15 @@ class Terminal:
     def screen(self):
         return self._tmux("capture-pane", "-p", "-t", self._name).stdout
 
-    def wait_for(self, text):
-        until(lambda: text in self.screen())
+    def wait_for(self, *texts):
+        """The screen, once it shows any of these."""
+
+        def showing():
+            time.sleep(0.1)  # each look starts two processes
+            screen = self.screen()
+            return any(text in screen for text in texts) and screen
+
+        return until(showing, seconds=120)
 
     def press(self, *keys):
         self._tmux("send-keys", "-t", self._name, *keys)
@@ -34,4 +41,7 @@ class Terminal:
         self.press("Enter")
 
     def close(self):
+        """Close the window, and wait for the program to end."""
+        process = self._tmux("display-message", "-p", "-t", self._name, "#{pane_pid}").stdout
         self._tmux("kill-session", "-t", self._name)
+        until(lambda: self._sandbox.run("ps", "-p", int(process)).returncode)

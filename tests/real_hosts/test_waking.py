@@ -1,0 +1,111 @@
+"""The real hosts in a terminal, after `install --wake`."""
+
+from threading import Event
+
+import pytest
+
+from tests.support.scripted_model import Fail, Say
+from tests.support.waiting import until
+
+with_hooks = pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])
+wakeable = pytest.mark.parametrize("agent", ["claude-code", "codex"])
+
+FERNS = "Water the ferns"
+SCHEDULED = f"[Scheduled] {FERNS}"
+
+
+@pytest.fixture
+def terminal(host):
+    host.mcp_cron("install", host.agent, "--wake")
+    return host.open()
+
+
+def chat(host, terminal):
+    host.model.on("Good morning", Say("And to you"))
+    terminal.submit("Good morning")
+    terminal.wait_for("And to you")
+
+
+def begin_a_long_turn(host, terminal):
+    """Gives the function that lets the model answer."""
+    may_answer = Event()
+    host.model.on("Take your time", lambda _: may_answer.wait(120) and Say("At last"))
+    terminal.submit("Take your time")
+    until(lambda: host.model.turns("Take your time"))
+    return may_answer.set
+
+
+def ferns_are_watered_once(host):
+    until(lambda: host.model.turns(SCHEDULED) and host.owner.statuses() == ["delivered"])
+    assert len(host.model.turns(SCHEDULED)) == 1
+
+
+@wakeable
+def test_an_idle_host_starts_the_turn_by_itself(host, terminal):
+    chat(host, terminal)
+    until(host.owner.consumers)
+    host.model.on(SCHEDULED, Say("They are watered"))
+    host.owner.schedule(FERNS, after="3s")
+    terminal.wait_for("They are watered")
+    ferns_are_watered_once(host)
+
+    until(host.owner.consumers)
+    terminal.close()
+    until(lambda: not host.hooks())
+    assert not host.owner.consumers()
+
+
+@pytest.mark.parametrize("agent", ["claude-code"])
+def test_what_fell_due_while_it_was_closed_is_its_first_turn(host):
+    host.mcp_cron("install", host.agent, "--wake")
+    host.owner.fire(FERNS)
+    host.open()
+    ferns_are_watered_once(host)
+
+
+@wakeable
+def test_a_host_is_woken_after_a_model_error(host, terminal):
+    host.model.on("Good morning", Fail(400, "no such model"))
+    terminal.submit("Good morning")
+    terminal.wait_for("no such model")
+    host.model.on("Good morning")  # unanswered, it is sent again with the next prompt
+    host.owner.fire(FERNS)
+    ferns_are_watered_once(host)
+
+
+@with_hooks
+def test_a_backlog_waits_for_the_turn_to_end_and_then_all_runs_one_a_turn(host, terminal):
+    answer = begin_a_long_turn(host, terminal)
+    chores = [f"Chore {number:02}" for number in range(20)]
+    for chore in chores:
+        host.owner.fire(chore)
+    if host.agent != "gemini":
+        until(host.owner.consumers)
+    assert host.owner.statuses() == ["waiting"] * 20
+
+    answer()
+    until(lambda: host.owner.statuses() == ["delivered"] * 20, seconds=240)
+    until(lambda: len(host.model.turns("[Scheduled] Chore")) >= 20)
+    prompts = [turn.prompt for turn in host.model.turns("[Scheduled] Chore")]
+    taken = [[chore for chore in chores if chore in prompt] for prompt in prompts]
+    assert sorted(taken) == [[chore] for chore in chores]
+    until(lambda: len(host.hooks()) <= 1)
+
+
+@with_hooks
+def test_hooks_neither_hold_up_a_scheduled_turn_nor_add_to_it(host, terminal):
+    terminal.close()  # it was opened for Codex to trust the hooks
+    host.owner.fire("For a conversation", deliver="foreground")
+    host.owner.fire(FERNS, deliver="background")
+    host.run_due()
+    assert host.owner.statuses() == ["done", "waiting"]
+    assert not host.model.turns("For a conversation")
+
+
+@wakeable
+def test_the_users_own_headless_run_ends_and_takes_nothing(host, terminal):
+    terminal.close()
+    host.owner.fire(FERNS)
+    host.ask("Good morning")
+    assert host.owner.statuses() == ["waiting"]
+    until(lambda: not host.hooks())
