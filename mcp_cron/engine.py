@@ -9,9 +9,9 @@ from mcp_cron.triggers.files import FileTriggers
 
 
 @contextmanager
-def running(service: Service) -> Iterator[Scheduler]:
+def running(service: Service, look_seconds: float = 0) -> Iterator[Scheduler]:
     """Keep jobs firing. At the end, finish the write in progress and close the store."""
-    scheduler = Scheduler(service)
+    scheduler = Scheduler(service, look_seconds)
     file_triggers = FileTriggers(service.store)
     if not service.disabled:
         scheduler.observe(file_triggers.jobs_changed)

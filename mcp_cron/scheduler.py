@@ -45,9 +45,11 @@ class _Waiter:
 
 
 class Scheduler:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, look_seconds: float = 0) -> None:
+        """`look_seconds` spaces out the looks at an idle store, if longer than the store's own."""
         self.service = service
         self._store = service.store
+        self._look_seconds = max(look_seconds, service.store.poll_interval)
         self._mutex = Lock()
         self._waiters: list[_Waiter] = []
         self._listeners: dict[str, list[Listener]] = {}
@@ -171,7 +173,7 @@ class Scheduler:
             until_due = max(CLOSEST_LOOK_SECONDS, -until_due / 8)
         deadline = min((waiter.deadline for waiter in self._waiters.copy()), default=inf)
         attended = self._waiters or self._listeners
-        look = self._store.poll_interval if attended else UNATTENDED_LOOK_SECONDS
+        look = self._look_seconds if attended else UNATTENDED_LOOK_SECONDS
         return max(0, min(look, until_due, deadline - monotonic()))
 
     def _adopt(self) -> None:

@@ -22,6 +22,7 @@ from mcp_cron.service.service import Service
 from mcp_cron.service.views import event_view, job_view, run_view, status_of
 
 WAIT_SECONDS = 3600
+LOOK_SECONDS = 0.5  # it idles all day, and a slot is known ahead, so only `fire` waits for this
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def local_source(
 ) -> Iterator["LocalSource"]:
     caller = Caller(identity, runner=takes_work)
     attending = service.presence.attending(caller) if takes_work else nullcontext()
-    with attending, running(service) as scheduler:
+    with attending, running(service, LOOK_SECONDS) as scheduler:
         yield LocalSource(scheduler, store, caller)
 
 
