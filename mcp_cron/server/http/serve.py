@@ -1,5 +1,6 @@
 """Running an HTTP server, from binding its port to its exit."""
 
+import gc
 import logging
 import os
 import sys
@@ -23,11 +24,16 @@ log = logging.getLogger(__name__)
 # go of the interpreter. Python's own 5 ms adds up.
 SWITCH_SECONDS = 0.001
 
+# With a thousand streams open, a full collection stops the server for a quarter of a second. At
+# Python's own threshold, the work of any busy slot sets one off.
+ALLOCATIONS_PER_COLLECTION = 7000
+
 
 def serve_http(service: Service, settings: HttpSettings, identity: str) -> NoReturn:
     listening = bind(settings.host, settings.port)
     allow_many_connections()
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     log_as_json()
     engine = ExitStack()
     metrics = Metrics(service.store)
