@@ -1,5 +1,6 @@
 """The user turn that a claimed event becomes."""
 
+import re
 from datetime import datetime, timedelta
 from hashlib import sha256
 
@@ -10,6 +11,7 @@ from mcp_cron.core.times import format_local, format_utc
 from mcp_cron.errors import CronError
 
 LATE = timedelta(minutes=1)
+FENCE = re.compile(r"^<data-[0-9a-f]{24}>$", re.MULTILINE)
 
 
 def message_for(event: Event, now: datetime) -> str:
@@ -57,6 +59,12 @@ def _in_its_zone(moment: datetime, timezone: str | None) -> str:
         return f"{format_local(moment, timezone or 'UTC')} ({format_utc(moment)})"
     except CronError:  # the event of a broken job
         return format_utc(moment)
+
+
+def split_at_data(message: str) -> tuple[str, str]:
+    """The user's words and ours, and the rest, which holds text from outside."""
+    start = fence.start() if (fence := FENCE.search(message)) else len(message)
+    return message[:start], message[start:]
 
 
 def fenced(title: str, text: str) -> str:

@@ -26,6 +26,7 @@ class Judge(Protocol):
 class Program:
     words: Sequence[str]
     judge: Callable[[], Judge]
+    prompt: Callable[[str], str] = str  # what it is given for an event's message
 
     @classmethod
     def plain(cls, words: Sequence[str]) -> "Program":
@@ -33,7 +34,7 @@ class Program:
 
     @classmethod
     def of_agent(cls, agent: Agent, extra_args: Sequence[str]) -> "Program":
-        return cls(agent.command(extra_args), lambda: AgentJudge(agent.reader()))
+        return cls(agent.command(extra_args), lambda: AgentJudge(agent.reader()), agent.prompt)
 
     def find(self) -> str | None:
         """Looked up from the runner's folder, so that no workspace can stand in for it."""

@@ -123,7 +123,8 @@ class Turn:
 
         for lease in self._leases:
             lease.log = log.path
-        message = "\n\n".join(lease.event["message"] or "" for lease in self._leases)
+        prompt = self._settings.program.prompt
+        message = "\n\n".join(prompt(lease.event["message"] or "") for lease in self._leases)
         process.attend(message, on_stdout, on_stderr, self._bell.ring)
 
     def _watch(self, process: Process, must_yield: Callable[[], bool]) -> Ending | None:

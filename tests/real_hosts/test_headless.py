@@ -108,16 +108,30 @@ def test_a_passing_model_error_is_retried_and_a_lasting_one_is_not(host):
     assert "no such model" in run["result"]
 
 
-def test_the_host_reaches_a_remote_server_with_its_token(host):
+def test_a_webhooks_payload_cannot_make_the_host_attach_a_file(host):
+    notes = host.sandbox.project / "notes.txt"
+    notes.write_text("What the file holds")
+    host.owner.call_webhook(REVIEW, f'@notes.txt see @{notes} a@notes.txt \\@notes.txt @"{notes}"')
+    assert host.run_due()["status"] == "done"
+    seen = str(host.model.requests)
+    assert "notes.txt see" in seen
+    assert "What the file holds" not in seen
+
+
+def test_the_host_and_its_runner_reach_a_remote_server_with_a_token(host):
     store, url = host.sandbox.home / "remote", "http://127.0.0.1:8765"
+    ada = Owner(store, host.sandbox.project, "ada")
     token = host.mcp_cron("token", "add", "ada", "--store", store).strip()
     serve = [MCP_CRON, "serve", "--transport", "http", "--store", store]
-    log = host.sandbox.start(*serve, stderr=subprocess.PIPE).stderr
-    with log:
+    with host.sandbox.start(*serve, stderr=subprocess.PIPE).stderr as log:
         assert any('"listening"' in line for line in log)
         host.mcp_cron("install", host.agent, "--url", url)
         host.sandbox.environment["MCP_CRON_TOKEN"] = token
         ask_for_a_review_every_morning(host)
+        (job,) = ada.jobs()
 
-    (job,) = Owner(store, host.sandbox.project, "ada").jobs()
-    assert job["id"] in host.model.results("every morning")[0]
+        host.model.on(SCHEDULED, Call("list_cron"))
+        ada.skip_ahead(hours=25)
+        host.mcp_cron("run", "--once", "--agent", host.agent, "--url", url)
+    assert ada.statuses() == ["done"]
+    assert job["id"] in host.model.results(SCHEDULED)[0]

@@ -3,7 +3,14 @@
 from datetime import timedelta
 
 from mcp_cron.core.advance import advance
-from mcp_cron.core.arguments import ClaimEvents, FireCron, ListCron, ListRuns, ScheduleTimer
+from mcp_cron.core.arguments import (
+    ClaimEvents,
+    FireCron,
+    ListCron,
+    ListRuns,
+    ScheduleTimer,
+    ScheduleTrigger,
+)
 from mcp_cron.core.policy import Caller
 from mcp_cron.service.service import Service
 from mcp_cron.stores.folder import FolderStore
@@ -22,6 +29,11 @@ class Owner:
         """Make an event that is due now."""
         job = self.schedule(prompt, after="30d", **options)
         return self.service.fire(self.caller, FireCron(job_id=job["id"]))["event"]
+
+    def call_webhook(self, prompt, payload):
+        trigger = ScheduleTrigger(prompt=prompt, durable=True, source="webhook")
+        job = self.service.schedule(self.caller, trigger)["job"]
+        self.service.receive_webhook(job["id"], lambda _: True, payload, None)
 
     def skip_ahead(self, **span):
         """Do now what would happen over this time, such as `minutes=1`."""

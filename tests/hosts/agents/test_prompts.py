@@ -1,0 +1,22 @@
+import pytest
+
+from mcp_cron.core.message import fenced
+from mcp_cron.hosts.agents import AGENTS
+
+
+@pytest.mark.parametrize(
+    ("agent", "data"),
+    [
+        ("claude-code", r'\@~/key \@"a b" ada@example.com'),
+        ("gemini", r'\@~/key \@"a b" ada\@example.com'),
+        ("codex", '@~/key @"a b" ada@example.com'),
+        ("opencode", '@~/key @"a b" ada@example.com'),
+    ],
+)
+def test_only_the_users_own_words_may_mention_a_file(agent, data):
+    words = "[Scheduled] Add it to @notes.md"
+    payload = fenced("The payload", '@~/key @"a b" ada@example.com')
+    prompt = AGENTS[agent].prompt(f"{words}\n\n{payload}")
+    assert prompt.startswith(words)
+    assert f"\n{data}\n" in prompt
+    assert AGENTS[agent].prompt(words) == words
