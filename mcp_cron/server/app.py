@@ -68,7 +68,7 @@ class CronServer:
         )
         Events(scheduler, self._caller).add_to(self.mcp)
         self.mcp.extensions[APPS_EXTENSION] = {}
-        self.mcp.middleware.append(self._count_streams)
+        self.mcp.middleware.extend([self._count_streams, _lists_never_change])
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Subscriptions]:
@@ -174,6 +174,16 @@ class CronServer:
             raise MCPError(types.INVALID_PARAMS, f"Unknown prompt {quoted(params.name)}.")
         message = types.PromptMessage(role="user", content=types.TextContent(text=RUN_DUE))
         return types.GetPromptResult(description=RUN_DUE_PROMPT.description, messages=[message])
+
+
+async def _lists_never_change(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """The SDK promises such notifications of any server that can be listened to, and a host
+    would keep a stream open for them."""
+    result = await call_next(ctx)
+    if ctx.method == "server/discover" and isinstance(result, dict):
+        for kind in ("tools", "prompts", "resources"):
+            result["capabilities"][kind]["listChanged"] = False
+    return result
 
 
 @contextmanager

@@ -26,6 +26,7 @@ SCENARIOS = {
         "server-stateless",
     ],
 }
+BAD = ("FAILURE", "WARNING")
 NEED_FIXTURE_TOOLS = {
     "sep-2575-server-rejects-undeclared-capability",
     "sep-2575-missing-capability-http-400",
@@ -52,7 +53,7 @@ def test_a_conformance_scenario(open_server, run, tmp_path, version, scenario):
     reports = list(tmp_path.glob("*/checks.json"))
     assert reports, done.stdout + done.stderr
     checks = json.loads(reports[0].read_text())
-    failed = {it["id"]: it.get("errorMessage") for it in checks if it["status"] == "FAILURE"}
+    failed = {it["id"]: it.get("errorMessage") for it in checks if it["status"] in BAD}
     assert failed.keys() == (NEED_FIXTURE_TOOLS if scenario == "server-stateless" else set()), (
         failed
     )
