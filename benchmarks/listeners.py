@@ -134,7 +134,9 @@ class Crowd:
         async with self._turns:
             connection = await self._connect(token)
             connection.ask("tools/call", {"name": "schedule_timer", "arguments": timer})
-            await connection.expect(b"structuredContent")
+            reply = await connection.expect(rb'\{"jsonrpc".*\}$')
+            if "structuredContent" not in reply:
+                raise SystemExit(f"A job was refused. Is the machine too busy? {reply}")
             connection.transport.close()
 
 
@@ -144,7 +146,7 @@ async def measure(server: HttpServer, tokens: list[str], clients: int, way: str)
     joining = (crowd.listen(tokens[number % len(tokens)], way) for number in range(clients))
     streams = await asyncio.gather(*joining)
     # Joining shows how fast this machine is just now, and so how long scheduling may take.
-    slot = int(2 * time.time() - began + 5 + len(tokens) / 50)
+    slot = int(2 * time.time() - began + 5 + len(tokens) / 30)
     await asyncio.gather(*(crowd.schedule(token, slot) for token in tokens))
     if time.time() > slot - 1:
         raise SystemExit("The jobs took too long to schedule. Try again on a quieter machine.")

@@ -1,5 +1,6 @@
 """Who gets in, how often, and for how long."""
 
+import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -14,8 +15,11 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mcp_cron.errors import CronError
+from mcp_cron.server.http.logs import fields
 from mcp_cron.server.http.rates import RateLimit
 from mcp_cron.server.http.refusals import refusal, too_many, unavailable
+
+log = logging.getLogger(__name__)
 
 GRANT = "mcp_cron.grant"  # its key in a request's scope
 FAREWELL = "mcp_cron.farewell"  # likewise: gives a stream's last bytes, told if it was revoked
@@ -120,6 +124,7 @@ class Gate:
             with anyio.move_on_after(STALL_SECONDS) as patience:
                 await send(message)
             if patience.cancelled_caught:  # or answers to it would pile up
+                log.warning("dropped a stalled client", extra=fields(identity=identity_of(request)))
                 stay.cancel()
                 await checkpoint()
             begun = True
