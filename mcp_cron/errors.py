@@ -28,8 +28,8 @@ class Call(NamedTuple):
 class CronError(Exception):
     """A refusal or a fault. `code` is stable; `message` names the cause and the remedy.
 
-    `mend` holds values that would have worked in the refused call, and `instead` another call
-    to make. The server shows either to the model.
+    `mend` holds values that would have worked in the refused call, with None for an argument to
+    leave out, and `instead` another call to make. The server shows either to the model.
     """
 
     def __init__(

@@ -3,7 +3,6 @@ every word counts."""
 
 import re
 from collections.abc import Mapping
-from difflib import get_close_matches
 from math import ceil
 from typing import Annotated, Any, Literal, Self
 
@@ -17,9 +16,8 @@ from pydantic import (
 )
 
 from mcp_cron.core import cron, records
+from mcp_cron.core.argument_faults import refusal_of
 from mcp_cron.core.policy import LONGEST_WAIT_SECONDS, NAME_CHARACTERS, PROMPT_BYTES
-from mcp_cron.core.text import quoted
-from mcp_cron.errors import CronError
 
 LOOKS_LIKE_ID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -94,20 +92,7 @@ class Arguments(BaseModel):
         try:
             return cls.model_validate(present)
         except ValidationError as error:
-            faults = " ".join(map(cls._explain, error.errors(include_url=False)[:5]))
-            raise CronError("invalid_argument", faults) from None
-
-    @classmethod
-    def _explain(cls, fault: Mapping[str, Any]) -> str:
-        name = str(fault["loc"][0]) if fault["loc"] else ""
-        if (field := cls.model_fields.get(name)) is None:
-            guess = get_close_matches(name[:50].lower(), cls.model_fields, 1)
-            hint = f"Is it `{guess[0]}`?" if guess else f"Known: {', '.join(cls.model_fields)}."
-            return f"{quoted(name)} is not an argument. {hint}"
-        if fault["type"] == "missing" or fault["input"] is None:
-            return f"`{name}` is required. {field.description or ''}".strip()
-        problem = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        return f"`{name}` {problem} (got {quoted(fault['input'])})."
+            raise refusal_of(error, fields, present) from None
 
 
 def _is_blank(value: object) -> bool:

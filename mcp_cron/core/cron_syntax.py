@@ -7,9 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mcp_cron.core.cron_days import LAST, DayRule
+from mcp_cron.core.durations import is_duration
 from mcp_cron.core.text import quoted
 from mcp_cron.core.time_words import MONTH_NUMBERS, MONTHS, WEEKDAY_NUMBERS
-from mcp_cron.errors import CronError
+from mcp_cron.errors import Call, CronError
 
 _LONGEST_TEXT = 1000
 _EXAMPLE = "0 9 * * 1-5"
@@ -72,11 +73,19 @@ _WEEKDAY = _Field(
 class _BadTermError(Exception):
     """What is wrong with one term of a field and, where it is plain, what was meant."""
 
-    def __init__(self, field: _Field, term: str, cause: str, meant: str | None = None) -> None:
+    def __init__(
+        self,
+        field: _Field,
+        term: str,
+        cause: str,
+        meant: str | None = None,
+        every: str | None = None,
+    ) -> None:
         super().__init__(f"{quoted(term)} in the {field.name} field {cause}")
         self.position = (_MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY).index(field)
         self.term = term
         self.meant = meant
+        self.every = every
 
 
 def parse_cron(cron: str) -> Fields:
@@ -84,7 +93,7 @@ def parse_cron(cron: str) -> Fields:
     try:
         fields = _read(texts)
     except _BadTermError as fault:
-        raise _refusal(cron, str(fault), _mended(texts, fault)) from None
+        raise _refusal(cron, str(fault), _mended(texts, fault), fault.every) from None
     if not _ever_fires(fields):
         months = " or ".join(MONTHS[month - 1] for month in fields.months)
         raise _refusal(
@@ -101,8 +110,10 @@ def _ever_fires(fields: Fields) -> bool:
     return any(rule.day is None or rule.day <= most_days for rule in fields.day_rules)
 
 
-def _refusal(cron: str, cause: str, works: str) -> CronError:
-    return CronError("invalid_cron", f"cron {quoted(cron)}: {cause}", mend={"cron": works})
+def _refusal(cron: str, cause: str, works: str, every: str | None = None) -> CronError:
+    timer = Call("schedule_timer", {"every": every}) if every else None
+    message = f"cron {quoted(cron)}: {cause}"
+    return CronError("invalid_cron", message, mend={"cron": works}, instead=timer)
 
 
 def _five_fields(cron: str) -> list[str]:
@@ -112,7 +123,8 @@ def _five_fields(cron: str) -> list[str]:
     if texts and texts[0].startswith("@"):
         if len(texts) > 1 or texts[0] not in _MACROS:
             cause = f"the macros are {', '.join(_MACROS)}. For an interval or a delay, use a timer."
-            raise _refusal(cron, cause, "@daily")
+            every = " ".join(texts[1:])
+            raise _refusal(cron, cause, "@daily", every if is_duration(every) else None)
         return _MACROS[texts[0]].split()
     if len(texts) == 5:
         return texts
@@ -136,7 +148,8 @@ def _mended(texts: list[str], fault: _BadTermError) -> str:
     terms = texts[fault.position].split(",")
     field = ",".join(fault.meant or term if term == fault.term else term for term in terms)
     guess = [*texts[: fault.position], field, *texts[fault.position + 1 :]]
-    return " ".join(guess) if _works(guess) else _EXAMPLE
+    unquoted = " ".join(texts).strip("'\"`").split()
+    return next((" ".join(words) for words in (guess, unquoted) if _works(words)), _EXAMPLE)
 
 
 def _read(texts: list[str]) -> Fields:
@@ -231,7 +244,9 @@ def _step(field: _Field, text: str | None, term: str) -> int:
         return step
     cause = f"needs a step from 1 to {field.size}."
     if field.size < step < 10_000 and field is not _MONTH:
-        cause += f" For a longer interval, use a timer with every='{step}{field.name[0]}'."
+        every = f"{step}{field.name[0]}"
+        cause += f" For a longer interval, use a timer with every='{every}'."
+        raise _BadTermError(field, term, cause, every=every)
     raise _BadTermError(field, term, cause)
 
 

@@ -19,6 +19,7 @@ from mcp_cron.core.times import (
     floor_second,
     format_local,
     format_utc,
+    guess_near_time,
     looks_like_time,
     parse_time,
 )
@@ -71,14 +72,14 @@ def with_arguments(job: Job, given: Mapping[str, Any], now: datetime) -> Job:
         fields["recurring"] = True
 
     if "at" in fields and "after" in fields:
-        raise CronError("invalid_argument", "Give `at` or `after`, not both.")
+        raise CronError("invalid_argument", "Give `at` or `after`, not both.", mend={"after": None})
     if "at" in fields:
-        fields |= {"at_utc": _time(fields.pop("at"), zone, "at"), "after": None}
+        fields |= {"at_utc": _time(fields.pop("at"), zone, "at", now), "after": None}
     elif "after" in fields:
         fields["at_utc"] = ceil_second(now) + parse_duration(fields["after"])
 
     if (end := fields.pop("expires_at", None)) and looks_like_time(end):
-        fields |= {"expires_at_utc": _time(end, zone, "expires_at"), "expires_after": None}
+        fields |= {"expires_at_utc": _time(end, zone, "expires_at", now), "expires_after": None}
     elif end:
         end_time = ceil_second(now) + parse_duration(end, "expires_at")
         fields |= {"expires_at_utc": end_time, "expires_after": end}
@@ -88,46 +89,78 @@ def with_arguments(job: Job, given: Mapping[str, Any], now: datetime) -> Job:
 def _check_not_swapped(at: str | None, after: str | None) -> None:
     if after and looks_like_time(after):
         message = f"`after` takes a duration, and {quoted(after)} is a time. Give it as `at`."
-        raise CronError("invalid_argument", message)
+        raise CronError("invalid_argument", message, mend={"after": None, "at": after})
     if at and not looks_like_time(at) and is_duration(at):
         message = f"`at` takes a time, and {quoted(at)} is a duration. Give it as `after`."
-        raise CronError("invalid_argument", message, mend={"after": at})
+        raise CronError("invalid_argument", message, mend={"at": None, "after": at})
 
 
-def _time(text: str, zone: str | None, argument: str) -> datetime:
-    if (moment := parse_time(text, zone, argument)).year > LAST_YEAR:
-        raise CronError("invalid_argument", f"`{argument}` must be before the year {LAST_YEAR}.")
+def _time(text: str, zone: str | None, argument: str, now: datetime) -> datetime:
+    try:
+        if (moment := parse_time(text, zone, argument)).year > LAST_YEAR:
+            raise CronError(
+                "invalid_argument", f"`{argument}` must be before the year {LAST_YEAR}."
+            )
+    except CronError as error:
+        if any(error.mend.values()):
+            raise
+        # A model that writes "tomorrow 9am" may not know today's date.
+        message = f"{error.message} {_the_time(now, zone)}"
+        meant = guess_near_time(text, zone or "UTC", now)
+        raise CronError(error.code, message, mend={argument: meant}) from None
     return moment
 
 
 def check_settings(job: Job) -> None:
     """Refuse settings that are incomplete or contradict each other."""
+
+    def refuse_if(applies: object, message: str, **mend: object) -> None:
+        if applies:
+            raise CronError("invalid_argument", message, mend=mend)
+
     if job.kind == "cron":
         calendar_of(job)
     webhook = job.kind == "webhook"
-    faults = {
-        "A timer needs `at`, `after` or `every`.": (
-            job.kind == "timer" and not (job.at_utc or job.every)
-        ),
-        "A file trigger needs `path`: a file, folder or glob.": job.kind == "file" and not job.path,
-        'A webhook has no `path`. To watch files, use source="file".': webhook and job.path,
-        "A webhook must be durable, since its callers outlive this process.": (
-            webhook and not job.durable
-        ),
-        "Webhook calls cannot merge: each has its own payload. Use allow, skip or replace.": (
-            webhook and job.overlap == "merge"
-        ),
-        "deliver=background is for the runner, which cannot reach a job that is not durable.": (
-            job.deliver == "background" and not job.durable
-        ),
-        "`jitter` delays a time, and a trigger has none.": job.kind in TRIGGERS and job.jitter,
-        "This job fires once, so `max_runs` above 1 cannot be met. Make it recur, or drop it.": (
-            not job.recurring and (job.max_runs or 1) > 1
-        ),
-    }
-    for message, applies in faults.items():
-        if applies:
-            raise CronError("invalid_argument", message)
+    refuse_if(
+        job.kind == "timer" and not (job.at_utc or job.every),
+        "A timer needs `at`, `after` or `every`.",
+        after="20m",
+    )
+    refuse_if(
+        job.kind == "file" and not job.path,
+        "A file trigger needs `path`: a file, folder or glob.",
+        path=".",
+    )
+    refuse_if(
+        webhook and job.path,
+        'A webhook has no `path`. To watch files, use source="file".',
+        path=None,
+    )
+    refuse_if(
+        webhook and not job.durable,
+        "A webhook must be durable, since its callers outlive this process.",
+        durable=True,
+    )
+    refuse_if(
+        webhook and job.overlap == "merge",
+        "Webhook calls cannot merge: each has its own payload. Use allow, skip or replace.",
+        overlap="allow",
+    )
+    refuse_if(
+        job.deliver == "background" and not job.durable,
+        "deliver=background is for the runner, which cannot reach a job that is not durable.",
+        deliver="any",
+    )
+    refuse_if(
+        job.kind in TRIGGERS and job.jitter,
+        "`jitter` delays a time, and a trigger has none.",
+        jitter=None,
+    )
+    refuse_if(
+        not job.recurring and (job.max_runs or 1) > 1,
+        "This job fires once, so `max_runs` above 1 cannot be met. Make it recur, or drop it.",
+        max_runs=1,
+    )
 
 
 def check_not_nested(caller: Caller, limits: Limits) -> None:
@@ -137,20 +170,19 @@ def check_not_nested(caller: Caller, limits: Limits) -> None:
             "A scheduled turn may not start or prolong recurring work, which could multiply "
             "unattended (the server's --allow-nested permits it). A job that recurs needs no "
             "scheduling again. A single follow-up is allowed.",
-            instead=Call("schedule_timer", {"prompt": "…", "durable": True, "after": "1h"}),
+            instead=Call("schedule_timer", {"after": "1h"}),
         )
 
 
 def check_interval(job: Job, limits: Limits) -> None:
     if (gap := shortest_gap(job)) and gap < limits.min_interval:
+        slower = {"every": format_duration(limits.min_interval)}
         raise CronError(
             "invalid_argument",
             f"Runs would be {describe_duration(gap)} apart, and this server's --min-interval is "
             f"{describe_duration(limits.min_interval)}.",
-            instead=Call(
-                "schedule_timer",
-                {"prompt": "…", "durable": True, "every": format_duration(limits.min_interval)},
-            ),
+            mend=slower,
+            instead=Call("schedule_timer", slower) if job.kind == "cron" else None,
         )
 
 
@@ -175,7 +207,9 @@ def watching_from(job: Job, now: datetime) -> Job:
 def _first_timer_slot(job: Job, now: datetime) -> datetime:
     slot = job.at_utc or ceil_second(now) + parse_duration(job.every or "")
     if slot < floor_second(now) or (job.last_slot_at_utc and slot <= job.last_slot_at_utc):
-        raise _in_the_past("`at`", slot, job, now)
+        period = parse_duration(job.every or "1d")
+        next_in_step = slot + ((now - slot) // period + 1) * period
+        raise _in_the_past("`at`", slot, job, now, at=format_utc(next_in_step))
     return slot
 
 
@@ -185,17 +219,26 @@ def _first_cron_slot(job: Job, now: datetime) -> datetime:
     if not job.recurring and slot - now > timedelta(weeks=1):
         # Most likely meant for a time that has just gone, not for next year's.
         for just_gone in calendar_of(job).latest(now - timedelta(days=1), now, 1):
-            raise _in_the_past("The time that this expression names", just_gone, job, now)
+            local = just_gone.astimezone(zone_named(job.timezone or "UTC"))
+            what, daily = (
+                "The time that this expression names",
+                f"{local.minute} {local.hour} * * *",
+            )
+            raise _in_the_past(what, just_gone, job, now, cron=daily)
     return slot
 
 
-def _in_the_past(what: str, moment: datetime, job: Job, now: datetime) -> CronError:
-    zone = job.timezone or "UTC"
+def _in_the_past(what: str, moment: datetime, job: Job, now: datetime, **mend: object) -> CronError:
     return CronError(
         "in_the_past",
-        f"{what}, {format_local(moment, zone)}, has passed. It is now "
-        f"{format_local(now, zone)} ({format_utc(now)}). Choose a later time.",
+        f"{what}, {format_local(moment, job.timezone or 'UTC')}, has passed. "
+        f"{_the_time(now, job.timezone)} Choose a later time.",
+        mend=mend,
     )
+
+
+def _the_time(now: datetime, zone: str | None) -> str:
+    return f"It is now {format_local(now, zone or 'UTC')} ({format_utc(now)})."
 
 
 def stamped(job: Job, now: datetime, limits: Limits) -> Job:
@@ -206,7 +249,7 @@ def stamped(job: Job, now: datetime, limits: Limits) -> Job:
 
 def check_will_fire(job: Job, now: datetime) -> None:
     if job.expires_at_utc and job.expires_at_utc <= now:
-        raise _in_the_past("`expires_at`", job.expires_at_utc, job, now)
+        raise _in_the_past("`expires_at`", job.expires_at_utc, job, now, expires_at=None)
     if job.max_runs is not None and job.max_runs <= job.run_count:
         raise CronError(
             "invalid_argument",
@@ -215,9 +258,13 @@ def check_will_fire(job: Job, now: datetime) -> None:
             mend={"max_runs": job.run_count + 1},
         )
     if (end := job.ends_at) and (first := job.next_run_at_utc) and first > end:
-        limit = "`expires_at`" if end == job.expires_at_utc else "this server's --max-age"
+        own = end == job.expires_at_utc
+        limit = "`expires_at`" if own else "this server's --max-age"
+        latest = first + parse_duration(job.jitter) if job.jitter else first
         raise CronError(
             "invalid_argument",
             f"The job could never fire: its next run is at {format_utc(first)}, but {limit} "
             f"ends it at {format_utc(end)}.",
+            mend={"expires_at": format_utc(latest + timedelta(minutes=1))} if own else None,
+            instead=None if own else Call("schedule_timer", {"at": format_utc(first)}),
         )

@@ -28,6 +28,9 @@ _SECONDS_IN = {
 _ROUGH_DAYS_IN = dict.fromkeys(["mo", "mos", "mon", "month", "months"], 30) | dict.fromkeys(
     ["y", "yr", "yrs", "year", "years"], 365
 )
+_PERIODS = {"hourly": "1h", "daily": "1d", "weekly": "7d"} | {
+    unit: f"1{unit[0]}" for unit in (*_UNITS, "week")
+}
 
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?|\.[0-9]+"
 _TERM = re.compile(rf"({_NUMBER}) ?([a-z]+)(?:,? and |, ?| )?")
@@ -45,12 +48,13 @@ def parse_duration(text: str, argument: str = "duration") -> timedelta:
     plain = _plain(text) if len(text) <= _LONGEST_TEXT else ""
     if re.fullmatch(_NUMBER, plain):
         count = plain if len(plain) < 7 and Fraction(plain) else "20"
-        raise refusal(f"has no unit. Write '{count}s', '{count}m' or '{count}h'.", f"{count}m")
+        likely = count + ("s" if Fraction(count) >= 300 else "m")
+        raise refusal(f"has no unit. Write '{count}s', '{count}m' or '{count}h'.", likely)
     if plain.startswith("-"):
         raise refusal(f"is negative; it must be above zero. {_SPELLINGS}")
     terms = _TERM.findall(plain)
     if not terms or _TERM.sub("", plain):
-        raise refusal(f"is not a duration. {_SPELLINGS}")
+        raise refusal(f"is not a duration. {_SPELLINGS}", _PERIODS.get(plain, "20m"))
 
     seconds = Fraction(0)
     for number, unit in terms:

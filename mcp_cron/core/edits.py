@@ -81,7 +81,8 @@ def update(
 
 def _check_applies(job: Job, given: dict[str, Any]) -> None:
     if not given:
-        raise CronError("invalid_argument", "Say what to change.", mend={"job_id": job.id})
+        as_it_is = {"paused": job.state == "paused"}
+        raise CronError("invalid_argument", "Say what to change.", mend=as_it_is)
     own = SCHEDULE_ARGUMENTS[job.kind]
     others = set().union(*SCHEDULE_ARGUMENTS.values()) - own
     # Models fill in every flag, and neither of these asks for a change.
@@ -92,7 +93,7 @@ def _check_applies(job: Job, given: dict[str, Any]) -> None:
                 "invalid_argument",
                 f"`{name}` does not apply to a {job.kind} job, whose kind cannot change. It "
                 f"takes {', '.join(sorted(own))}. For another kind, cancel it and schedule anew.",
-                mend={"job_id": job.id},
+                mend={name: None},
             )
         del given[name]
 
@@ -100,12 +101,15 @@ def _check_applies(job: Job, given: dict[str, Any]) -> None:
 def _cleared(names: str, given: dict[str, Any]) -> dict[str, Any]:
     clearable = [*Options.model_fields, "repeated_time"]
     defaults: dict[str, Any] = {}
-    for name in names.lower().replace(",", " ").split():
+    listed = names.lower().replace(",", " ").split()
+    rest = {"clear": ",".join(n for n in listed if n in clearable and n not in given) or None}
+    for name in listed:
         if name not in clearable:
             message = f"`clear` takes {', '.join(clearable)}; not {quoted(name)}."
-            raise CronError("invalid_argument", message)
+            raise CronError("invalid_argument", message, mend=rest)
         if name in given:
-            raise CronError("invalid_argument", f"`{name}` is both set and cleared. Choose one.")
+            message = f"`{name}` is both set and cleared. Choose one."
+            raise CronError("invalid_argument", message, mend=rest)
         defaults |= {field: DEFAULTS[field] for field in STORED_AS.get(name, (name,))}
     return defaults
 

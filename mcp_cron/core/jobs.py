@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from itertools import count
 from operator import attrgetter
 
 from mcp_cron.core.agenda import Agenda
@@ -16,7 +17,7 @@ from mcp_cron.core.drafts import (
 from mcp_cron.core.firing import forgo_overdue
 from mcp_cron.core.lookup import job_named, no_such_job, open_job_ids, same_name
 from mcp_cron.core.outbox import cancel_events, settle
-from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.policy import NAME_CHARACTERS, Caller, Limits
 from mcp_cron.core.records import Job
 from mcp_cron.errors import Call, CronError
 
@@ -87,8 +88,8 @@ def check_name_free(agenda: Agenda, job: Job) -> None:
         raise CronError(
             "conflict",
             f"The name {job.name!r} belongs to job {holder.id}, whose settings differ. Choose "
-            "another name, or change that job.",
-            instead=Call("update_cron", {"job_id": holder.id, "prompt": "…"}),
+            "another name, or change that job with update_cron.",
+            mend=_free_name(agenda, job.name),
         )
     for event in agenda.events:
         if same_name(event.name, job.name) and event.job_id != job.id and not event.cancelled:
@@ -96,8 +97,14 @@ def check_name_free(agenda: Agenda, job: Job) -> None:
                 "conflict",
                 f"The name {job.name!r} belongs to a job that has fired, and whose event is "
                 "still open. Choose another name, or cancel that one.",
-                instead=Call("cancel_cron", {"job_id": event.job_id}),
+                mend=_free_name(agenda, job.name),
             )
+
+
+def _free_name(agenda: Agenda, name: str) -> dict[str, str]:
+    taken = {(record.name or "").casefold() for record in (*agenda.jobs.values(), *agenda.events)}
+    numbered = (f"{name[: NAME_CHARACTERS - 10]} {number}" for number in count(2))
+    return {"name": next(other for other in numbered if other.casefold() not in taken)}
 
 
 def cancel(

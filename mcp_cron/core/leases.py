@@ -80,7 +80,7 @@ def _check_holder(entry: Event | Run, report: AckEvent) -> None:
         raise CronError(
             "conflict",
             "That event was never claimed, so there is nothing to report. Claim an event first.",
-            instead=Call("claim_events"),
+            instead=Call("claim_events", {"event_id": entry.event_id}),
         )
     if report.outcome not in ("working", "retry", "release"):
         return
@@ -88,7 +88,7 @@ def _check_holder(entry: Event | Run, report: AckEvent) -> None:
         raise CronError(
             "conflict",
             f"`{report.outcome}` needs `attempt`, as your claim returned it.",
-            mend={"event_id": entry.event_id, "outcome": report.outcome, "attempt": attempt},
+            mend={"attempt": attempt},
         )
     handed_back = isinstance(entry, Event) and entry.handed_back and report.outcome == "working"
     if report.attempt != attempt or handed_back:
@@ -96,7 +96,7 @@ def _check_holder(entry: Event | Run, report: AckEvent) -> None:
             "conflict",
             f"Attempt {report.attempt} does not hold this event: it was handed back or claimed "
             "again. Stop working on it, unless the work is already done.",
-            mend={"event_id": entry.event_id},
+            instead=Call("list_runs", {"job_id": entry.job_id}),
         )
 
 

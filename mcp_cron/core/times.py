@@ -1,7 +1,7 @@
 """Points in time, as people and programs write them."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 from mcp_cron.core.clock_changes import first_instant_showing, to_datetime, to_instant
 from mcp_cron.core.text import quoted
@@ -76,6 +76,20 @@ def looks_like_time(text: str) -> bool:
     plain = _plain(text)
     numeric = re.search(r"[0-9]:[0-9]|[0-9][-/.][0-9]+[-/.][0-9]|[0-9] ?[ap]m\b", plain)
     return bool(numeric) or any(word in MONTH_NUMBERS for word in re.findall("[a-z]+", plain))
+
+
+def guess_near_time(text: str, timezone: str, now: datetime) -> str:
+    """A wall time to offer for one that cannot be read, such as `tomorrow 9am` or `15:30`."""
+    plain, local = _plain(text), now.astimezone(zone_named(timezone))
+    clock = re.search(r"\b[0-9]{1,2}(?::[0-9]{2}(?: ?[ap]m\b)?| ?[ap]m\b)", plain)
+    try:
+        seconds = _read_clock(clock[0] if clock else "", local)[0]
+    except _UnreadableError:
+        seconds = 9 * 3600
+    guess = datetime.combine(local, time()) + timedelta(seconds=seconds)
+    if "tomorrow" in plain or guess.time() <= local.time():
+        guess += timedelta(days=1)
+    return guess.isoformat(" ", "minutes")
 
 
 def with_midnight(text: str) -> str:

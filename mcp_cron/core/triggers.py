@@ -36,11 +36,12 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
     run = find_entry(agenda, event_id)
     if (was := replayable(run)) is None:
         status = run.status if isinstance(run, Run) else "still open"
+        again = isinstance(run, Run) and run.job_id in agenda.jobs
         raise CronError(
             "conflict",
             f"That run is {status}, and cannot be replayed. Only the latest {FAILURES_KEPT} "
             "failed, blocked or dead runs can, and each job's latest delivered one.",
-            instead=Call("fire_cron", {"job_id": run.job_id}),
+            instead=Call("fire_cron" if again else "list_runs", {"job_id": run.job_id}),
         )
     stand_in = Job(
         id=was.job_id,

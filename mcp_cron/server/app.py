@@ -16,13 +16,14 @@ from mcp.shared.exceptions import MCPError
 from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents
 from mcp_cron.core.policy import NAME_CHARACTERS, Caller
 from mcp_cron.core.text import cut, quoted
-from mcp_cron.errors import CronError
+from mcp_cron.errors import Call, CronError
 from mcp_cron.protocol import CONSUMER_META, LOG_META, RUNNER_META
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claims import claim
 from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URI
 from mcp_cron.server.doorbells import Context, Subscriptions, listen
 from mcp_cron.server.events import Events
+from mcp_cron.server.mending import refusal_text
 from mcp_cron.server.resources import RESOURCES, contents
 from mcp_cron.server.shares import Streams, in_lane
 from mcp_cron.server.tools import INSTRUCTIONS, RUN_DUE, TOOLS, Tool
@@ -103,17 +104,19 @@ class CronServer:
         if (tool := TOOLS.get(params.name)) is None:
             message = f"Unknown tool {quoted(params.name)}. The tools are {', '.join(TOOLS)}."
             raise MCPError(types.INVALID_PARAMS, message)
+        caller, call = self._caller(ctx), Call(tool.name, params.arguments or {})
         try:
-            reply = await self._use(ctx, tool, tool.arguments.parse(params.arguments or {}))
+            reply = await self._use(ctx, caller, tool, tool.arguments.parse(call.arguments))
         except CronError as error:
-            refusal = types.TextContent(text=tool.refusal(error))
-            return types.CallToolResult(content=[refusal], is_error=True)
+            why = await in_lane(caller.identity, refusal_text, self._service, caller, call, error)
+            return types.CallToolResult(content=[types.TextContent(text=why)], is_error=True)
         # Some hosts show the model only the one, and some only the other.
         text = types.TextContent(text=json.dumps(reply, ensure_ascii=False))
         return types.CallToolResult(content=[text], structured_content=reply)
 
-    async def _use(self, ctx: Context, tool: Tool, request: Arguments) -> Mapping[str, Any]:
-        caller = self._caller(ctx)
+    async def _use(
+        self, ctx: Context, caller: Caller, tool: Tool, request: Arguments
+    ) -> Mapping[str, Any]:
         if isinstance(request, ClaimEvents):
             return await claim(self._scheduler, self.streams, caller, request)
         if isinstance(request, AckEvent) and isinstance(log := _meta(ctx).get(LOG_META), str):

@@ -1,6 +1,5 @@
 """The ten tools, as a model sees them."""
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +9,9 @@ import mcp_types as types
 
 from mcp_cron.core import arguments
 from mcp_cron.core.policy import Caller
-from mcp_cron.errors import Call, CronError
 from mcp_cron.server.dashboard import APP_URI
 from mcp_cron.server.schemas import input_schema, output_schema
-from mcp_cron.service import replies
+from mcp_cron.service import notes, replies
 from mcp_cron.service.service import Service
 
 INSTRUCTIONS = """\
@@ -57,7 +55,7 @@ class Tool:
     use_case: Callable[[Service, Caller, Any], Mapping[str, Any]]
     # Whatever causes future turns is open-world: some hosts run other tools unasked.
     hints: types.ToolAnnotations
-    example: Mapping[str, object]
+    example: Mapping[str, object]  # fills the gaps in a refused call
     app: str | None = None  # the page that a host with MCP Apps shows beside the result
 
     @cached_property
@@ -74,24 +72,9 @@ class Tool:
             _meta={"anthropic/alwaysLoad": True, **app},
         )
 
-    def refusal(self, error: CronError) -> str:
-        """The error, with a call that would work."""
-        if error.may_pass:
-            return str(error)
-        mend = {name: value for name, value in error.mend.items() if self._takes(name)}
-        example = dict(self.example)
-        if "at" in mend:
-            example.pop("after", None)
-        call = error.instead or Call(self.name, example | mend)
-        shown = json.dumps(dict(call.arguments), ensure_ascii=False)
-        return f"{error} A call that works: {call.tool} {shown}"
 
-    def _takes(self, name: str) -> bool:
-        return name in self.arguments.model_fields
-
-
-_A_JOB = {"job_id": "<an id or name from list_cron>"}
-_WORK = {"prompt": "Review my open pull requests", "durable": True}
+_A_JOB = {"job_id": notes.ANY_JOB}
+_WORK = {"prompt": "<what to do>", "durable": True}
 
 TOOLS = {
     tool.name: tool
@@ -160,7 +143,7 @@ TOOLS = {
             reply=replies.Scheduled,
             use_case=Service.update,
             hints=_hints(destructive=True, idempotent=False, open_world=True),
-            example=_A_JOB | {"prompt": _WORK["prompt"]},
+            example=_A_JOB | {"paused": True},
         ),
         Tool(
             name="fire_cron",
@@ -191,7 +174,7 @@ TOOLS = {
             reply=replies.Acknowledged,
             use_case=Service.ack,
             hints=_hints(destructive=False, idempotent=True, open_world=False),
-            example={"event_id": "<from claim_events>", "outcome": "done", "result": "3 reviewed"},
+            example={"event_id": "<from claim_events>", "outcome": "done"},
         ),
         Tool(
             name="list_runs",

@@ -53,7 +53,7 @@ def _page(
     if cursor:
         if not (parts := CURSOR.fullmatch(cursor)):
             message = "`cursor` must be the `next_cursor` of an earlier page, or left out."
-            raise CronError("invalid_argument", message)
+            raise CronError("invalid_argument", message, mend={"cursor": None})
         start = int(parts[1]), int(parts[2]), parts[3]
         placed = [(place, item) for place, item in placed if place > start]
     more = "_".join(map(str, placed[limit - 1][0])) if len(placed) > limit else None

@@ -19,6 +19,7 @@ CLAIMED = (
     "Do what each event's `message` says, under your usual permissions. Then call ack_event with "
     "its event_id, the outcome and a short result."
 )
+ANY_JOB = "<an id or name from list_cron>"
 NOTHING_CLAIMED = "There is nothing to do now."
 
 

@@ -8,28 +8,32 @@ from mcp_cron.core.text import quoted
 from mcp_cron.errors import Call, CronError
 
 PATH_CHARACTERS = 1024
+WHOLE_FOLDER = {"path": "."}
 
 
 def watched_path(path: str, workspace: str | None, roots: Sequence[Path], store: Path) -> str:
     """The path or glob, absolute and with its links resolved."""
     if len(path) > PATH_CHARACTERS:
-        raise CronError("invalid_argument", f"`path` is over {PATH_CHARACTERS} characters.")
+        message = f"`path` is over {PATH_CHARACTERS} characters."
+        raise CronError("invalid_argument", message, mend=WHOLE_FOLDER)
     allowed = [*([Path(workspace)] if workspace else []), *roots]
     if not allowed:
         raise CronError(
             "not_allowed",
             "No folder may be watched, because mcp-cron was started with neither --workspace "
             "nor --watch-root. Ask the user to add one, or check on a timer.",
-            instead=Call("schedule_timer", {"prompt": "…", "durable": True, "every": "1h"}),
+            instead=Call("schedule_timer", {"every": "1h"}),
         )
     # Unlike their pathlib twins, these two raise nothing for an unknown user or a loop of links.
     resolved = Path(os.path.realpath(allowed[0] / os.path.expanduser(path)))  # noqa: PTH111
     if resolved.is_relative_to(store):
-        raise CronError("not_allowed", f"{quoted(path)} is in the store, which cannot be watched.")
+        message = f"{quoted(path)} is in the store, which cannot be watched."
+        raise CronError("not_allowed", message, mend=WHOLE_FOLDER)
     if not any(map(resolved.is_relative_to, allowed)):
         raise CronError(
             "not_allowed",
             f"{quoted(path)} is, or links to, a place outside the folders that may be watched: "
             f"{', '.join(map(str, allowed))}. The user can add one with --watch-root.",
+            mend=WHOLE_FOLDER,
         )
     return str(resolved)

@@ -1,6 +1,7 @@
 """One method a tool: apply a rule through the store, and put the answer in words."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -53,6 +54,13 @@ class Service:
 
     def __post_init__(self) -> None:
         self.presence = Presence(self.store)
+        self._writes = True
+
+    def rehearsal(self) -> "Service":
+        """A twin that answers and refuses as this one would, and writes nothing."""
+        twin = copy(self)
+        twin._writes = False
+        return twin
 
     def schedule(self, caller: Caller, request: ScheduleRequest) -> replies.Scheduled:
         if self.one_of_many and not request.durable:
@@ -60,6 +68,7 @@ class Service:
                 "not_allowed",
                 "This server is one of several equals, so a job in its memory could be out of "
                 "reach at the next call. Use durable=true.",
+                mend={"durable": True},
             )
         if isinstance(request, ScheduleTrigger) and request.source == "file":
             request = self._confined(caller, request)
@@ -91,7 +100,8 @@ class Service:
     def fire(self, caller: Caller, request: FireCron) -> replies.Fired:
         if bool(request.job_id) == bool(request.event_id):
             message = "Give `job_id` to run a job now, or `event_id` to replay a run, not both."
-            raise CronError("invalid_argument", message)
+            mend = {"job_id": None if request.event_id else notes.ANY_JOB}
+            raise CronError("invalid_argument", message, mend=mend)
         self._check_enabled()
         rule = triggers.fire_now if request.job_id else triggers.replay
         reference = request.job_id or request.event_id or ""
@@ -179,6 +189,8 @@ class Service:
         return request.model_copy(update={"path": path})
 
     def _apply(self, caller: Caller, rule: Rule[Answer]) -> Applied[Answer]:
+        if not self._writes:
+            return self._read(caller, lambda agenda, now: rule(agenda.copy(), now))
         return self.store.update(
             caller.identity,
             lambda agenda, now: Applied(rule(agenda, now), now, inbox(agenda, caller)),

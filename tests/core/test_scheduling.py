@@ -1,12 +1,8 @@
 """Creating jobs: what is accepted, what is refused, and what the user is told."""
 
-import json
-import re
-
 import pytest
 
 from mcp_cron.core.durations import parse_duration
-from mcp_cron.server.tools import TOOLS
 from tests.support.desk import Desk
 
 CRON = {
@@ -81,8 +77,9 @@ def test_bad_input_is_refused_with_its_cause_and_a_call_that_works(desk, tool, g
     error = desk.refusal(tool, **given)
     assert error.code == code
     assert cause in error.message
-    suggested, arguments = re.search(r"works: (\w+) (.*)$", TOOLS[tool].refusal(error)).groups()
-    assert getattr(desk, suggested)(**json.loads(arguments))["created"]
+    suggested, arguments = desk.seen_by(workspace="/project").suggestion(tool, **given)
+    assert suggested == tool
+    assert getattr(desk.seen_by(workspace="/project"), tool)(**arguments)["created"]
 
 
 def test_blank_optional_arguments_are_absent_and_case_does_not_matter(desk):

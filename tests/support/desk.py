@@ -1,5 +1,7 @@
 """The tools on a scripted clock, with no process, transport or sleep."""
 
+import json
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -11,7 +13,8 @@ from mcp_cron.core.arguments import ScheduleCron
 from mcp_cron.core.durations import parse_duration
 from mcp_cron.core.jobs import create
 from mcp_cron.core.policy import Caller, Limits
-from mcp_cron.errors import CronError
+from mcp_cron.errors import Call, CronError
+from mcp_cron.server.mending import refusal_text
 from mcp_cron.server.tools import TOOLS
 from mcp_cron.service.service import Service
 from mcp_cron.stores.layered import LayeredStore
@@ -54,6 +57,14 @@ class Desk:
             getattr(self, tool)(**given)
         assert self.agenda == before
         return refused.value
+
+    def suggestion(self, tool, **given):
+        """The call that a refusal offers. Working it out changes nothing."""
+        error, before = self.refusal(tool, **given), self.agenda.copy()
+        text = refusal_text(self.service, self.caller, Call(tool, given), error)
+        assert self.agenda == before
+        suggested, arguments = re.search(r"A call that works: (\w+) (.*)$", text).groups()
+        return suggested, json.loads(arguments)
 
     @property
     def agenda(self):
