@@ -12,6 +12,7 @@ from mcp_cron.stores.snapshot import VERSION
 
 Format = Literal["crontab", "system-crontab", "claude-code", "openclaw", "mcp-cron"]
 MOST_BYTES = 5_000_000
+ROOM_FOR_ENDED_JOBS = 4000  # which are left out, but cost as much to read as any other
 JSON_STARTS = ("{", "[", "//", "/*", "```json")  # the last is refused, but as JSON
 # The key that holds the entries, and their reader.
 JSON_READERS = {
@@ -35,7 +36,9 @@ def read(content: bytes, wanted: Format | None, reading: Reading) -> Format:
     key, reader = JSON_READERS[found]
     if found == "mcp-cron":
         _check_version(document)
-    reader(_entries(document, key), reading)
+    entries = _entries(document, key)
+    _check_count(entries, reading.limits.max_jobs)
+    reader(entries, reading)
     return found
 
 
@@ -79,6 +82,16 @@ def _entries(document: Any, key: str) -> list[Any]:
     if not isinstance(entries, list):
         raise CronError("invalid_argument", f'The file has no list of "{key}".')
     return entries
+
+
+def _check_count(entries: list[Any], max_jobs: int) -> None:
+    if len(entries) > (most := max_jobs + ROOM_FOR_ENDED_JOBS):
+        raise CronError(
+            "limit_reached",
+            f"Nothing was imported. The file has {len(entries):,} entries, and at most {most:,} "
+            f"are read: {max_jobs:,} jobs (--max-jobs) and {ROOM_FOR_ENDED_JOBS:,} that have "
+            "ended. Remove those that have ended, or split the file.",
+        )
 
 
 def _check_version(document: Any) -> None:

@@ -93,3 +93,11 @@ def test_the_limits_of_the_tools_hold(bring):
     assert bring.refusal("@daily Look", caller=nested).startswith("not_allowed: ")
     [job] = bring("@daily Look", max_age=timedelta(days=7))
     assert job["expires_at_utc"] == "2026-06-08T12:00:00Z"
+
+
+def test_a_flood_of_ended_jobs_is_refused_before_any_is_read(bring):
+    ended = {"cron": "0 9 1 1 *", "prompt": "Look", "createdAt": 0}
+    assert "5,001 entries" in bring.refusal([ended] * 5001)
+    assert not bring.reading.left_out
+    assert bring([ended] * 5000) == []
+    assert len(bring.reading.left_out) == 5000
