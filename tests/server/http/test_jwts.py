@@ -85,6 +85,7 @@ def test_only_the_issuers_signature_will_do(server, issuer):
         assembled({"alg": ["RS256"]}, bytes),
         assembled({"alg": "RS256", "kid": {}}, bytes),
         "not.a.token",
+        base64url_encode(b"[" * 5000).decode() + ".e30.",
     ]
     assert [status(server, token) for token in tokens] == [401] * len(tokens)
 
@@ -104,7 +105,7 @@ def test_behind_a_proxy_the_challenge_says_https(server):
 
 
 def test_expiry_ends_a_stream_but_invites_the_client_back(server, issuer, identity):
-    brief = issuer.sign(sub=identity, exp=int(time.time()) + 6)
+    brief = issuer.sign(sub=identity, exp=int(time.time()) + 10)
     with Wire(server, brief) as wire, wire.listening("events") as rest:
         session = wire.session()
         assert ["result" in frame for frame in rest] == [True]

@@ -167,6 +167,16 @@ def test_only_calls_with_the_secret_spend_a_hooks_allowance(tmp_path):
         assert Hook(wire, "other").call().status_code == 202
 
 
+def test_a_disabled_server_or_a_damaged_store_is_503(tmp_path):
+    with serving(tmp_path, "--disabled") as server, Wire(server, server.token()) as wire:
+        hook = Hook(wire)
+        assert (hook.call().status_code, hook.post().status_code) == (503, 401)
+        (tmp_path / "state.json").write_text("{")
+        response = hook.post()
+        assert response.status_code == 503
+        assert str(tmp_path) not in response.text
+
+
 def test_an_accepted_call_survives_a_crash_and_keeps_its_key(postgres_url):
     key = {"Idempotency-Key": "1"}
     with serving(postgres_url) as server, Wire(server, server.token()) as wire:
