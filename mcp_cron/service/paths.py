@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from mcp_cron.core.globs import MOST_SPELLINGS, has_plain_braces
 from mcp_cron.core.text import quoted
 from mcp_cron.errors import Call, CronError
 
@@ -16,6 +17,13 @@ def watched_path(path: str, workspace: str | None, roots: Sequence[Path], store:
     if len(path) > PATH_CHARACTERS:
         message = f"`path` is over {PATH_CHARACTERS} characters."
         raise CronError("invalid_argument", message, mend=WHOLE_FOLDER)
+    if not has_plain_braces(path):
+        raise CronError(
+            "invalid_argument",
+            f"Braces in `path` hold plain choices, as in *.{{ts,tsx}}: no slash, no braces within "
+            f"braces, and at most {MOST_SPELLINGS} combinations. For more, make several triggers.",
+            mend=WHOLE_FOLDER,
+        )
     allowed = [*([Path(workspace)] if workspace else []), *roots]
     if not allowed:
         raise CronError(

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from watchfiles import Change, DefaultFilter
 
+from mcp_cron.core.globs import has_wildcard, spellings
+
 _is_worth_noting = DefaultFilter()  # not .git, node_modules, an editor's swap file and the like
 
 
@@ -25,7 +27,7 @@ class Pattern:
     def of(cls, path: str) -> "Pattern":
         base, glob = Path(), list(Path(path).parts)
         # `app/[id]` is a glob only if there is no such folder.
-        while glob and (not set("*?[") & set(glob[0]) or os.path.lexists(base / glob[0])):
+        while glob and (not has_wildcard(glob[0]) or os.path.lexists(base / glob[0])):
             base /= glob.pop(0)
         folder = next(place for place in (base, *base.parents) if _is_real_folder(place))
         goes_deep = len(glob) != 1 or glob == ["**"]
@@ -56,13 +58,17 @@ def _is_real_folder(path: Path) -> bool:
     return os.path.isdir(path) and os.path.realpath(path) == str(path)  # noqa: PTH112
 
 
+def _fits(name: str, piece: str) -> bool:
+    return any(fnmatch(name, spelling) for spelling in spellings(piece))
+
+
 def _matches(glob: Sequence[str], parts: Sequence[str]) -> bool:
     reached = {0}  # how many of the parts the glob can have matched so far
     for piece in glob:
         if piece == "**":
             reached = set(range(min(reached), len(parts) + 1))
         else:
-            reached = {n + 1 for n in reached if n < len(parts) and fnmatch(parts[n], piece)}
+            reached = {n + 1 for n in reached if n < len(parts) and _fits(parts[n], piece)}
         if not reached:
             return False
     return len(parts) in reached

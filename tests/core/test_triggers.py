@@ -52,6 +52,12 @@ def watched(desk, tmp_path):
     return in_project, job
 
 
+@pytest.mark.parametrize("path", ["{src/a,lib}/*.py", "*.{c,{h,hpp}}", "{a,b}" * 7])
+def test_braces_that_would_never_match_are_refused(watched, path):
+    desk, job = watched
+    assert "Braces" in desk.refusal("update_cron", job_id=job["id"], path=path).message
+
+
 def change(desk, job, *paths):
     desk.wait("1s")
     desk.store.update(
