@@ -48,9 +48,15 @@ def recorded_job_ids(agenda: Agenda, reference: str) -> set[str]:
 
 def no_such_job(agenda: Agenda, reference: str) -> CronError:
     if recorded_job_ids(agenda, reference):
+        still_open = any(_belongs(e, reference) and not e.cancelled for e in agenda.events)
+        fate = (
+            "has fired for the last time, and that run has not ended. It can still be cancelled."
+            if still_open
+            else "has ended or was cancelled. Its runs are on record."
+        )
         return CronError(
             "not_found",
-            f"The job {quoted(reference)} has ended or was cancelled. Its runs are on record.",
+            f"The job {quoted(reference)} {fate}",
             instead=Call("list_runs", {"job_id": reference}),
         )
     names = [job.name for job in agenda.jobs.values() if job.name]

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from mcp_cron.core.records import Event, Job, Run
-from mcp_cron.core.schedules import describe
+from mcp_cron.core.schedules import describe, fault_of
 from mcp_cron.core.text import counted
 from mcp_cron.core.times import format_local, format_utc
 
@@ -25,8 +25,11 @@ NOTHING_CLAIMED = "There is nothing to do now."
 
 def scheduled(verb: str, job: Job, times: list[datetime]) -> str:
     note = f"{verb}: {describe(job)}."
+    if fault := fault_of(job):
+        return f"{note} It will not fire until update_cron mends it: {fault}"
     if job.state == "paused":
-        return f"{note} It is paused."
+        why = f": {job.state_reason.removesuffix('.')}" if job.state_reason else ""
+        return f"{note} It is paused{why}. update_cron with paused=false resumes it."
     local = "; ".join(format_local(time, job.timezone or "UTC") for time in times)
     return f"{note} Next: {local}." if times and (job.recurring or job.jitter) else note
 
@@ -54,6 +57,10 @@ def unattended(events: int) -> str:
 
 def listed(shown: int, noun: str, more: bool) -> str:
     return f"{counted(shown, noun)}." + (" For more, pass next_cursor as cursor." if more else "")
+
+
+def held_up(jobs: int) -> str:
+    return f" Not firing: {counted(jobs, 'job')}. Tell the user the state_reason." if jobs else ""
 
 
 def cancelled(dropped: int) -> str:

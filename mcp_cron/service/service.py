@@ -140,11 +140,10 @@ class Service:
     def list_jobs(self, caller: Caller, request: ListCron) -> replies.JobPage:
         seen = self._read(caller, lambda agenda, _: page_of_jobs(agenda, request))
         found, cursor = seen.answer
-        return {
-            **self._reply(caller, seen, notes.listed(len(found), "job", bool(cursor))),
-            "jobs": [job_view(job, brief=not request.job_id) for job in found],
-            "next_cursor": cursor,
-        }
+        views = [job_view(job, brief=not request.job_id) for job in found]
+        note = notes.listed(len(found), "job", bool(cursor))
+        note += notes.held_up(sum(bool(view["state_reason"]) for view in views))
+        return {**self._reply(caller, seen, note), "jobs": views, "next_cursor": cursor}
 
     def list_runs(self, caller: Caller, request: ListRuns) -> replies.RunPage:
         seen = self._read(caller, lambda agenda, _: page_of_runs(agenda, request))

@@ -60,3 +60,21 @@ def test_other_processes_see_a_consumer_until_it(desk, end):
     else:
         desk.wait(f"{LIFE_SECONDS + 1}s")
     assert desk.service.presence.consumers("default") == []
+
+
+def test_the_note_says_when_and_why_a_job_has_stopped_firing(desk):
+    job = desk.cron()
+    assert "Not firing" not in desk.list_cron()["note"]
+    for _ in range(10):
+        desk.run(job, "failed", result="No network")
+    assert "Not firing: 1 job" in desk.list_cron()["note"]
+    note = desk.update_cron(job_id=job["id"], prompt="Reworded")["note"]
+    assert "No network. update_cron with paused=false" in note
+
+
+def test_a_one_shot_whose_run_still_waits_is_not_said_to_be_over(desk):
+    desk.timer(after="1m", name="tea")
+    desk.wait("1m")
+    assert "can still be cancelled" in desk.refusal("list_cron", job_id="tea").message
+    desk.cancel_cron(job_id="tea")
+    assert "has ended" in desk.refusal("list_cron", job_id="tea").message
