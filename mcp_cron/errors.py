@@ -53,3 +53,11 @@ class CronError(Exception):
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
+
+
+def needs_extra(extra: str) -> str:
+    # Installing by name would ask an index, where it may be someone else's package.
+    return (
+        f"needs the `{extra}` extra, mcp-cron[{extra}]. Install mcp-cron again with it, as you did "
+        f"before: in its clone, `pip install '.[{extra}]'`, or the same with `uv tool` or `pipx`."
+    )

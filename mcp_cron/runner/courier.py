@@ -12,7 +12,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 
-from mcp_cron.errors import CronError
+from mcp_cron.errors import CronError, needs_extra
 
 PATIENCE_SECONDS = 60
 
@@ -42,10 +42,7 @@ class Courier:
 
 def check(couriers: Sequence[Courier]) -> None:
     if find_spec("apprise") is None:
-        raise CronError(
-            "invalid_argument",
-            "--notify needs the `notify` extra. Install it with: pip install 'mcp-cron[notify]'",
-        )
+        raise CronError("invalid_argument", f"--notify {needs_extra('notify')}")
     usable = _answer(_start(), {"check": [courier.url for courier in couriers]})
     for index, courier in enumerate(couriers):
         if index not in usable:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from mcp_cron.errors import CronError
+from mcp_cron.errors import CronError, needs_extra
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.folder import FolderStore
 
@@ -28,9 +28,6 @@ def open_store(location: str) -> Store:
     try:
         from mcp_cron.stores.postgres.store import PostgresStore
     except ImportError as error:
-        raise CronError(
-            "store_unavailable",
-            f"A postgresql:// store needs the `postgres` extra ({error}). Install it with: "
-            "pip install 'mcp-cron[postgres]'",
-        ) from None
+        message = f"A postgresql:// store {needs_extra('postgres')} ({error})"
+        raise CronError("store_unavailable", message) from None
     return PostgresStore(location.strip())

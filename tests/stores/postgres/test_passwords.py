@@ -162,6 +162,6 @@ def test_without_the_extra_the_message_says_how_to_install_it(home, command):
         text=True,
     )
     assert done.returncode == 1
-    assert "pip install 'mcp-cron[postgres]'" in done.stderr
+    assert "pip install '.[postgres]'" in done.stderr
     assert "Traceback" not in done.stderr
     assert SECRET not in done.stderr
