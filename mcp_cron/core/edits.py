@@ -17,6 +17,7 @@ from mcp_cron.core.drafts import (
     with_arguments,
     with_first_run,
 )
+from mcp_cron.core.durations import is_duration, parse_duration
 from mcp_cron.core.firing import forgo_overdue
 from mcp_cron.core.history import last_result, pause
 from mcp_cron.core.jobs import check_name_free
@@ -115,8 +116,16 @@ def _cleared(names: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _schedule_differs(job: Job, edited: Job) -> bool:
+    if job.every and edited.every and _same_length(job.every, edited.every):
+        edited = replace(edited, every=job.every)  # 60m for 1h must not restart the count
     schedule = _calendar if job.kind == "cron" else _timing
     return bool(schedule(job) != schedule(edited))
+
+
+def _same_length(stored: str, given: str) -> bool:
+    return stored == given or (
+        is_duration(stored) and parse_duration(stored) == parse_duration(given)
+    )
 
 
 def _lasts_longer(job: Job, edited: Job) -> bool:

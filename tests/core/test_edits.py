@@ -88,3 +88,10 @@ def test_a_bad_edit_changes_nothing(desk, changes, code):
     desk.cron(name="taken")
     desk.wait("1h")
     assert desk.refusal("update_cron", **{"job_id": job["id"]} | changes).code == code
+
+
+def test_an_interval_in_other_words_does_not_move_the_next_run(desk):
+    job = desk.timer(every="1h")
+    desk.wait("10m")
+    assert edit(desk, job, every="60 minutes")["next_run_at_utc"] == "2026-06-01T09:00:00Z"
+    assert edit(desk, job, every="2h")["next_run_at_utc"] == "2026-06-01T10:10:00Z"
