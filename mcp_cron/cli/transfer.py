@@ -75,7 +75,7 @@ def import_command(
         say(f"Times without a zone were read in {reading.zone_used}, {source}.")
     for place, reason in reading.left_out.items():
         say(f"Left out {place}: {reason}")
-    for warning in reading.warnings:
+    for warning in _warnings(reading, admitted):
         warn(warning)
     started = [job for job in (*admitted.added, *admitted.enabled) if job.state == "active"]
     if not dry_run and desk.is_unattended(started):
@@ -96,6 +96,16 @@ def _views(jobs: Iterable[Job]) -> list[JobView]:
     return [job_view(job, brief=True) for job in jobs]
 
 
+def _warnings(reading: Reading, admitted: Admitted) -> list[str]:
+    if not admitted.rezoned:
+        return reading.warnings
+    twice = (
+        f"Now here twice, in different zones: {counted(len(admitted.rezoned), 'job')}. If an "
+        "earlier import had another --timezone, cancel the copies that you do not want."
+    )
+    return [*reading.warnings, twice]
+
+
 def _summary(reading: Reading, admitted: Admitted) -> dict[str, Any]:
     return {
         "timezone": reading.zone_used,
@@ -107,7 +117,7 @@ def _summary(reading: Reading, admitted: Admitted) -> dict[str, Any]:
             {"job_id": job_id, "webhook_path": f"/hooks/{job_id}", "webhook_secret": secret}
             for job_id, secret in admitted.new_secrets.items()
         ],
-        "warnings": reading.warnings,
+        "warnings": _warnings(reading, admitted),
         "now_utc": format_utc(reading.now),
     }
 
@@ -126,7 +136,7 @@ def _print_outcome(admitted: Admitted, found: str, dry_run: bool, now: str) -> N
     if held := sum(job.state_reason == HELD for job in admitted.added):
         say(
             f"Paused, so that nothing runs twice: {counted(held, 'job')}. Stop the old scheduler, "
-            "then import again with --enable, or use `mcp-cron resume JOB`."
+            "then repeat this command with --enable, or use `mcp-cron resume JOB`."
         )
     for view in views:
         if secret := admitted.new_secrets.get(view["id"]):

@@ -13,6 +13,7 @@ FLAGS = {
 } | {"prompt": "the prompt", "path": "--watch", "job_id": "the job"}
 PHRASES = {
     " with update_cron": "",
+    "use a timer with every=": "use --every ",
     "use schedule_cron": "use --cron",
     "Set repeated_time='first'": "Give --repeated-time first",
     "max_runs or expires_at": "--max-runs or --expires-at",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 
 from mcp_cron.core import edits
@@ -24,6 +25,7 @@ class Admitted:
     added: list[Job] = field(default_factory=list)
     already_there: list[Job] = field(default_factory=list)
     enabled: list[Job] = field(default_factory=list)  # those that an earlier import had paused
+    rezoned: list[Job] = field(default_factory=list)  # added, and here already in another zone
     new_secrets: dict[str, str] = field(default_factory=dict)  # by job id
 
 
@@ -41,6 +43,7 @@ def admit(store: Store, reading: Reading, *, enable: bool, dry_run: bool) -> Adm
     def rule(agenda: Agenda, now: datetime) -> Admitted:
         admitted = _add(agenda, arrivals, faults, enable)
         _check_room(agenda, admitted, reading.limits.max_jobs)
+        admitted.rezoned = _in_another_zone(admitted.added, agenda)
         if enable:
             _release_held(agenda, admitted, reading, now)
         return admitted
@@ -84,6 +87,13 @@ def _add(
     if faults:
         raise refusal(faults)
     return admitted
+
+
+def _in_another_zone(added: list[Job], agenda: Agenda) -> list[Job]:
+    new = {job.id for job in added}
+    work = attrgetter("cron", "prompt", "workspace")
+    zones = {work(job): job.timezone for job in agenda.jobs.values() if job.id not in new}
+    return [job for job in added if job.cron and zones.get(work(job), job.timezone) != job.timezone]
 
 
 def _check_room(agenda: Agenda, admitted: Admitted, most: int) -> None:
