@@ -47,7 +47,7 @@ def refusal_of(
             meant = _name_meant(name, fields)
             hint = f"Is it `{meant}`?" if meant else f"Known: {', '.join(fields)}."
             causes.append(f"{quoted(name)} is not an argument. {hint}")
-            mend |= {name: None} | ({meant: fault["input"]} if meant and meant not in given else {})
+            mend |= {meant: fault["input"]} if meant and meant not in given else {}
         elif fault["type"] == "missing" or fault["input"] is None:
             causes.append(f"`{name}` is required. {fields[name].description or ''}".strip())
             mend.setdefault(name, None)

@@ -159,7 +159,8 @@ def check_settings(job: Job) -> None:
     refuse_if(
         not job.recurring and (job.max_runs or 1) > 1,
         "This job fires once, so `max_runs` above 1 cannot be met. Make it recur, or drop it.",
-        max_runs=1,
+        max_runs=None,
+        clear="max_runs",
     )
 
 

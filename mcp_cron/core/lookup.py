@@ -7,6 +7,8 @@ from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.text import quoted
 from mcp_cron.errors import Call, CronError
 
+SHORT_ID = 8  # characters, as the command line shows one
+
 
 def same_name(name: str | None, other: str) -> bool:
     return name is not None and name.casefold() == other.casefold()
@@ -59,6 +61,13 @@ def no_such_job(agenda: Agenda, reference: str) -> CronError:
             f"The job {quoted(reference)} {fate}",
             instead=Call("list_runs", {"job_id": reference}),
         )
+    if meant := _job_id_meant(agenda, reference.lower()):
+        return CronError(
+            "not_found",
+            f"{quoted(reference)} is a run's id, or only the start of a job's. That job's id is "
+            f"{meant}.",
+            mend={"job_id": meant},
+        )
     names = [job.name for job in agenda.jobs.values() if job.name]
     guess = "".join(f" Is it {name!r}?" for name in get_close_matches(reference[:200], names, 1))
     return CronError(
@@ -68,9 +77,26 @@ def no_such_job(agenda: Agenda, reference: str) -> CronError:
     )
 
 
+def entry_with_id(agenda: Agenda, event_id: str) -> Event | Run | None:
+    return agenda.events.get(event_id) or agenda.runs.get(event_id)
+
+
+def _job_id_meant(agenda: Agenda, reference: str) -> str | None:
+    if entry := entry_with_id(agenda, reference):
+        return entry.job_id
+    begun = [job_id for job_id in agenda.jobs if job_id.startswith(reference)]
+    return begun[0] if len(begun) == 1 and len(reference) >= SHORT_ID else None
+
+
 def find_entry(agenda: Agenda, event_id: str) -> Event | Run:
-    if entry := agenda.events.get(event_id) or agenda.runs.get(event_id):
+    if entry := entry_with_id(agenda, event_id):
         return entry
+    if recorded_job_ids(agenda, event_id):
+        raise CronError(
+            "not_found",
+            f"{quoted(event_id)} names a job, not an event. Each of its runs has its own event_id.",
+            instead=Call("list_runs", {"job_id": event_id}),
+        )
     raise CronError(
         "not_found",
         f"No event or run on record has the id {quoted(event_id)}.",

@@ -54,8 +54,11 @@ def _mended(call: Call, fault: CronError) -> Call:
 
 
 def _completed(tool: Tool, arguments: Mapping[str, object]) -> Call:
-    kept = {name: value for name, value in arguments.items() if value is not None}
-    for name, field in tool.arguments.model_fields.items():
+    fields = tool.arguments.model_fields
+    kept = {
+        name: value for name, value in arguments.items() if value is not None and name in fields
+    }
+    for name, field in fields.items():
         if field.is_required():
             kept.setdefault(name, tool.example[name])
     return Call(tool.name, kept)

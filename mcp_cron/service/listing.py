@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, ListCron, ListRuns
-from mcp_cron.core.lookup import find_job, no_such_job, recorded_job_ids
+from mcp_cron.core.lookup import entry_with_id, find_job, no_such_job, recorded_job_ids
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.errors import CronError
 from mcp_cron.service.views import next_run_of, status_of
@@ -29,7 +29,8 @@ def page_of_runs(agenda: Agenda, request: ListRuns) -> tuple[list[Event | Run], 
     if request.job_id:
         job_ids = recorded_job_ids(agenda, request.job_id)
         # A job that has ended may have no runs left; an unknown name is more likely a slip.
-        if not job_ids and not LOOKS_LIKE_ID.fullmatch(request.job_id):
+        of_a_run = entry_with_id(agenda, request.job_id.lower())
+        if not job_ids and (of_a_run or not LOOKS_LIKE_ID.fullmatch(request.job_id)):
             raise no_such_job(agenda, request.job_id)
         entries = [entry for entry in entries if entry.job_id in job_ids]
     if request.status:

@@ -67,6 +67,21 @@ def test_a_report_keeps_its_outcome_and_result_and_a_stale_one_is_not_made_an_en
     assert desk.suggestion("ack_event", **event, outcome="working", attempt=2)[0] == "list_runs"
 
 
+def test_one_kind_of_id_given_for_another_is_pointed_out(desk):
+    job = {"job_id": desk.cron()["id"]}
+    event_id = desk.fire_cron(**job)["event"]["event_id"]
+    for tool in ("cancel_cron", "list_runs"):
+        assert desk.suggestion(tool, job_id=event_id) == (tool, job)
+        assert desk.suggestion(tool, job_id=job["job_id"][:8]) == (tool, job)
+    assert desk.suggestion("claim_events", event_id=job["job_id"]) == ("list_runs", job)
+
+
+def test_a_stored_option_that_is_in_the_way_is_cleared(desk):
+    desk.run(desk.cron(name="ferns", max_runs=3))
+    _, offered = desk.suggestion("update_cron", **JOB, recurring=False)
+    assert offered == JOB | {"recurring": False, "clear": "max_runs"}
+
+
 def test_a_long_prompt_is_not_said_back(desk):
     _, offered = desk.suggestion("schedule_timer", prompt="x" * 9000, durable=True, after="20")
     assert offered["prompt"] == "<the same prompt>"
