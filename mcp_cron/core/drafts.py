@@ -164,8 +164,12 @@ def check_settings(job: Job) -> None:
     )
 
 
+def may_recur(caller: Caller, limits: Limits) -> bool:
+    return limits.allow_nested or not caller.in_scheduled_turn
+
+
 def check_not_nested(caller: Caller, limits: Limits) -> None:
-    if caller.in_scheduled_turn and not limits.allow_nested:
+    if not may_recur(caller, limits):
         raise CronError(
             "not_allowed",
             "A scheduled turn may not start or prolong recurring work, which could multiply "

@@ -11,6 +11,7 @@ from mcp_cron.core.drafts import (
     check_not_nested,
     check_settings,
     check_will_fire,
+    may_recur,
     new_secret,
     stamped,
     watching_from,
@@ -60,7 +61,10 @@ def update(
     if rescheduled or (resuming and job.recurring):
         why = "the job was paused" if job.state == "paused" else "its schedule was changed"
         edited = _with_progress(edited, _passed_over(agenda, job, why, now))
-    edited = stamped(_with_next_run(job, edited, rescheduled, now, limits), now, limits)
+    edited = _with_next_run(job, edited, rescheduled, now, limits)
+    # Or a job could outlive --max-age for ever, by rewording itself on each run.
+    if may_recur(caller, limits) or not (edited.recurring and job.max_age_at_utc):
+        edited = stamped(edited, now, limits)
     if resuming:
         edited = watching_from(edited, now)
         edited = replace(edited, state="active", state_reason=None, failures=0, echoes=0)

@@ -1,6 +1,10 @@
 """`update_cron`."""
 
+from datetime import timedelta
+
 import pytest
+
+from tests.support.desk import Desk
 
 
 def edit(desk, job, **changes):
@@ -95,3 +99,12 @@ def test_an_interval_in_other_words_does_not_move_the_next_run(desk):
     desk.wait("10m")
     assert edit(desk, job, every="60 minutes")["next_run_at_utc"] == "2026-06-01T09:00:00Z"
     assert edit(desk, job, every="2h")["next_run_at_utc"] == "2026-06-01T10:10:00Z"
+
+
+def test_only_an_edit_from_outside_a_scheduled_turn_renews_max_age():
+    desk = Desk(max_age=timedelta(hours=2))
+    job = desk.timer(every="1h")
+    desk.wait("1h")
+    in_a_turn = desk.seen_by(in_scheduled_turn=True)
+    assert edit(in_a_turn, job, prompt="Again")["expires_at_utc"] == "2026-06-01T10:00:00Z"
+    assert edit(desk, job, prompt="Once more")["expires_at_utc"] == "2026-06-01T11:00:00Z"
