@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bundle
+.PHONY: demo test lint bench torture soak fuzz bundle
 
 demo: .venv/.product
 	@$(BIN)/mcp-cron demo
@@ -17,6 +17,15 @@ lint: .venv/.test .venv/.lint
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+torture: .venv/.test
+	$(BIN)/python -m torture $(ARGS)
+
+soak: .venv/.test
+	$(BIN)/python -m torture.soak $(ARGS)
+
+fuzz: .venv/.fuzz
+	$(BIN)/python -m torture.fuzz $(ARGS)
 
 bundle: .venv/.test
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python bundle/build.py

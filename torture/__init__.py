@@ -1,0 +1,1 @@
+"""Evidence that nothing is lost or doubled under faults. See docs/faults.md."""

@@ -1,0 +1,79 @@
+"""`python -m torture`, which `make torture` runs."""
+
+import shutil
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from torture import isolation
+from torture.checker import Facts, check
+from torture.checker.slots import slots_run
+from torture.faults import CALM, FAULTS
+from torture.history import Reader
+from torture.planted import BUGS
+from torture.stores import STORES
+from torture.trial import HISTORY, run_trial
+
+PLANTED = "planted"
+BESIDE_A_BUG = {FAULTS["kill"]: 2, CALM: 30}
+FINDINGS_SHOWN = 10
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice([*FAULTS, PLANTED]))
+@click.option("--store", "stores", multiple=True, default=STORES, type=click.Choice(list(STORES)))
+@click.option("--seed", default=1, help="Of the workload and the faults.")
+@click.option("--short", is_flag=True, help="A little of each fault, all in one trial.")
+@click.option("--times", type=click.IntRange(min=1), help="How often to apply each fault.")
+def main(names, stores, seed, short, times):
+    """Run the named faults, or all, on each store, and check what was recorded."""
+    isolation.enter()
+    names = names or [*FAULTS, PLANTED]
+    passed = []
+    for store in stores:
+        doses = {
+            name: {fault: times or (fault.short if short else fault.full)}
+            for name, fault in FAULTS.items()
+            if name in names and store in fault.stores
+        }
+        if short and doses:
+            doses = {"short": {fault: n for dose in doses.values() for fault, n in dose.items()}}
+        passed += [judge(name, store, faults, seed) for name, faults in doses.items()]
+        for bug in BUGS if PLANTED in names else ():
+            passed.append(judge(f"planted {bug!r}", store, BESIDE_A_BUG, seed, bug))
+    raise SystemExit(0 if all(passed) else 1)
+
+
+def judge(name, store, faults, seed, bug=None):
+    """Run a trial and report on it. With a planted bug, it passes only if that is found."""
+    work, began = Path(tempfile.mkdtemp(prefix="torture-")), time.monotonic()
+    work.chmod(0o711)  # the database may run as another user
+    run_trial(work, store, faults, seed, bug)
+    facts = Facts(Reader(work / HISTORY).news())
+    findings = check(facts)
+    kinds = Counter(finding.kind for finding in findings)
+    passed = bug in kinds if bug else not findings
+
+    seconds = time.monotonic() - began
+    click.echo(f"{'ok' if passed else 'FAILED':<6} {name}, {store}, seed {seed}: {seconds:.0f} s")
+    work_done = {
+        "jobs": len(facts.jobs),
+        "slots": sum(map(len, slots_run(facts).values())),
+        "events": len(facts.events),
+        "claims": sum(map(len, facts.claims.values())),
+    }
+    for counts in filter(None, (work_done, facts.tally, kinds)):
+        click.echo(f"       {', '.join(f'{n:,} {what}' for what, n in counts.items())}")
+    if passed:
+        shutil.rmtree(work)
+    else:
+        for finding in findings[:FINDINGS_SHOWN]:
+            click.echo(f"       {finding.kind}: {finding.text}")
+        click.echo(f"       The history and the logs are in {work}")
+    return passed
+
+
+main()

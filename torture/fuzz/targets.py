@@ -1,0 +1,173 @@
+"""Each target reads bytes as one kind of input, and then uses what it read as the product would."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import NamedTuple, get_args
+
+from mcp_cron.core import arguments
+from mcp_cron.core.advance import adopt, advance
+from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.times import parse_time
+from mcp_cron.errors import Code, CronError
+from mcp_cron.importers import formats
+from mcp_cron.importers.admission import admit
+from mcp_cron.importers.reading import Reading
+from mcp_cron.service.service import Service
+from mcp_cron.stores.memory import MemoryStore
+from mcp_cron.stores.snapshot import SnapshotCodec
+from mcp_cron.stores.whole import Page
+
+START = parse_time("2027-03-13T12:00:00Z", None)  # the day before New York changes its clocks
+ZONE = "America/New_York"
+
+
+class Desk:
+    """The product on a store in memory."""
+
+    def __init__(self):
+        self.now = START
+        self.store = MemoryStore(lambda: self.now)
+        self.service = Service(self.store)
+
+    def schedule(self, request, **given):
+        self.service.schedule(Caller(), request.parse({"prompt": "p", "durable": True, **given}))
+
+    def live(self, *days):
+        """Let time pass. Nothing that was once accepted may be refused here."""
+        try:
+            for identity in self.store.summaries():
+                self.store.update(identity, lambda agenda, now: adopt(agenda, now, Limits()))
+            for day in days:
+                self.now = START + timedelta(days=day)
+                self.store.sweep(lambda agenda, now: advance(agenda, now, Limits()))
+                for identity in self.store.summaries():
+                    self._consume(Caller(identity, runner=True))
+            SnapshotCodec().decode(self.saved(), "what was saved")
+        except CronError as error:
+            raise AssertionError(f"refused after it was accepted: {error}") from error
+
+    def _consume(self, caller):
+        self.service.list_jobs(caller, arguments.ListCron())
+        self.service.list_runs(caller, arguments.ListRuns())
+        events = self.service.claim(caller, arguments.ClaimEvents(max_events=3))["events"]
+        for event, outcome in zip(events, ("working", "retry", "failed"), strict=False):
+            report = {name: event[name] for name in ("event_id", "attempt")}
+            with suppress(CronError):  # a stored id may be one that no call can name
+                self.service.ack(caller, arguments.AckEvent.parse({**report, "outcome": outcome}))
+
+    def saved(self):
+        agendas = self.store.read_many(self.store.summaries())
+        return SnapshotCodec().encode({name: Page(it) for name, it in agendas.items()})
+
+
+def _texts(content):
+    """Up to three texts, one a line. Bad UTF-8 becomes half a surrogate pair, as in argv."""
+    return [*content.decode(errors="surrogateescape").split("\n", 2), "", ""][:3]
+
+
+def cron(content):
+    expression, zone, _ = _texts(content)
+    desk = Desk()
+    desk.schedule(arguments.ScheduleCron, cron=expression, timezone=zone or ZONE, recurring=True)
+    desk.live(400)
+
+
+def duration(content):
+    every, jitter, max_delay = _texts(content)
+    desk = Desk()
+    desk.schedule(arguments.ScheduleTimer, every=every, jitter=jitter, max_delay=max_delay)
+    desk.live(400)
+
+
+def time(content):
+    at, zone, expires_at = _texts(content)
+    desk = Desk()
+    desk.schedule(arguments.ScheduleTimer, at=at, timezone=zone, expires_at=expires_at)
+    desk.live(400)
+
+
+def _agendas_in(content):
+    pages = SnapshotCodec().decode(content, "state.json")
+    return {identity: page.agenda for identity, page in pages.items()}
+
+
+def state_file(content):
+    agendas = _agendas_in(content)
+    # The product's own layout is read by lines, and any other as a whole. They must agree.
+    try:
+        assert _agendas_in(content + b" ") == agendas
+    except CronError as error:
+        raise AssertionError(f"accepted only by lines: {error}") from error
+    desk = Desk()
+    for identity, agenda in agendas.items():
+        desk.store.put(identity, agenda)
+    desk.live(0, 3)
+
+
+def imported(wanted):
+    def read(content):
+        desk = Desk()
+        reading = Reading(Caller(), Limits(), START, lambda: ZONE)
+        formats.read(content, wanted, reading)
+        admit(desk.store, reading, enable=True, dry_run=False)
+        desk.live(3)
+
+    return read
+
+
+def _busy_snapshot():
+    """Jobs, open events and runs, as the product itself writes them."""
+    desk = Desk()
+    desk.schedule(arguments.ScheduleTrigger, source="webhook")
+    desk.schedule(arguments.ScheduleCron, cron="30 2 * * *", timezone=ZONE, recurring=True)
+    desk.schedule(arguments.ScheduleTimer, after="1h", name="once", expires_at="9d")
+    desk.schedule(arguments.ScheduleTimer, every="9h", jitter="1m", max_delay="2d", remember=True)
+    desk.live(1)
+    return desk.saved().decode()
+
+
+class Target(NamedTuple):
+    read: Callable[[bytes], None]
+    seeds: list[str]
+    is_json: bool = False
+
+    def accepts(self, content):
+        """False for a refusal that has a code and can be sent. Anything else is raised."""
+        try:
+            self.read(content)
+        except CronError as refusal:
+            if refusal.code not in get_args(Code) or not refusal.message.encode():
+                raise
+            return False
+        return True
+
+
+TARGETS = {
+    "cron": Target(
+        cron,
+        [
+            "*/5 9-17 1,L jan-jun 5#2",
+            "30 2 29 2 *\nAustralia/Lord_Howe",
+            "1 2 ? 4 L5\nutc",
+            "@daily",
+        ],
+    ),
+    "duration": Target(duration, ["1h30m\n90s\n2 hours", "P1DT2.5H", "36500d\n1 week, 2 days"]),
+    "time": Target(
+        time,
+        [
+            "7999-12-31T23:59:59.5-12:00",
+            "Mon 15 March 2027 9pm\nPacific/Kiritimati\n30d",
+            "2027-03-14 02:30\nAmerica/New_York\nMarch 1st, 2028 at 09:00",
+        ],
+    ),
+    "snapshot": Target(state_file, [_busy_snapshot()], is_json=True),
+    "crontab": Target(
+        imported("crontab"),
+        [
+            "# jobs\nMAILTO=me\nCRON_TZ='Asia/Tokyo'\n0 9 * * 1-5 Report 5\\% of it%Thanks\n",
+            "@hourly Check the build\r\n*/5 * 1 * * root true\r\n",
+        ],
+    ),
+}

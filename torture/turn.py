@@ -1,0 +1,36 @@
+"""What a runner starts for each event: `python -m torture.turn HISTORY RUNNER`."""
+
+import os
+import re
+import sys
+import time
+
+from torture.history import Recorder
+
+TURN_SECONDS = 0.15
+
+
+def main(history, runner):
+    message = sys.stdin.read()
+    if not message:  # the runner was killed before it could hand it over
+        return
+
+    def number(pattern, otherwise):
+        found = re.search(pattern, message)
+        return int(found[1].replace(",", "")) if found else otherwise
+
+    event = {
+        "event_id": os.environ["MCP_CRON_EVENT_ID"],
+        "job_id": os.environ["MCP_CRON_JOB_ID"],
+        "slot_at_utc": re.search(r"\(([-\d]+T[:\d]+Z)\)", message)[1],
+        "attempt": number(r"\(attempt (\d+)\)", 1),
+        "missed": number(r"([\d,]+) missed slot", 0),
+    }
+    recorder = Recorder(history, runner)
+    recorder.write("turn", event=event)
+    time.sleep(TURN_SECONDS)
+    recorder.write("turn done", event_id=event["event_id"])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
