@@ -87,7 +87,7 @@ def _wake_event(agenda: Agenda, event: Event, now: datetime) -> None:
 def _skip_late(agenda: Agenda, event: Event, patience: timedelta, now: datetime) -> None:
     """Skip an event that waited too long. The first slot merged into it that is still in time
     takes its place."""
-    in_time = [slot for slot in event.merged_slots if slot + patience > now]
+    in_time = [slot for slot in event.merged_slots if slot <= now and now - slot < patience]
     skipped = replace(event, missed=event.missed - len(in_time))
     end_event(agenda, skipped, "skipped", now, reason=TOO_LATE)
     if in_time:

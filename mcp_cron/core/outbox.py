@@ -117,7 +117,7 @@ def settle(agenda: Agenda, now: datetime, limits: Limits) -> None:
 def _let_the_next_go(agenda: Agenda) -> None:
     for job_id in {event.job_id for event in agenda.events if event.behind}:
         line = [event for event in agenda.events.of(job_id) if not event.cancelled]
-        if all(event.behind for event in line):
+        if line and all(event.behind for event in line):
             agenda.events.put(replace(min(line, key=place_in_history), behind=False))
 
 

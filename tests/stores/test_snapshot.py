@@ -24,6 +24,7 @@ JOB = {
 }
 SECOND_JOB = JOB | {"id": "3c9d2e41-7b60-4a85-b1f2-6e8a0d5c4b37"}
 
+EARLIEST, LATEST = "1900-01-01T00:00:00Z", "9000-01-01T00:00:00Z"
 EVENT = {
     "event_id": "9a41f6c2-0d37-4e58-a6b9-27c5e8d1f304",
     "job_id": JOB["id"],
@@ -79,6 +80,19 @@ def test_a_job_moved_to_another_identity_may_run_a_slot_again(desk_on, tmp_path)
     desk_on(state(JOB | {"identity": "other"}, outbox=outbox)).sweep()
     reopened = FolderStore(tmp_path)
     assert [len(reopened.read(name).events) for name in ("default", "other")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "oddity",
+    [
+        {"behind": True, "cancelled": "by hand"},
+        {"slot_at_utc": LATEST, "skip_at_utc": EARLIEST, "merged_slots": [EARLIEST, LATEST]},
+    ],
+)
+def test_an_event_that_contradicts_itself_stops_no_job(desk_on, oddity):
+    desk = desk_on(state(JOB, outbox=[EVENT | oddity]))
+    desk.wait("1h")
+    assert desk.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
 
 
 def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
