@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import click
@@ -26,22 +26,21 @@ FINDINGS_SHOWN = 10
 @click.argument("names", nargs=-1, type=click.Choice([*FAULTS, PLANTED]))
 @click.option("--store", "stores", multiple=True, default=STORES, type=click.Choice(list(STORES)))
 @click.option("--seed", default=1, help="Of the workload and the faults.")
-@click.option("--short", is_flag=True, help="A little of each fault, all in one trial.")
+@click.option("--short", is_flag=True, help="A little of each fault, one after another.")
 @click.option("--times", type=click.IntRange(min=1), help="How often to apply each fault.")
 def main(names, stores, seed, short, times):
     """Run the named faults, or all, on each store, and check what was recorded."""
     isolation.enter()
-    names = names or [*FAULTS, PLANTED]
+    names = names or [*FAULTS, *([] if short else [PLANTED])]
     passed = []
     for store in stores:
-        doses = {
-            name: {fault: times or (fault.short if short else fault.full)}
-            for name, fault in FAULTS.items()
-            if name in names and store in fault.stores
-        }
-        if short and doses:
-            doses = {"short": {fault: n for dose in doses.values() for fault, n in dose.items()}}
-        passed += [judge(name, store, faults, seed) for name, faults in doses.items()]
+        trials = defaultdict(dict)
+        for name, fault in FAULTS.items():
+            if name in names and store in fault.stores:
+                # The clock always has a trial of its own, since faking it slows everything.
+                trial = "mixed" if short and "clock" not in fault.needs else name
+                trials[trial][fault] = times or (fault.short if short else fault.full)
+        passed += [judge(name, store, faults, seed) for name, faults in trials.items()]
         for bug in BUGS if PLANTED in names else ():
             passed.append(judge(f"planted {bug!r}", store, BESIDE_A_BUG, seed, bug))
     raise SystemExit(0 if all(passed) else 1)
