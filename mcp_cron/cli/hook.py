@@ -1,6 +1,7 @@
 """`mcp-cron hook`."""
 
 import os
+import select
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +15,8 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake import MODULES, answer
 from mcp_cron.hosts.wake.hook import Hook, json_object
 from mcp_cron.protocol import EVENT_ID_VARIABLE
+
+INPUT_SECONDS = 3
 
 
 @click.command("hook", epilog=f"AGENT is one of: {', '.join(MODULES)}")
@@ -31,7 +34,7 @@ def hook_command(
     The hooks that `mcp-cron install AGENT --wake` adds call this, with the host's JSON on
     standard input. The workspace is the host's, unless --workspace fixes one.
     """
-    said = json_object(b"" if sys.stdin.isatty() else sys.stdin.buffer.read())
+    said = json_object(_standard_input())
     if disabled or os.environ.get(EVENT_ID_VARIABLE):
         return
     try:
@@ -41,3 +44,12 @@ def hook_command(
     except (CronError, OSError) as error:
         # A host takes a failing hook for a reason to hold up the user's own turn.
         click.echo(f"mcp-cron: {error}", err=True)
+
+
+def _standard_input() -> bytes:
+    """A host writes at once. A script may pass on a pipe that nobody will write to or close."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return b""
+    if sys.platform != "win32" and not select.select([sys.stdin], [], [], INPUT_SECONDS)[0]:
+        return b""
+    return sys.stdin.buffer.read()

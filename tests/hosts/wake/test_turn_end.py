@@ -1,9 +1,11 @@
 import json
+import subprocess
 
 import pytest
 
 from mcp_cron.hosts.wake.turn_end import LONGEST_CHAIN
 from tests.support.owner import Owner
+from tests.support.programs import MCP_CRON
 
 every_agent = pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])
 
@@ -34,6 +36,15 @@ def test_each_ending_turn_takes_one_event(hook, owner, agent, occasion):
 def test_with_no_usable_input_the_workspace_is_the_current_folder(hook, owner, raw):
     owner.fire("Feed the cat")
     assert added_turn(hook("gemini", raw=raw))
+
+
+@pytest.mark.parametrize("redirection", ["", "<&-"])
+def test_an_input_that_is_silent_or_closed_is_not_waited_for(home, owner, redirection):
+    owner.fire("Feed the cat")
+    command = ["sh", "-c", f'"$0" hook gemini {redirection}', MCP_CRON]
+    with subprocess.Popen(command, cwd=home.project, env=home.env, stdin=subprocess.PIPE) as hook:
+        assert hook.wait(60) == 0
+    assert owner.statuses() == ["delivered"]
 
 
 def test_only_the_hosts_own_events_are_taken(hook, home, owner):
