@@ -24,6 +24,7 @@ def encode_record(record: Record) -> bytes:
 def first_problem(error: ValidationError) -> str:
     """What is wrong and where, without quoting the value."""
     fault = error.errors(include_url=False)[0]
-    problem = "unknown field" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
+    unknown = fault["type"] == "unexpected_keyword_argument"
+    problem = "unknown field" if unknown else fault["msg"].removeprefix("Value error, ")
     place = shorten(".".join(map(str, fault["loc"])), 80)
     return f"{problem} at {place!r}" if place else problem

@@ -140,6 +140,10 @@ def _refusal(error: ValidationError, content: bytes, file: object) -> CronError:
             return too_new(file, version, VERSION)
     if not content.strip():
         return unreadable(file, "it is empty")
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return unreadable(file, "it is not UTF-8")
     return unreadable(file, first_problem(error))
 
 

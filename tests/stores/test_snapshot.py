@@ -107,7 +107,8 @@ def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
     [
         (b"", "store_unreadable", "empty"),
         (state(JOB)[:-20], "store_unreadable", "Invalid JSON"),
-        (state(JOB).replace(b"Water", b"\xff\xfe"), "store_unreadable", "Invalid JSON"),
+        (state(JOB).replace(b"Water", b"\xff\xfe"), "store_unreadable", "not UTF-8"),
+        (state(JOB).decode().encode("utf-16"), "store_unreadable", "not UTF-8"),
         (b"[]", "store_unreadable", "object"),
         (b'{"version": 1}', "store_unreadable", "jobs"),
         (state(JOB, colour="red"), "store_unreadable", "unknown field at 'colour'"),
