@@ -13,8 +13,8 @@ from torture.session import read_reply
 from torture.stores import STORES
 from torture.wire import PATIENCE_SECONDS, Pipes, subscription, tool_request
 
-JOBS = 300  # each is due every second
-BATCH = 100
+JOBS = 200  # each is due every second
+BATCH = 200
 SAMPLES = 10
 
 

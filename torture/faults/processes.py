@@ -9,7 +9,7 @@ import psutil
 
 from torture.stores import Folder
 
-AIM_SECONDS = 0.3
+AIM_SECONDS = 0.2
 ROLES = {"stdio server": 3, "HTTP server": 2, "runner": 3, "stdio client": 1, "HTTP client": 2}
 
 
@@ -17,7 +17,7 @@ def kill(trial, times):
     """Mostly a process that has begun to work, and in a folder often one that holds the lock."""
     for _ in range(times):
         victim = _victim(trial, at_work=trial.dice.random() < 0.9)
-        trial.wait(trial.dice.uniform(0, 0.1))
+        trial.wait(trial.dice.uniform(0, 0.05))
         if isinstance(trial.store, Folder) and trial.dice.random() < 0.4:
             victim = _writer(trial) or victim
         _kill(trial, victim)
@@ -28,7 +28,7 @@ def _victim(trial, at_work=True):
         return [member for member in trial.cluster.members if member.has_worked or not at_work]
 
     def few_are_starting():
-        return sum(not member.has_worked for member in trial.cluster.product_members) <= 2
+        return sum(not member.has_worked for member in trial.cluster.product_members) <= 3
 
     trial.until(few_are_starting, "new processes to begin work")
     members = candidates()
