@@ -15,6 +15,10 @@ def slot(second):
     return f"2027-01-01T09:00:{second:02}Z"
 
 
+def claimed(second, *events):
+    return {"now_utc": slot(second), "events": events}
+
+
 class History:
     """A job with the slots 0, 2 and 4. Each call is answered a tenth of a second after `at`."""
 
@@ -41,7 +45,7 @@ class History:
 
     def claim(self, at, who, second, **details):
         event = self.event(second, **details)
-        self.call(at, who, "claim_events", {"lease_seconds": 3}, {"events": [event]})
+        self.call(at, who, "claim_events", {"lease_seconds": 3}, claimed(0, event))
         return event
 
     def ack(self, at, who, event, outcome, status=None):
@@ -74,6 +78,12 @@ def test_a_slot_that_never_ran_is_lost(seconds):
 def test_only_the_slots_before_a_jobs_next_are_owed():
     assert History().run(1, 0).findings(next_slot=2) == set()
     assert History().run(1, 0).findings(next_slot=4) == {"lost"}
+
+
+def test_a_job_that_is_stuck_in_the_past_has_lost_its_slots():
+    history = History().run(1, 0)
+    history.call(9, "auditor", "claim_events", {"lease_seconds": 3}, claimed(2))
+    assert history.findings(next_slot=2) == {"lost"}
 
 
 def test_an_event_stands_for_the_slots_merged_into_it():

@@ -58,11 +58,12 @@ class Facts:
         self.released = {}  # (event id, attempt): when its holder began to hand it back
         self.finished = set()  # worked to the end, or on record as dead
         self.closed = {}  # event id: when an ending was first confirmed
-        self.next_slots = None  # job id: its next slot, in the last listing
+        self.next_slots = None  # job id: from when its slots are still to come, at the end
         self.jumps = []  # when the store's clock was put forward, and by how much
         self.complaints = []
         self.tally = Counter()
         self._calls = {}
+        self._fired_through = 0
         self._free_since = {}
         for record in records:
             getattr(self, f"_on_{record['kind'].replace(' ', '_')}")(record)
@@ -131,6 +132,7 @@ class Facts:
         self.fired_jobs.add(result["event"]["job_id"])
 
     def _claim_events(self, call, result, ended):
+        self._fired_through = instant(result["now_utc"])  # a claim first fires what is due
         seconds = call["arguments"]["lease_seconds"]
         for event in result["events"]:
             self._saw(event)
@@ -153,4 +155,7 @@ class Facts:
 
     def _list_cron(self, _call, result, _ended):
         listed = (job for job in result["jobs"] if "next_run_at_utc" in job)
-        self.next_slots = {job["id"]: instant(job["next_run_at_utc"]) for job in listed}
+        self.next_slots = {
+            job["id"]: max(instant(job["next_run_at_utc"]), self._fired_through + 1)
+            for job in listed
+        }
