@@ -9,6 +9,7 @@ from textwrap import fill
 import anyio
 import click
 
+from mcp_cron.cli.output import styled
 from mcp_cron.errors import CronError
 
 PROMPT = "Check whether the build has finished, and tell me how it went."
@@ -65,7 +66,7 @@ async def _tell_the_story(store: str) -> None:
 
 
 def _step(words: str) -> None:
-    click.secho(f"\n{words}", bold=True)
+    click.echo(styled(f"\n{words}", bold=True))
 
 
 def _quote(text: str) -> None:
@@ -74,4 +75,4 @@ def _quote(text: str) -> None:
         wrapped = fill(
             line, WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
         )
-        click.secho(wrapped, fg="cyan")
+        click.echo(styled(wrapped, colour="cyan"))

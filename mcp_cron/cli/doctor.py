@@ -9,6 +9,7 @@ import click
 
 from mcp_cron.cli.install import store_flags
 from mcp_cron.cli.options import identity_option, json_option, store_option, workspace_option
+from mcp_cron.cli.output import styled
 from mcp_cron.core.text import counted, printable
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.doctor.finding import Finding
@@ -87,7 +88,7 @@ def _check_contents(store: Store, identity: str, flags: list[str]) -> Iterator[F
 def _show(findings: list[Finding], problems: int) -> None:
     width = max(len(finding.check) for finding in findings)
     for check, status, message, remedy in findings:
-        label = click.style(f"{status:7}", fg=COLOURS[status])
+        label = styled(f"{status:7}", colour=COLOURS[status])
         click.echo(f"{label}  {check:{width}}  {printable(message)}")
         if remedy:
             click.echo(f"{'':7}  {'':{width}}  To mend it: {printable(remedy)}")

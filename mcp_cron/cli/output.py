@@ -25,7 +25,7 @@ def on_terminal() -> bool:
     return sys.stdout.isatty()
 
 
-def _styled(text: str, *, colour: str | None = None, bold: bool | None = None) -> str:
+def styled(text: str, *, colour: str | None = None, bold: bool | None = None) -> str:
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not on_terminal()
     return text if plain or not (colour or bold) else click.style(text, fg=colour, bold=bold)
 
@@ -40,7 +40,7 @@ def hint(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    click.echo(f"{_styled('Warning:', colour='yellow')} {one_line(text)}")
+    click.echo(f"{styled('Warning:', colour='yellow')} {one_line(text)}")
 
 
 def print_json(value: Mapping[str, object], *, indent: int | None = 2) -> None:
@@ -53,7 +53,7 @@ def print_details(details: Mapping[str, object]) -> None:
     width = max(map(len, shown))
     for label, value in shown.items():
         text = printable(str(value).rstrip()).replace("\n", f"\n{'':{width}}{GAP}")
-        click.echo(f"{_styled(label.ljust(width), bold=True)}{GAP}{text}")
+        click.echo(f"{styled(label.ljust(width), bold=True)}{GAP}{text}")
 
 
 class Column(NamedTuple):
@@ -98,7 +98,7 @@ class Table:
             widths[widest] -= 1
 
     def print(self) -> None:
-        heading = _styled(self._line(self._titles), bold=True)
+        heading = styled(self._line(self._titles), bold=True)
         click.echo("\n".join([heading, *map(self._line, self._rows)]))
 
     def print_row(self, row: Sequence[str]) -> None:
@@ -110,6 +110,6 @@ class Table:
             if self._fitted and column.least and cell_len(text) > width:
                 text = set_cell_size(text, width - 1) + "…"
             colour = COLOURS.get(text) if column.coloured else None
-            cells.append(_styled(text, colour=colour) + " " * (width - cell_len(text)))
+            cells.append(styled(text, colour=colour) + " " * (width - cell_len(text)))
         shown = (cell for index, cell in enumerate(cells) if index not in self._hidden)
         return GAP.join(shown).rstrip()

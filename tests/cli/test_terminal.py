@@ -77,6 +77,12 @@ def test_colour_is_for_a_terminal_and_a_prompt_never_drives_it(person):
     assert "\x1b" not in person.run("list").stdout + person.run("list", "look").stdout
 
 
+@pytest.mark.parametrize("command", ["doctor", "demo"])
+def test_no_color_holds_beyond_the_tables(person, command):
+    assert "\x1b[" in person.on_terminal(command)
+    assert "\x1b" not in person.on_terminal(command, NO_COLOR="1")
+
+
 def test_rows_fit_a_terminal_and_are_whole_in_a_pipe(person):
     prompt = "日本語の長い説明 " * 15 + "end"
     person.add(prompt, "--name", "a rather long name for a job")
