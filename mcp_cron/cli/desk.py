@@ -19,7 +19,7 @@ from mcp_cron.cli.options import (
 from mcp_cron.cli.serving import local_caller, open_service
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.lookup import recorded_job_ids
-from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.policy import DEFAULT_IDENTITY, Caller, Limits
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.text import quoted
 from mcp_cron.errors import Call, CronError
@@ -118,7 +118,7 @@ def complete_job(ctx: click.Context, _: click.Parameter, start: str) -> list["Co
 
     try:
         store = open_service(ctx.params.get("store") or default_store()).store
-        jobs = store.read(ctx.params.get("identity") or "default").jobs.values()
+        jobs = store.read(ctx.params.get("identity") or DEFAULT_IDENTITY).jobs.values()
     except CronError:
         return []
     words = {job.name or job.id: job for job in jobs}

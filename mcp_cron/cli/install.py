@@ -12,6 +12,7 @@ from mcp_cron.cli.options import (
     store_option,
     workspace_option,
 )
+from mcp_cron.core.policy import DEFAULT_IDENTITY
 from mcp_cron.hosts.install.changes import Change, install_local, install_remote, uninstall
 from mcp_cron.hosts.install.declarations import HOSTS, Host
 from mcp_cron.hosts.install.hooks import HOOKS
@@ -117,7 +118,7 @@ def store_flags(address: StoreAddress, identity: str) -> list[str]:
     lacks_password = address.passfile and not address.passfile.exists()
     store = "YOUR_DATABASE_URL" if lacks_password else address.text
     flags = [] if store == default_store() else ["--store", store]
-    return flags if identity == "default" else [*flags, "--identity", identity]
+    return flags if identity == DEFAULT_IDENTITY else [*flags, "--identity", identity]
 
 
 def _runner_step(host: Host, flags: list[str]) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from mcp_cron.core.policy import DEFAULT_IDENTITY, IDENTITY_RULE, is_identity
 from mcp_cron.core.text import UNPRINTABLE
 
-IDENTITY_CHARACTERS = 200
 UP_TO_THE_SERVER = "is up to the server, so it cannot go with --url"
 
 
@@ -30,10 +30,10 @@ def _not_blank(_ctx: click.Context, _param: click.Parameter, text: str) -> str:
     return text
 
 
-def _identity(ctx: click.Context, param: click.Parameter, name: str) -> str:
-    if not name.isprintable() or len(name) > IDENTITY_CHARACTERS:
-        raise click.BadParameter(f"it must be at most {IDENTITY_CHARACTERS} printable characters.")
-    return _not_blank(ctx, param, name)
+def _identity(_ctx: click.Context, _param: click.Parameter, name: str) -> str:
+    if not is_identity(name):
+        raise click.BadParameter(f"give {IDENTITY_RULE}.")
+    return name
 
 
 def _workspace(_ctx: click.Context, _param: click.Parameter, folder: Path | None) -> Path | None:
@@ -54,7 +54,7 @@ identity_option = click.option(
     "--identity",
     callback=_identity,
     envvar="MCP_CRON_IDENTITY",
-    default="default",
+    default=DEFAULT_IDENTITY,
     show_default=True,
     metavar="NAME",
     help="Whose jobs these are.",

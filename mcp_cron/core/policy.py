@@ -18,7 +18,15 @@ PROMPT_BYTES = 16 * 1024
 RESULT_BYTES = 4 * 1024
 PAYLOAD_BYTES = 32 * 1024
 NAME_CHARACTERS = 200
+IDENTITY_CHARACTERS = 255  # OpenID Connect's limit for a subject
 LONGEST_WAIT_SECONDS = 50  # under the shortest tool timeout of any host
+
+DEFAULT_IDENTITY = "default"
+IDENTITY_RULE = f"1 to {IDENTITY_CHARACTERS} printable characters, with no space at either end"
+
+
+def is_identity(name: str) -> bool:
+    return 0 < len(name) <= IDENTITY_CHARACTERS and name.isprintable() and name == name.strip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +40,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Caller:
-    identity: str = "default"
+    identity: str = DEFAULT_IDENTITY
     workspace: str | None = None
     runner: bool = False
     in_scheduled_turn: bool = False

@@ -4,6 +4,7 @@ import secrets
 from hashlib import sha256
 from typing import NamedTuple
 
+from mcp_cron.core.policy import IDENTITY_RULE, is_identity
 from mcp_cron.core.text import quoted
 from mcp_cron.core.times import format_utc
 from mcp_cron.errors import CronError
@@ -13,7 +14,6 @@ KIND = "tokens"
 LATEST_REVOCATION = ("revocations", "latest")
 PREFIX = "mcpcron_"  # lets a secret scanner know one
 ID_CHARACTERS = 12
-IDENTITY_CHARACTERS = 255  # OpenID Connect's limit for a subject
 
 
 class Token(NamedTuple):
@@ -33,10 +33,6 @@ def digest_of(secret: str) -> str:
     return sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def is_identity(name: str) -> bool:
-    return 0 < len(name) <= IDENTITY_CHARACTERS and name.isprintable() and name == name.strip()
-
-
 class Tokens:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -46,8 +42,7 @@ class Tokens:
         if not is_identity(identity):
             raise CronError(
                 "invalid_argument",
-                f"{quoted(identity)} cannot be an identity. Give 1 to {IDENTITY_CHARACTERS} "
-                "printable characters, with no space at either end.",
+                f"{quoted(identity)} cannot be an identity. Give {IDENTITY_RULE}.",
             )
         secret = PREFIX + secrets.token_hex(32)
         token = Token(identity, digest_of(secret), format_utc(self._store.now()))

@@ -53,6 +53,14 @@ def test_a_mistake_is_named_and_nothing_is_written(person, args, status, code, c
     assert not list(person.folder.rglob("state.json"))
 
 
+@pytest.mark.parametrize(
+    ("name", "valid"), [("a" * 255, True), ("a" * 256, False), ("ada ", False), ("", False)]
+)
+def test_the_flag_and_a_token_take_the_same_identities(person, name, valid):
+    person.run("token", "add", name, status=0 if valid else 1)
+    person.run("list", "--identity", name, status=0 if valid else 2)
+
+
 def test_without_json_a_mistake_goes_to_standard_error(person):
     refused = person.run("cancel", "nobody", status=1)
     assert (refused.stdout, refused.stderr[:11]) == ("", "not_found: ")

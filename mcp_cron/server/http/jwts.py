@@ -14,10 +14,10 @@ import jwt
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 
+from mcp_cron.core.policy import is_identity
 from mcp_cron.errors import CronError
 from mcp_cron.server.http.gate import Grant
 from mcp_cron.server.http.logs import fields
-from mcp_cron.service.tokens import is_identity
 
 log = logging.getLogger(__name__)
 
