@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from mcp_cron.cli.local_time import distance, zone_or_machine
-from mcp_cron.cli.options import json_option, timezone_option
+from mcp_cron.cli.options import ignoring_scope, json_option, timezone_option
 from mcp_cron.cli.output import print_json, say, warn
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.clock import system_clock
@@ -33,10 +33,7 @@ from mcp_cron.core.times import (
     help="How many times to show.  [default: 5]",
 )
 @json_option
-# For scripts that pass the same options to every command.
-@click.option("--store", hidden=True, expose_value=False)
-@click.option("--identity", hidden=True, expose_value=False)
-@click.option("--workspace", hidden=True, expose_value=False)
+@ignoring_scope
 def explain_command(
     cron: tuple[str, ...], timezone: str | None, after: str | None, count: int, as_json: bool
 ) -> None:

@@ -9,6 +9,7 @@ from mcp_cron.cli.options import (
     default_store,
     identity_option,
     json_option,
+    print_option,
     store_option,
     workspace_option,
 )
@@ -20,9 +21,6 @@ from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line
 
 agent_argument = click.argument(
     "agent", type=click.Choice(list(HOSTS), case_sensitive=False), metavar="AGENT"
-)
-print_option = click.option(
-    "--print", "only_print", is_flag=True, help="Only show it, and change nothing."
 )
 AGENTS = f"\b\nAGENT is one of:\n  {', '.join(HOSTS)}"
 

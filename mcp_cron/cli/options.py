@@ -1,5 +1,6 @@
 """The options that commands share. Each is also an environment variable."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -65,6 +66,18 @@ workspace_option = click.option(
     envvar="MCP_CRON_WORKSPACE",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     help="The project folder that jobs belong to.",
+)
+
+
+def ignoring_scope(command: Callable[..., None]) -> Callable[..., None]:
+    """Accept the three options above, for scripts that pass them to every command."""
+    for name in ("--store", "--identity", "--workspace"):
+        command = click.option(name, hidden=True, expose_value=False)(command)
+    return command
+
+
+print_option = click.option(
+    "--print", "only_print", is_flag=True, help="Only show it, and change nothing."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 timezone_option = click.option(

@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from mcp_cron.cli.install import print_option
 from mcp_cron.cli.options import (
     UP_TO_THE_SERVER,
     identity_option,
+    ignoring_scope,
     json_option,
+    print_option,
     refuse_flags,
     store_option,
 )
@@ -114,6 +115,7 @@ def _checked(ctx: click.Context, arguments: list[str]) -> tuple[bool, list[str]]
 
 @service_command.command()
 @json_option
+@ignoring_scope
 def status(as_json: bool) -> None:
     """Say whether the runner's service is running. Exits 1 if it is not."""
     manager = system_manager()
@@ -128,14 +130,15 @@ def status(as_json: bool) -> None:
 
 
 @service_command.command()
+@print_option
 @json_option
-def uninstall(as_json: bool) -> None:
+@ignoring_scope
+def uninstall(only_print: bool, as_json: bool) -> None:
     """Stop the runner and remove its service. Your jobs stay."""
     manager = system_manager()
-    removed = manager.uninstall()
-    _report(
-        manager, [f"Removed {manager.path}" if removed else "No service is installed."], as_json
-    )
+    found = manager.path.exists() if only_print else manager.uninstall()
+    verb = "Would remove" if only_print else "Removed"
+    _report(manager, [f"{verb} {manager.path}" if found else "No service is installed."], as_json)
 
 
 def _show(files: dict[Path, str], as_json: bool) -> None:

@@ -59,3 +59,14 @@ def test_the_service_takes_its_variables_along_and_prints_no_secret(site):
     assert {"Environment=MCP_CRON_TOKEN=hunter2", "Environment=MCP_CRON_TIMEOUT=5m"} <= lines
     assert "--identity" not in unit.read_text()
     assert stat.S_IMODE(unit.stat().st_mode) == 0o600
+
+
+@on_systemd
+def test_print_keeps_the_service_and_the_shared_options_are_accepted(site):
+    calls = site.home.stand_in("systemctl")
+    site.home.run("service", "install", *site.flags, "--", "true")
+    before = site.home.files(), calls()
+    shown = site.home.run("service", "uninstall", "--print", *site.flags).stdout
+    assert shown.startswith("Would remove ")
+    assert (site.home.files(), calls()) == before
+    assert site.home.json("service", "status", *site.flags, "--identity", "ada")["running"]
