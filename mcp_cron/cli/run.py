@@ -16,6 +16,7 @@ from mcp_cron.cli.options import (
     UP_TO_THE_SERVER,
     default_store,
     identity_option,
+    json_option,
     refuse_flags,
     store_option,
     workspace_option,
@@ -29,7 +30,7 @@ from mcp_cron.runner import courier
 from mcp_cron.runner.announcer import announce
 from mcp_cron.runner.bell import Bell
 from mcp_cron.runner.ceiling import Ceiling
-from mcp_cron.runner.console import ConsoleHandler, say
+from mcp_cron.runner.console import ConsoleHandler, Progress, say
 from mcp_cron.runner.herald import heralding
 from mcp_cron.runner.local import local_source
 from mcp_cron.runner.loop import Runner
@@ -71,6 +72,7 @@ OF_THE_SERVER = (
 @identity_option
 @workspace_option
 @limit_options
+@json_option
 def run_command(
     once: bool,
     timeout: timedelta,
@@ -79,6 +81,7 @@ def run_command(
     batch: int,
     notify_on: str,
     workspace: Path | None,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """Start an agent or a command for each due prompt, with every app closed.
@@ -94,19 +97,25 @@ def run_command(
     """
     bell = _stopped_by_signals()
     program, couriers = check_options()
+    progress = Progress(as_json)
     logging.basicConfig(handlers=[ConsoleHandler()])
     with _source(options, takes_work=bool(program)) as source:
         news = partial(on_record, source, results=notify_on == "all", waiting=not program)
         with heralding(source, couriers, news, bell) as tell:
             if not once:
                 doing = f"Starting {program.words[0]} for" if program else "Only announcing"
-                say(f"{doing} each prompt that falls due in {source.location}")
+                say(f"{doing} each prompt that falls due in {source.location}", err=as_json)
             if not program:
-                announce(source, bell, once=once)
+                announce(source, bell, progress, once=once)
                 return
             folder = workspace or Path.cwd()
             settings = Settings(
-                program=program, folder=folder, timeout=timeout, batch=batch, interrupt=interrupt
+                program=program,
+                folder=folder,
+                timeout=timeout,
+                batch=batch,
+                interrupt=interrupt,
+                progress=progress,
             )
             ceiling = Ceiling(source.shelf, source.key, max_turns_per_day)
             Runner(source, settings, ceiling, bell, once=once, tell=tell).run()

@@ -1,5 +1,6 @@
 """`mcp-cron ui`."""
 
+import json
 import os
 import webbrowser
 from threading import Thread
@@ -7,7 +8,7 @@ from typing import Any
 
 import click
 
-from mcp_cron.cli.options import identity_option, store_option
+from mcp_cron.cli.options import identity_option, json_option, store_option
 from mcp_cron.cli.serving import flag, limit_options, open_service
 
 EXAMPLES = """\b
@@ -27,7 +28,10 @@ Examples:
 @flag("--no-browser", is_flag=True, help="Only print the address.")
 @limit_options
 @flag("--disabled", is_flag=True, help="Fire no jobs.")
-def ui_command(store: str, identity: str, port: int, no_browser: bool, **settings: Any) -> None:
+@json_option
+def ui_command(
+    store: str, identity: str, port: int, no_browser: bool, as_json: bool, **settings: Any
+) -> None:
     """Open the dashboard in a browser: what needs you, what ran and what is coming.
 
     It listens on this machine only, until Ctrl+C. The address that it prints holds its token.
@@ -35,7 +39,7 @@ def ui_command(store: str, identity: str, port: int, no_browser: bool, **setting
     from mcp_cron.server.dashboard.local import serve_dashboard
 
     def announce(address: str) -> None:
-        click.echo(address)
+        click.echo(json.dumps({"url": address}) if as_json else address)
         click.echo("The dashboard is at this address until you press Ctrl+C.", err=True)
         if not no_browser:
             os.environ.pop("TERM", None)  # or a text browser might take over the terminal

@@ -4,12 +4,12 @@ from math import inf
 
 from mcp_cron.errors import CronError
 from mcp_cron.runner.bell import Bell
-from mcp_cron.runner.console import Outage, say, title
+from mcp_cron.runner.console import Outage, Progress
 from mcp_cron.runner.notices import of_waiting
 from mcp_cron.runner.source import RETRY_SECONDS, Source
 
 
-def announce(source: Source, bell: Bell, *, once: bool) -> None:
+def announce(source: Source, bell: Bell, progress: Progress, *, once: bool) -> None:
     outage = Outage()
     said: set[str] = set()
     source.watch(bell.ring)
@@ -27,7 +27,7 @@ def announce(source: Source, bell: Bell, *, once: bool) -> None:
         outage.over()
         for key, event in waiting.items():
             if key not in said:
-                say(f"{'waiting':<9} {title(event)}")
+                progress.show("waiting", event)
         said = set(waiting)
         if once:
             return

@@ -1,19 +1,48 @@
 """What the runner prints: a line for each thing that happens."""
 
+import json
 import logging
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import click
 
 from mcp_cron.core.text import one_line, printable, shorten
+from mcp_cron.core.times import floor_second, format_utc
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import EventView, JobView, RunView
 
 
 def say(text: str, *, err: bool = False) -> None:
+    _print(f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S}  {printable(text)}", err=err)
+
+
+def _print(line: str, *, err: bool = False) -> None:
     with suppress(OSError):  # work goes on when nobody is reading
-        click.echo(f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S}  {printable(text)}", err=err)
+        click.echo(line, err=err)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What becomes of each event, on standard output: for a person, or as JSON."""
+
+    as_json: bool
+
+    def show(
+        self, status: str, event: EventView, detail: str = "", seconds: float | None = None
+    ) -> None:
+        if self.as_json:
+            now = format_utc(floor_second(datetime.now(UTC)))
+            which = {
+                "event_id": event["event_id"],
+                "job_id": event["job_id"],
+                "name": event["name"],
+            }
+            _print(json.dumps({"now_utc": now, **which, "status": status, "detail": detail}))
+            return
+        line = f"{status:<9} {title(event)}" + ("" if seconds is None else f" ({seconds:.1f} s)")
+        say(f"{line}: {gist(detail, 200)}" if detail else line)
 
 
 def title(work: EventView | JobView | RunView) -> str:

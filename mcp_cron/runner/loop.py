@@ -10,7 +10,7 @@ from mcp_cron.core.text import counted
 from mcp_cron.errors import CronError
 from mcp_cron.runner.bell import Bell
 from mcp_cron.runner.ceiling import Ceiling
-from mcp_cron.runner.console import Outage, gist, say, title
+from mcp_cron.runner.console import Outage, say, title
 from mcp_cron.runner.lease import LEASE_SECONDS, Lease
 from mcp_cron.runner.notices import Notice
 from mcp_cron.runner.picking import OncePicker, Picker
@@ -107,10 +107,10 @@ class Runner:
         for lease in leases:
             if self._deliver(lease, ending):
                 status, detail = _in_words(lease, ending)
-                line = f"{status:<9} {title(lease.event)} ({seconds:.1f} s)"
-                say(f"{line}: {gist(detail, 200)}" if detail else line)
+                self._settings.progress.show(status, lease.event, detail, seconds)
             else:
-                say(f"No report on {title(lease.event)} could be given. It will be run again.")
+                text = f"No report on {title(lease.event)} could be given. It will be run again."
+                say(text, err=True)
 
     def _deliver(self, lease: Lease, ending: Ending) -> bool:
         """Keep at it until the report is taken, or the runner has to end."""

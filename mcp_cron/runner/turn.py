@@ -14,7 +14,7 @@ from mcp_cron.core.records import Outcome
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import EVENT_ID_VARIABLE
 from mcp_cron.runner.bell import Bell
-from mcp_cron.runner.console import Outage, say, title
+from mcp_cron.runner.console import Outage, Progress
 from mcp_cron.runner.lease import RENEWAL_SECONDS, Lease
 from mcp_cron.runner.logs import Log
 from mcp_cron.runner.process import Process
@@ -34,6 +34,7 @@ class Settings:
     timeout: timedelta
     batch: int
     interrupt: bool
+    progress: Progress
 
 
 class Ending(NamedTuple):
@@ -80,7 +81,7 @@ class Turn:
             self._attend(process, log)
             on_start()
             for lease in self._leases:
-                say(f"{'running':<9} {title(lease.event)}")
+                self._settings.progress.show("running", lease.event)
             cut_short = self._watch(process, must_yield)
         finally:
             process.close()

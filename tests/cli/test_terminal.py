@@ -1,5 +1,6 @@
 """What holds for every command: help, errors, completion, colour and pipes."""
 
+import json
 import re
 import subprocess
 from importlib.metadata import version
@@ -11,7 +12,7 @@ from rich.cells import cell_len
 from mcp_cron.cli.root import SECTIONS, cli
 from tests.support.programs import MCP_CRON, program
 
-FOR_PEOPLE = [name for name in SECTIONS["Jobs"] if name != "ui"]
+FOR_PEOPLE = [*SECTIONS["Jobs"], "run"]
 
 
 @pytest.mark.parametrize("command", FOR_PEOPLE)
@@ -19,6 +20,11 @@ def test_help_has_an_example_and_offers_json(command):
     shown = CliRunner().invoke(cli, [command, "--help"]).output
     assert re.search(rf"Examples?:\n.*mcp-cron {command}\b", shown)
     assert "--json" in shown
+
+
+def test_ui_gives_its_address_as_json(person):
+    with person.started("ui", "--no-browser", "--json") as process:
+        assert json.loads(process.stdout.readline())["url"].startswith("http://127.0.0.1:")
 
 
 def test_the_version(person):

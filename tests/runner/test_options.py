@@ -1,5 +1,6 @@
 """The flags of `run`, which `service install` takes too."""
 
+import json
 import shlex
 import stat
 import sys
@@ -25,6 +26,15 @@ on_systemd = pytest.mark.skipif(sys.platform != "linux", reason="reads a systemd
 def test_both_refuse_the_same(site, command, flags, status, cause):
     assert cause in site.home.run(*command, *flags, status=status).stderr
     assert site.home.files() == {}
+
+
+def test_json_is_an_object_a_line(site):
+    event = site.fire(name="build")
+    printed = site.once(None, "--json").stdout + site.once("echo green", "--json").stdout
+    lines = list(map(json.loads, printed.splitlines()))
+    steps = [(line["status"], line["detail"]) for line in lines]
+    assert steps == [("waiting", ""), ("running", ""), ("done", "green")]
+    assert {(line["event_id"], line["name"]) for line in lines} == {(event["event_id"], "build")}
 
 
 def test_a_service_cannot_run_once(site):
