@@ -19,6 +19,7 @@ from mcp_cron.core.times import (
     parse_time,
     with_midnight,
 )
+from mcp_cron.errors import CronError
 
 
 @click.command("explain")
@@ -49,7 +50,11 @@ def explain_command(
             'Put the expression in quotes, or the shell expands each *: "0 9 * * *"'
         )
     zone, now = zone_or_machine(timezone), floor_second(system_clock())
-    schedule = cron_schedule(cron[0], zone)
+    try:
+        schedule = cron_schedule(cron[0], zone)
+    except CronError as error:
+        # Left in, the argument's name would be shown as a flag that this command lacks.
+        raise CronError(error.code, error.message.removeprefix("cron ")) from None
     start = _start(after, zone, now) if after else now
     times, warnings = next_runs(cron[0], zone, start, count), schedule.warnings(start)
     if as_json:

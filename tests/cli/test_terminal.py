@@ -67,6 +67,10 @@ def test_the_flag_and_a_token_take_the_same_identities(person, name, valid):
     person.run("list", "--identity", name, status=0 if valid else 2)
 
 
+def test_explain_names_no_flag_that_it_lacks(person):
+    assert person.error("explain", "0 9 * *")["message"].startswith("'0 9 * *': it has 4 fields")
+
+
 def test_without_json_a_mistake_goes_to_standard_error(person):
     refused = person.run("cancel", "nobody", status=1)
     assert (refused.stdout, refused.stderr[:11]) == ("", "not_found: ")
