@@ -5,7 +5,7 @@ import re
 from mcp_cron.hosts.agents.reader import PASSING_STATUSES, Denial, Reader, Verdict
 
 # Codex reports an error only in words.
-STATUS = re.compile(r"\bstatus:? (\d{3})\b")
+STATUS = re.compile(r"(?:^|\bstatus:? |\bHTTP )(\d{3})\b")
 PASSING_WORDS = re.compile(
     "high demand|at capacity|rate limit|stream disconnected|connection failed|timed out",
     re.IGNORECASE,

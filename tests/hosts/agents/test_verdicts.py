@@ -192,6 +192,20 @@ def test_only_a_passing_model_error_is_retried(agent, status, outcome):
 
 
 @pytest.mark.parametrize(
+    ("message", "outcome"),
+    [
+        ("503 Service Unavailable", "retry"),
+        ("The provider answered HTTP 429", "retry"),
+        ("401 Unauthorized", "failed"),
+        ("The input is 512 tokens too long", "failed"),
+    ],
+)
+def test_codex_may_pass_on_a_providers_own_words_for_a_status(message, outcome):
+    record = {"type": "turn.failed", "error": {"message": message}}
+    assert verdict("codex", [record], 1) == (outcome, message)
+
+
+@pytest.mark.parametrize(
     ("agent", "record", "outcome"),
     [
         ("claude-code", claude_result(is_error=True, api_error="connection_failed"), "retry"),
