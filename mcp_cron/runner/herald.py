@@ -15,7 +15,8 @@ from mcp_cron.runner.bell import Bell
 from mcp_cron.runner.console import say
 from mcp_cron.runner.courier import Courier
 from mcp_cron.runner.notices import Notice, bundled
-from mcp_cron.runner.source import Source, digest
+from mcp_cron.runner.source import Source
+from mcp_cron.stores.base import shelf_key
 from mcp_cron.stores.files import make_private_folder
 
 KIND = "notices"
@@ -40,7 +41,7 @@ class Herald:
         self._source = source
         self._courier = courier
         self._news = news
-        self._key = f"{source.key}-{digest(courier.url)}"
+        self._key = f"{source.key}-{shelf_key(courier.url)}"
         self._unsaved: dict[str, float] | None = None
         self._own: dict[str, Notice] = {}
         self._retries: dict[str, _Retry] = {}

@@ -15,11 +15,11 @@ from mcp_cron.core.outbox import claim_order
 from mcp_cron.core.policy import Caller
 from mcp_cron.core.records import Event, Run, Status
 from mcp_cron.engine import running
-from mcp_cron.runner.source import digest
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import event_view, job_view, run_view, status_of
+from mcp_cron.stores.base import shelf_key
 
 WAIT_SECONDS = 3600
 LOOK_SECONDS = 0.5  # it idles all day, and a slot is known ahead, so only `fire` waits for this
@@ -43,7 +43,7 @@ class LocalSource:
         self._caller = caller
         self.location = self._store.location
         self.shelf = self._store.shelf
-        self.key = digest(caller.identity)
+        self.key = shelf_key(caller.identity)
         in_folder = Path(self.location).is_absolute()
         self.folder = (
             Path(self.location) if in_folder else user_data_path("mcp-cron", appauthor=False)

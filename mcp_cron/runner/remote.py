@@ -22,8 +22,8 @@ from mcp_cron.core.records import Status
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE
 from mcp_cron.protocol import INBOX, JOBS, LOG_META, RUNNER_META, RUNS
-from mcp_cron.runner.source import digest
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
+from mcp_cron.stores.base import shelf_key
 from mcp_cron.stores.folder_shelf import FolderShelf
 
 PATIENCE_SECONDS = 10  # a silent server holds up a stop or a timeout for this long
@@ -50,7 +50,7 @@ class RemoteSource:
         self.location = url
         self.folder = folder
         self.shelf = FolderShelf(folder)
-        self.key = digest(url, token)
+        self.key = shelf_key(url, token)
         self.environment: dict[str, str] = {}
         self._portal = portal
         self._token = token

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from hashlib import sha256
 from pathlib import Path
 from typing import Protocol
 
@@ -12,11 +11,6 @@ from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
 from mcp_cron.stores.base import Shelf
 
 RETRY_SECONDS = 1.0  # after a fault that may pass
-
-
-def digest(*parts: object) -> str:
-    """A key for the shelf, which gives away none of its parts."""
-    return sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 class Source(Protocol):

@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from hashlib import sha256
 from threading import Lock
 from typing import NamedTuple
 from uuid import uuid4
@@ -15,7 +14,7 @@ from uuid import uuid4
 from mcp_cron.core.policy import Caller
 from mcp_cron.core.records import Event, Job
 from mcp_cron.errors import CronError
-from mcp_cron.stores.base import Document, Store
+from mcp_cron.stores.base import Document, Store, shelf_key
 
 KIND = "consumers"
 LIFE_SECONDS = 90
@@ -28,10 +27,6 @@ class Consumer(NamedTuple):
 
     def takes(self, work: Job | Event) -> bool:
         return self.caller.takes(work) and (work.durable or self.in_this_process)
-
-
-def _digest(*parts: object) -> str:
-    return sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def _role(caller: Caller) -> Caller:
@@ -103,14 +98,14 @@ class Presence:
             del self._published[role]
 
     def _key(self, role: Caller) -> str:
-        return f"{_digest(role.identity)}-{self._process}-{_digest(role)}"
+        return f"{shelf_key(role.identity)}-{self._process}-{shelf_key(role)}"
 
     def consumers(self, identity: str) -> list[Consumer]:
         now = self._store.now().timestamp()
         found = [Consumer(role, True) for role in self._here(now) if role.identity == identity]
         # This only informs a note, so it must not fail a call that has already taken effect.
         with suppress(CronError):
-            for key, sign in self._store.shelf.items(KIND, _digest(identity)).items():
+            for key, sign in self._store.shelf.items(KIND, shelf_key(identity)).items():
                 if not _is_alive(sign, now):
                     self._store.shelf.delete(KIND, key)
                 elif self._process not in key:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
 from mcp_cron.core.agenda import Agenda, Answer, Rule
@@ -13,6 +14,11 @@ Document = dict[str, Any]
 class Pulse(NamedTuple):
     changed: frozenset[str]  # the identities that any process has changed since the last poll
     due_at: datetime | None  # when a sweep next has work
+
+
+def shelf_key(*parts: object) -> str:
+    """A key, or a piece of one, that gives away none of its parts."""
+    return sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 class Shelf(Protocol):
