@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mcp_cron.cli.options import (
-    default_store,
     identity_option,
     json_option,
     store_option,
@@ -24,6 +23,7 @@ from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.text import quoted
 from mcp_cron.errors import Call, CronError
 from mcp_cron.service.service import Service
+from mcp_cron.stores.opening import default_store
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from mcp_cron.cli.options import (
-    default_store,
     identity_option,
     json_option,
     print_option,
@@ -18,6 +17,7 @@ from mcp_cron.hosts.install.changes import Change, install_local, install_remote
 from mcp_cron.hosts.install.declarations import HOSTS, Host
 from mcp_cron.hosts.install.hooks import HOOKS
 from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line
+from mcp_cron.stores.opening import default_store
 
 agent_argument = click.argument(
     "agent", type=click.Choice(list(HOSTS), case_sensitive=False), metavar="AGENT"

@@ -8,14 +8,9 @@ from click.core import ParameterSource
 
 from mcp_cron.core.policy import DEFAULT_IDENTITY, IDENTITY_RULE, is_identity
 from mcp_cron.core.text import UNPRINTABLE
+from mcp_cron.stores.opening import default_store
 
 UP_TO_THE_SERVER = "is up to the server, so it cannot go with --url"
-
-
-def default_store() -> str:
-    from platformdirs import user_data_dir
-
-    return user_data_dir("mcp-cron", appauthor=False)
 
 
 def refuse_flags(*names: str, because: str) -> None:

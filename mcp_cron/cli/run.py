@@ -14,7 +14,6 @@ import click
 from mcp_cron.cli.imports import quick_imports
 from mcp_cron.cli.options import (
     UP_TO_THE_SERVER,
-    default_store,
     identity_option,
     json_option,
     refuse_flags,
@@ -38,7 +37,7 @@ from mcp_cron.runner.notices import on_record
 from mcp_cron.runner.programs import Program
 from mcp_cron.runner.source import Source
 from mcp_cron.runner.turn import Settings
-from mcp_cron.stores.opening import is_database
+from mcp_cron.stores.opening import folder_for
 
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 COUNT = click.IntRange(min=1)
@@ -161,8 +160,7 @@ def _source(options: dict[str, Any], *, takes_work: bool) -> AbstractContextMana
     with quick_imports():
         from mcp_cron.runner.remote import remote_source
 
-    folder = Path(default_store() if is_database(store) else store).expanduser().absolute()
-    return remote_source(endpoint(url), _token(), folder, takes_work=takes_work)
+    return remote_source(endpoint(url), _token(), folder_for(store), takes_work=takes_work)
 
 
 def _stopped_by_signals() -> Bell:

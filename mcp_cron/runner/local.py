@@ -4,9 +4,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from pathlib import Path
-
-from platformdirs import user_data_path
 
 from mcp_cron.core.advance import advance
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
@@ -20,6 +17,7 @@ from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import event_view, job_view, run_view, status_of
 from mcp_cron.stores.base import shelf_key
+from mcp_cron.stores.opening import folder_for, is_database
 
 WAIT_SECONDS = 3600
 LOOK_SECONDS = 0.5  # it idles all day, and a slot is known ahead, so only `fire` waits for this
@@ -44,12 +42,9 @@ class LocalSource:
         self.location = self._store.location
         self.shelf = self._store.shelf
         self.key = shelf_key(caller.identity)
-        in_folder = Path(self.location).is_absolute()
-        self.folder = (
-            Path(self.location) if in_folder else user_data_path("mcp-cron", appauthor=False)
-        )
+        self.folder = folder_for(store)
         # A turn starts in another folder, and a database's `location` lacks its password.
-        self.environment = {"MCP_CRON_STORE": self.location if in_folder else store}
+        self.environment = {"MCP_CRON_STORE": store if is_database(store) else self.location}
 
     def watch(self, on_change: Callable[[], None]) -> None:
         self._scheduler.listen(self._caller.identity, lambda _: on_change())

@@ -12,6 +12,12 @@ POSTGRES_URL = re.compile(r"\s*postgres(ql)?://", re.IGNORECASE)
 MEANT_FOR_A_DATABASE = re.compile(r"\w\w://|^\W*postgres(ql)?(:|//)|\bpassword\s*=", re.IGNORECASE)
 
 
+def default_store() -> str:
+    from platformdirs import user_data_dir
+
+    return user_data_dir("mcp-cron", appauthor=False)
+
+
 def is_database(location: str) -> bool:
     """Whether it names a PostgreSQL database. Otherwise it is a folder, or is refused."""
     if POSTGRES_URL.match(location):
@@ -21,10 +27,15 @@ def is_database(location: str) -> bool:
     return False
 
 
+def folder_for(location: str) -> Path:
+    """Where this machine keeps a store's files. A database's, such as logs, go in the default."""
+    return Path(default_store() if is_database(location) else location).expanduser().absolute()
+
+
 def open_store(location: str) -> Store:
     """It touches nothing yet, so a server starts even when its store is in trouble."""
     if not is_database(location):
-        return FolderStore(Path(location).expanduser().absolute())
+        return FolderStore(folder_for(location))
     try:
         from mcp_cron.stores.postgres.store import PostgresStore
     except ImportError as error:
