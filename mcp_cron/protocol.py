@@ -11,3 +11,7 @@ LOG_META = "mcp-cron/log"  # with `ack_event`: the file that holds the turn's ou
 
 # Set for a turn that the runner started.
 EVENT_ID_VARIABLE = "MCP_CRON_EVENT_ID"
+JOB_ID_VARIABLE = "MCP_CRON_JOB_ID"
+STORE_VARIABLE = "MCP_CRON_STORE"
+IDENTITY_VARIABLE = "MCP_CRON_IDENTITY"
+TURN_VARIABLES = (EVENT_ID_VARIABLE, JOB_ID_VARIABLE, STORE_VARIABLE, IDENTITY_VARIABLE)

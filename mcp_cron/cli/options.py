@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from mcp_cron.core.policy import DEFAULT_IDENTITY, IDENTITY_RULE, is_identity
 from mcp_cron.core.text import UNPRINTABLE
+from mcp_cron.protocol import IDENTITY_VARIABLE, STORE_VARIABLE
 from mcp_cron.stores.opening import default_store
 
 UP_TO_THE_SERVER = "is up to the server, so it cannot go with --url"
@@ -41,7 +42,7 @@ def _workspace(_ctx: click.Context, _param: click.Parameter, folder: Path | None
 store_option = click.option(
     "--store",
     callback=_not_blank,
-    envvar="MCP_CRON_STORE",
+    envvar=STORE_VARIABLE,
     default=default_store,
     metavar="FOLDER|URL",
     help="A folder or a postgresql:// URL.  [default: your data folder]",
@@ -49,7 +50,7 @@ store_option = click.option(
 identity_option = click.option(
     "--identity",
     callback=_identity,
-    envvar="MCP_CRON_IDENTITY",
+    envvar=IDENTITY_VARIABLE,
     default=DEFAULT_IDENTITY,
     show_default=True,
     metavar="NAME",

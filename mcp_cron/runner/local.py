@@ -12,6 +12,7 @@ from mcp_cron.core.outbox import claim_order
 from mcp_cron.core.policy import Caller
 from mcp_cron.core.records import Event, Run, Status
 from mcp_cron.engine import running
+from mcp_cron.protocol import STORE_VARIABLE
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
 from mcp_cron.service.service import Service
@@ -44,7 +45,7 @@ class LocalSource:
         self.key = shelf_key(caller.identity)
         self.folder = folder_for(store)
         # A turn starts in another folder, and a database's `location` lacks its password.
-        self.environment = {"MCP_CRON_STORE": store if is_database(store) else self.location}
+        self.environment = {STORE_VARIABLE: store if is_database(store) else self.location}
 
     def watch(self, on_change: Callable[[], None]) -> None:
         self._scheduler.listen(self._caller.identity, lambda _: on_change())

@@ -12,7 +12,12 @@ from typing import NamedTuple
 from mcp_cron.core.durations import describe_duration
 from mcp_cron.core.records import Outcome
 from mcp_cron.errors import CronError
-from mcp_cron.protocol import EVENT_ID_VARIABLE
+from mcp_cron.protocol import (
+    EVENT_ID_VARIABLE,
+    IDENTITY_VARIABLE,
+    JOB_ID_VARIABLE,
+    STORE_VARIABLE,
+)
 from mcp_cron.runner.bell import Bell
 from mcp_cron.runner.console import Outage, Progress
 from mcp_cron.runner.lease import RENEWAL_SECONDS, Lease
@@ -24,7 +29,7 @@ from mcp_cron.runner.source import RETRY_SECONDS, Source
 # A turn that is told of a cancel may be on its last line, having made that cancel itself.
 LAST_WORDS_SECONDS = 1.0
 # These are the runner's own. They would mislead a server in the turn, or hold a secret.
-NOT_PASSED_ON = ("MCP_CRON_STORE", "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY")
+NOT_PASSED_ON = (STORE_VARIABLE, "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +106,8 @@ class Turn:
         env |= self._source.environment
         env |= {
             EVENT_ID_VARIABLE: event["event_id"],
-            "MCP_CRON_JOB_ID": event["job_id"],
-            "MCP_CRON_IDENTITY": event["identity"],
+            JOB_ID_VARIABLE: event["job_id"],
+            IDENTITY_VARIABLE: event["identity"],
             "PWD": str(folder),  # some hosts trust it over the real one
         }
         name, *arguments = program.words

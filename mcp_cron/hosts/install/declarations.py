@@ -8,6 +8,7 @@ from pathlib import Path
 from mcp_cron.hosts.files import codex_folder, folder_in, gemini_folder, xdg_config_home
 from mcp_cron.hosts.install.config_file import Settings
 from mcp_cron.hosts.launch import TOKEN_VARIABLE
+from mcp_cron.protocol import TURN_VARIABLES
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,6 @@ def _http(url: str, token: str) -> Settings:
     return {"url": url, "headers": {"Authorization": f"Bearer {token}"}}
 
 
-# Codex hands a server only the variables that are listed, and these mark a scheduled turn.
-_TURN_VARIABLES = ["MCP_CRON_EVENT_ID", "MCP_CRON_JOB_ID", "MCP_CRON_STORE", "MCP_CRON_IDENTITY"]
-
 _HOSTS = (
     Host(
         name="claude-code",
@@ -81,7 +79,8 @@ _HOSTS = (
         title="Codex",
         files=lambda _: [codex_folder() / "config.toml"],
         section="mcp_servers",
-        local=lambda words: {**_command(words), "env_vars": _TURN_VARIABLES},
+        # It hands a server only the variables that are listed.
+        local=lambda words: {**_command(words), "env_vars": list(TURN_VARIABLES)},
         remote=lambda url: {"url": url, "bearer_token_env_var": TOKEN_VARIABLE},
         workspace=".",
         # Otherwise the server starts, and watches files, only once one of its tools is called.
