@@ -22,6 +22,7 @@ from mcp_cron.core.policy import DEFAULT_IDENTITY, Caller, Limits
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.text import quoted
 from mcp_cron.errors import Call, CronError
+from mcp_cron.service.presence import untaken
 from mcp_cron.service.service import Service
 from mcp_cron.stores.opening import default_store
 
@@ -66,7 +67,7 @@ class Desk:
     def is_unattended(self, work: Iterable[Job | Event]) -> bool:
         """Whether some of this work has no runner or waiting host to take it."""
         consumers = self.service.presence.consumers(self.caller.identity)
-        return not all(any(consumer.takes(item) for consumer in consumers) for item in work)
+        return bool(untaken(work, consumers))
 
 
 def label(record: Job | Event | Run) -> str:

@@ -5,10 +5,10 @@ import os
 import platform
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from uuid import uuid4
 
 from mcp_cron.core.policy import Caller
@@ -20,6 +20,8 @@ KIND = "consumers"
 LIFE_SECONDS = 90
 RENEWAL_SECONDS = 30
 
+Work = TypeVar("Work", bound=Job | Event)
+
 
 class Consumer(NamedTuple):
     caller: Caller
@@ -27,6 +29,11 @@ class Consumer(NamedTuple):
 
     def takes(self, work: Job | Event) -> bool:
         return self.caller.takes(work) and (work.durable or self.in_this_process)
+
+
+def untaken(work: Iterable[Work], consumers: Sequence[Consumer]) -> list[Work]:
+    """The work that none of these consumers would take."""
+    return [item for item in work if not any(consumer.takes(item) for consumer in consumers)]
 
 
 def _role(caller: Caller) -> Caller:

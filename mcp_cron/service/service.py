@@ -31,7 +31,7 @@ from mcp_cron.errors import Call, CronError
 from mcp_cron.service import notes, replies
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.paths import watched_path
-from mcp_cron.service.presence import Presence
+from mcp_cron.service.presence import Presence, untaken
 from mcp_cron.service.views import event_view, job_view, run_view, status_of
 from mcp_cron.stores.base import Store
 
@@ -204,7 +204,7 @@ class Service:
             note = f"{note} {notes.DISABLED}"
         elif applied.inbox and not (caller.in_scheduled_turn or caller.runner):
             consumers = self.presence.consumers(caller.identity)
-            left = [e for e in applied.inbox if not any(c.takes(e) for c in consumers)]
+            left = untaken(applied.inbox, consumers)
             note = f"{note} {notes.unattended(len(left))}" if left else note
         return {"note": note, "now_utc": format_utc(applied.now), "waiting": len(applied.inbox)}
 
@@ -221,7 +221,7 @@ class Service:
         times = upcoming(job, 3)
         warnings = warnings_for(job, applied.now)
         consumers = self.presence.consumers(caller.identity)
-        if job.state == "active" and not any(consumer.takes(job) for consumer in consumers):
+        if job.state == "active" and untaken([job], consumers):
             warnings.insert(0, notes.nothing_would_run(job))
         note = notes.scheduled(verb, job, times)
         if job.secret:

@@ -14,7 +14,7 @@ from mcp_cron.core.zones import ZONE_DATA, zone_named
 from mcp_cron.hosts.doctor.finding import Finding
 from mcp_cron.hosts.launch import shell_line
 from mcp_cron.hosts.service import system_manager
-from mcp_cron.service.presence import Consumer
+from mcp_cron.service.presence import Consumer, untaken
 
 
 def check_zone_data(now: datetime) -> Finding:
@@ -57,7 +57,7 @@ def check_consumers(
     """A host may only be closed for now, so it is a problem only once something is due."""
     active = [job for job in agenda.jobs.values() if job.state == "active" and not fault_of(job)]
     work: list[Job | Event] = [*active, *(event for event in agenda.events if event.in_inbox)]
-    left = [item for item in work if not any(consumer.takes(item) for consumer in consumers)]
+    left = untaken(work, consumers)
     runners = sum(consumer.caller.runner for consumer in consumers)
     there = f"{counted(runners, 'runner')} and {counted(len(consumers) - runners, 'waiting host')}."
     start_runner = shell_line(["mcp-cron", "service", "install", "--agent", "AGENT", *flags])

@@ -9,7 +9,7 @@ from mcp_cron.core.records import FAILURES, Event, Run
 from mcp_cron.core.text import shorten
 from mcp_cron.core.times import format_utc
 from mcp_cron.core.triggers import replayable
-from mcp_cron.service.presence import Consumer
+from mcp_cron.service.presence import Consumer, untaken
 from mcp_cron.service.replies import JobView
 
 FAILURES_NAG_FOR = timedelta(days=7)
@@ -79,8 +79,8 @@ def _failure(run: Run) -> Concern:
 def unattended(agenda: Agenda, consumers: Sequence[Consumer]) -> list[Unattended]:
     """The inbox's events that no present consumer takes, grouped by what would take them."""
     groups: dict[Literal["runner", "conversation", "client"], list[Event]] = {}
-    for event in agenda.events:
-        if event.in_inbox and not any(consumer.takes(event) for consumer in consumers):
+    for event in untaken(agenda.events, consumers):
+        if event.in_inbox:
             if not event.durable:
                 groups.setdefault("client", []).append(event)
             elif event.deliver == "foreground":
