@@ -19,6 +19,7 @@ class FakeClock:
             "FAKETIME_TIMESTAMP_FILE": str(file),
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # with it, timed waits return at once and spin
             "NO_FAKE_STAT": "1",
             "PYTHONPATH": str(Path(__file__).with_name("shim")),
         }
