@@ -9,6 +9,7 @@ from textwrap import fill
 import anyio
 import click
 
+from mcp_cron.cli.options import ignoring_scope
 from mcp_cron.cli.output import styled
 from mcp_cron.errors import CronError
 
@@ -20,6 +21,7 @@ WIDTH = 78
 
 
 @click.command("demo")
+@ignoring_scope
 def demo_command() -> None:
     """Show the whole loop, offline, in a temporary store."""
     click.echo("A real server and a real MCP client, in a temporary store. The model is pretend.")
