@@ -33,11 +33,14 @@ class Changes:
 
     def __init__(self, agenda: Agenda) -> None:
         self.first = self._latest = agenda
+        self._offered = False
         self._loop = asyncio.get_running_loop()
         self._news = asyncio.Event()
 
     def offer(self, agenda: Agenda) -> None:
-        self._latest = agenda
+        if self._offered and agenda is self._latest:  # for a newcomer of the same identity
+            return
+        self._latest, self._offered = agenda, True
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._news.set)
 
