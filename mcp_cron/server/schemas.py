@@ -30,7 +30,7 @@ def input_schema(arguments: type[Arguments], *, explain_options: bool) -> Schema
 
 
 def output_schema(reply: type) -> Schema:
-    schema = TypeAdapter(reply).json_schema(union_format="primitive_type_array")
+    schema = TypeAdapter(reply).json_schema()
     definitions = schema.pop("$defs", {})
 
     def inlined(node: Any) -> Any:

@@ -70,5 +70,5 @@ def test_the_inspector_in_strict_mode(server, token, run, tmp_path, transport, e
     flags = "--protocol-era", era, "--method", "tools/list", "--strict", "--connect-timeout", "0"
     done = run(program("mcp-inspector"), "--cli", *where, *flags)
     assert done.returncode == 0, done.stderr
-    assert "Path: inputSchema" not in done.stderr  # not even a warning, for what a model is shown
+    assert "Path: " not in done.stderr  # not even a warning
     assert {tool["name"] for tool in json.loads(done.stdout)["tools"]} >= TOOLS.keys()
