@@ -15,7 +15,9 @@ lint: .venv/.test .venv/.lint
 	for platform in linux darwin win32; do $(BIN)/mypy --platform $$platform || exit; done
 	$(BIN)/lint-imports
 
+# An editable install has no bytecode, which any other has.
 bench: .venv/.bench
+	$(BIN)/python -m compileall -q mcp_cron
 	$(BIN)/python -m benchmarks $(ARGS)
 
 torture: .venv/.test
