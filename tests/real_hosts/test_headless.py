@@ -1,14 +1,19 @@
 """Each real host with every window closed: the user's own run, and the runner's."""
 
+import os
 import subprocess
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from mcp_cron.hosts.agents import AGENTS
+from mcp_cron.hosts.install.declarations import HOSTS
 from tests.real_hosts import permissions
 from tests.real_hosts.permissions import LIST_PULL_REQUESTS, PULL_REQUESTS
 from tests.support.owner import Owner
 from tests.support.programs import MCP_CRON
+from tests.support.real_hosts import write
 from tests.support.scripted_model import Call, Fail, Say
 
 pytestmark = pytest.mark.parametrize("agent", AGENTS)
@@ -57,6 +62,20 @@ def test_a_job_that_the_host_scheduled_runs_next_morning_and_cannot_multiply(hos
     assert run["event_id"] in listing
     assert "not_allowed: A scheduled turn" in refusal
     assert len(host.owner.jobs()) == 1
+
+
+def test_the_first_turn_has_our_tools_when_the_server_is_slow_to_start(host):
+    host.mcp_cron("install", host.agent)
+    slow = host.sandbox.home / "slow-start"
+    write(slow, f'#!/bin/sh\nsleep 1.5\nexec {MCP_CRON} "$@"\n')
+    slow.chmod(0o755)
+    with patch.dict(os.environ, host.sandbox.environment, clear=True):
+        (settings,) = filter(Path.exists, HOSTS[host.agent].files(host.sandbox.project))
+    settings.write_text(settings.read_text().replace(str(MCP_CRON), str(slow)))
+    assert str(slow) in settings.read_text()
+
+    ask_for_a_review_every_morning(host)
+    assert [job["prompt"] for job in host.owner.jobs()] == [REVIEW]
 
 
 def test_a_command_is_blocked_until_the_user_allows_it(host):

@@ -63,6 +63,8 @@ _HOSTS = (
         local=_stdio,
         remote=lambda url: {"type": "http", **_http(url, f"${{{TOKEN_VARIABLE}}}")},
         workspace=".",
+        # Otherwise a first turn waits only about 2 s for the server, and goes on without its tools.
+        defaults={"alwaysLoad": True},
     ),
     Host(
         name="claude-desktop",

@@ -97,7 +97,7 @@ def test_the_entry_starts_this_installation_on_the_store(home, agent, workspace)
     found = entry(home, agent)
     words = found["command"] if agent == "opencode" else [found["command"], *found["args"]]
     assert words == [MCP_CRON, "serve", "--store", "/store", "--identity", "me", *workspace]
-    assert set(found) <= {"type", "command", "args", "env_vars", "required"}
+    assert set(found) <= {"type", "command", "args", "env_vars", "required", "alwaysLoad"}
 
 
 @pytest.mark.parametrize("agent", HOSTS)
@@ -310,7 +310,7 @@ def test_changing_transport_leaves_no_key_or_hook_of_the_other(home):
     }
     assert installed_commands(ConfigFile.read(home / ".codex/hooks.json")) == []
     install("codex")
-    assert set(entry(home, "codex")) == {"command", "args", "env_vars", "required"}
+    assert set(entry(home, "codex")) == {"command", "args", "env_vars", "required", "alwaysLoad"}
 
 
 @pytest.mark.parametrize("url", ["", "cron.example", "ftp://x", "https://me:pw@x", "http://x:y"])
