@@ -310,7 +310,7 @@ def test_changing_transport_leaves_no_key_or_hook_of_the_other(home):
     }
     assert installed_commands(ConfigFile.read(home / ".codex/hooks.json")) == []
     install("codex")
-    assert set(entry(home, "codex")) == {"command", "args", "env_vars", "required", "alwaysLoad"}
+    assert set(entry(home, "codex")) == {"command", "args", "env_vars", "required"}
 
 
 @pytest.mark.parametrize("url", ["", "cron.example", "ftp://x", "https://me:pw@x", "http://x:y"])
