@@ -9,8 +9,11 @@ pytest_plugins = ["tests.support.postgres"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# A shell's background job ignores SIGINT, and so would every process that a test interrupts.
+# A shell's background job ignores SIGINT and nohup ignores SIGHUP. So would every process that a
+# test starts, unless the signal has a handler here.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture
