@@ -29,10 +29,10 @@ from zoneinfo import ZoneInfo
 import psutil
 import psycopg
 
-from mcp_cron.core import jobs as job_rules
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer
-from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.rules import create as job_rules
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.stores.opening import open_store
 from tests.support.http import HttpServer, bearer, serving

@@ -13,15 +13,15 @@ from math import inf
 from threading import Event, Lock, Thread
 from time import monotonic
 
-from mcp_cron.core.advance import adopt, advance
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.alarm import summarise
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
-from mcp_cron.core.policy import Caller
-from mcp_cron.core.zones import ZONE_DATA
+from mcp_cron.core.limits import Caller
+from mcp_cron.core.next_wake import summarise
+from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import Claimed
 from mcp_cron.service.service import Service
+from mcp_cron.timing.zones import ZONE_DATA
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Scheduler:
         self._untold: set[str] = set()
         self._nudge = Event()
         self._stopping = False
-        self._adopted = False
+        self._reconciled = False
         self._fault: str | None = None
         self._last_round = monotonic()
         self._thread = Thread(target=self._run, name="scheduler", daemon=True)
@@ -159,8 +159,8 @@ class Scheduler:
         self._tell_listeners()
 
         until_due = (due_at - now).total_seconds() if due_at and not self.service.disabled else inf
-        if not (self._adopted or self.service.disabled):
-            self._adopt()
+        if not (self._reconciled or self.service.disabled):
+            self._reconcile()
         if until_due <= 0 and (self._store.leads() or until_due <= -TAKEOVER_SECONDS):
             self._store.sweep(partial(advance, limits=self.service.limits))
         with suppress(CronError):  # a sign of life is not worth a slot
@@ -176,16 +176,16 @@ class Scheduler:
         look = self._look_seconds if attended else UNATTENDED_LOOK_SECONDS
         return max(0, min(look, until_due, deadline - monotonic()))
 
-    def _adopt(self) -> None:
+    def _reconcile(self) -> None:
         self._store.leads()  # the first process to start is the one that leads
         for identity, summary in self._store.summaries().items():
             if self.service.limits.max_age or summary.zone_data - {ZONE_DATA}:
                 try:
-                    self._store.update(identity, partial(adopt, limits=self.service.limits))
+                    self._store.update(identity, partial(reconcile, limits=self.service.limits))
                 except CronError as error:
                     if error.code != "store_unreadable":  # that is one identity's trouble alone
                         raise
-        self._adopted = True
+        self._reconciled = True
 
     def _serve(self, waiter: _Waiter) -> None:
         if waiter.reply.done():

@@ -29,7 +29,7 @@ def _no_settings_from_outside(monkeypatch):
 
 
 @pytest.fixture
-def desk():
-    from tests.support.desk import Desk  # imports the SDK, which most suites do not need
+def tools():
+    from tests.support.tools import ToolCaller  # imports the SDK, which most suites do not need
 
-    return Desk()
+    return ToolCaller()

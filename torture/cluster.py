@@ -7,7 +7,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
 from torture.history import Recorder
-from torture.wire import PATIENCE_SECONDS
+from torture.wire import TIMEOUT_SECONDS
 
 PROJECT = Path(__file__).parents[1]
 PORT = 8765  # in a network namespace of our own
@@ -85,7 +85,7 @@ class Cluster:
         for index, (start, group) in enumerate(self._groups):
             if any(member.process.poll() is not None for member in group):
                 for member in group:
-                    status = member.process.wait(PATIENCE_SECONDS)
+                    status = member.process.wait(TIMEOUT_SECONDS)
                     if not member.killed and (status or len(group) == 1):
                         self._complain("crash", f"a {member.role} exited with status {status}")
                 self._groups[index] = start, start()

@@ -39,7 +39,7 @@ def _double_slots():
 
 def _ignore_leases():
     """Now and then a claim is offered an event that is leased."""
-    from mcp_cron.core import leases, outbox
+    from mcp_cron.core.rules import leases, outbox
 
     def inbox(agenda, caller):
         leased = [event for event in agenda.events if event.leased and _unlucky(event)]

@@ -11,7 +11,7 @@ import psutil
 from torture.cluster import Product
 from torture.session import read_reply
 from torture.stores import STORES
-from torture.wire import PATIENCE_SECONDS, Pipes, subscription, tool_request
+from torture.wire import TIMEOUT_SECONDS, Pipes, subscription, tool_request
 
 JOBS = 200  # each is due every second
 BATCH = 200
@@ -57,7 +57,7 @@ class Consumer:
         while (most := min(BATCH, goal - self.done)) > 0:
             for _ in range(most // 20):
                 self._call("schedule_timer", prompt="once", after="1s", durable=True)
-            claimed = self._call("claim_events", max_events=most, wait_seconds=PATIENCE_SECONDS)
+            claimed = self._call("claim_events", max_events=most, wait_seconds=TIMEOUT_SECONDS)
             if not claimed["events"]:
                 raise RuntimeError("Nothing fires any more.")
             for event in claimed["events"]:

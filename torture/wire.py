@@ -9,7 +9,7 @@ import select
 from http.client import HTTPConnection, HTTPException
 from itertools import count
 
-PATIENCE_SECONDS = 60  # a call that takes longer counts as a hang
+TIMEOUT_SECONDS = 60  # a call that takes longer counts as a hang
 VERSION = "2026-07-28"
 META = {
     "io.modelcontextprotocol/protocolVersion": VERSION,
@@ -62,7 +62,7 @@ class Pipes:
 
     def _receive(self):
         while b"\n" not in self._unread:
-            if not select.select([self._incoming], [], [], PATIENCE_SECONDS)[0]:
+            if not select.select([self._incoming], [], [], TIMEOUT_SECONDS)[0]:
                 raise TimeoutError
             if not (chunk := os.read(self._incoming, 1 << 16)):
                 raise ConnectionResetError
@@ -73,7 +73,7 @@ class Pipes:
 
 class Http:
     def __init__(self, port):
-        self._connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS)
+        self._connection = HTTPConnection("127.0.0.1", port, timeout=TIMEOUT_SECONDS)
 
     def ask(self, message):
         try:

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from mcp_cron.cli.desk import Desk, at_desk
+from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.job_text import print_scheduled
 from mcp_cron.cli.local_time import machine_zone, zone_or_machine
 from mcp_cron.cli.options import timezone_option
@@ -15,10 +15,10 @@ from mcp_cron.cli.output import print_json
 from mcp_cron.cli.serving import Command, limit_options
 from mcp_cron.cli.wording import FLAGS
 from mcp_cron.core.arguments import Options, ScheduleCron, ScheduleTimer, ScheduleTrigger, Word
-from mcp_cron.core.cron import RepeatedTime
-from mcp_cron.core.drafts import ScheduleRequest
 from mcp_cron.core.records import Deliver, Misfire, Overlap, Priority
+from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.errors import CronError
+from mcp_cron.timing.cron.schedule import RepeatedTime
 
 # The flags that make each kind of job.
 KINDS = {
@@ -60,9 +60,9 @@ def _choice(flag: str, values: Any, text: str) -> Callable[[Command], Command]:
 @_choice("--deliver", Deliver, "foreground: open chats only. background: the runner only.")
 @click.option("--remember", is_flag=True, help="Hand each run the last result.")
 @_choice("--repeated-time", RepeatedTime, "When clocks go back, which passes run.  [default: both]")
-@at_desk
+@at_context
 @limit_options
-def add_command(desk: Desk, prompt: str, **flags: Any) -> None:
+def add_command(context: Context, prompt: str, **flags: Any) -> None:
     """Schedule a prompt. With - as PROMPT, it is read from standard input.
 
     The job is stored, and a runner or a waiting host takes it when it is due.
@@ -80,8 +80,8 @@ def add_command(desk: Desk, prompt: str, **flags: Any) -> None:
     }
     kind = _kind(given)
     given |= {"prompt": _read_prompt() if prompt == "-" else prompt, "durable": True}
-    reply = desk.service.schedule(desk.caller, _request(kind, given))
-    if desk.as_json:
+    reply = context.service.schedule(context.caller, _request(kind, given))
+    if context.as_json:
         print_json(reply)
     else:
         print_scheduled("Scheduled" if reply["created"] else "Already scheduled:", reply)

@@ -16,7 +16,7 @@ from mcp_cron.errors import CronError
 PROMPT = "Check whether the build has finished, and tell me how it went."
 ANSWER = "The build has finished, and it is green."
 DELAY = "3s"
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 WIDTH = 78
 
 
@@ -57,14 +57,14 @@ async def _tell_the_story(store: str) -> None:
 
     _step("2. The server stops, and a new one starts. The job is on disk, so it waits on.")
     async with Consumer(connect) as cron, alongside(partial(cron.run, turn)):
-        with anyio.move_on_after(PATIENCE_SECONDS):
+        with anyio.move_on_after(TIMEOUT_SECONDS):
             await turn_ended.wait()
             while not (runs := (await cron.call("list_runs", status="done"))["runs"]):
                 await anyio.sleep(0.05)
             _step("4. The agent does the work, and the host reports. The run is on record:")
             _quote(f"{runs[0]['status']} at {runs[0]['ended_at_utc']}: {runs[0]['result']}")
             return
-    raise CronError("store_unavailable", f"The turn did not come within {PATIENCE_SECONDS} s.")
+    raise CronError("store_unavailable", f"The turn did not come within {TIMEOUT_SECONDS} s.")
 
 
 def _step(words: str) -> None:

@@ -10,17 +10,17 @@ import click
 from mcp_cron.cli.install import store_flags
 from mcp_cron.cli.options import identity_option, json_option, store_option, workspace_option
 from mcp_cron.cli.output import styled
-from mcp_cron.core.text import counted, printable
+from mcp_cron.doctor.finding import Finding
+from mcp_cron.doctor.hosts import check_hosts
+from mcp_cron.doctor.jobs import check_consumers, check_jobs, check_service, check_zone_data
+from mcp_cron.doctor.store import check_store, restore
 from mcp_cron.errors import CronError
-from mcp_cron.hosts.doctor.finding import Finding
-from mcp_cron.hosts.doctor.hosts import check_hosts
-from mcp_cron.hosts.doctor.jobs import check_consumers, check_jobs, check_service, check_zone_data
-from mcp_cron.hosts.doctor.store import check_store, restore
 from mcp_cron.hosts.launch import NAME, StoreAddress, shell_line
 from mcp_cron.service.presence import Presence
 from mcp_cron.stores.base import Store
-from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.opening import open_store
+from mcp_cron.text import counted, printable
 
 COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 

@@ -9,9 +9,10 @@ from mcp_cron.cli.options import ignoring_scope, json_option, timezone_option
 from mcp_cron.cli.output import print_json, say, warn
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.clock import system_clock
-from mcp_cron.core.cron import cron_schedule, next_runs
-from mcp_cron.core.durations import parse_duration
-from mcp_cron.core.times import (
+from mcp_cron.errors import CronError
+from mcp_cron.timing.cron.schedule import cron_schedule, next_runs
+from mcp_cron.timing.durations import parse_duration
+from mcp_cron.timing.times import (
     floor_second,
     format_local,
     format_utc,
@@ -19,7 +20,6 @@ from mcp_cron.core.times import (
     parse_time,
     with_midnight,
 )
-from mcp_cron.errors import CronError
 
 
 @click.command("explain")

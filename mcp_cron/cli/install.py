@@ -12,7 +12,7 @@ from mcp_cron.cli.options import (
     store_option,
     workspace_option,
 )
-from mcp_cron.core.policy import DEFAULT_IDENTITY
+from mcp_cron.core.limits import DEFAULT_IDENTITY
 from mcp_cron.hosts.install.changes import Change, install_local, install_remote, uninstall
 from mcp_cron.hosts.install.declarations import HOSTS, Host
 from mcp_cron.hosts.install.hooks import HOOKS

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from mcp_cron.cli.desk import SHORT_ID
+from mcp_cron.cli.context import SHORT_ID
 from mcp_cron.cli.local_time import when
 from mcp_cron.cli.output import Column, Table, print_details, say, warn
 from mcp_cron.cli.wording import for_terminal
-from mcp_cron.core.text import one_line, quoted
 from mcp_cron.service.replies import JobView, Scheduled
+from mcp_cron.text import one_line, quoted
 
 COLUMNS = (
     Column("ID"),

@@ -2,13 +2,21 @@
 
 import click
 
-from mcp_cron.cli.desk import EVERYTHING, JOB, JOB_OR_RUN, SHORT_ID, Desk, at_desk, complete_job
+from mcp_cron.cli.context import (
+    EVERYTHING,
+    JOB,
+    JOB_OR_RUN,
+    SHORT_ID,
+    Context,
+    at_context,
+    complete_job,
+)
 from mcp_cron.cli.job_text import START_A_RUNNER, print_job, print_jobs, print_scheduled, title
 from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
 from mcp_cron.core.arguments import CancelCron, FireCron, ListCron, UpdateCron
-from mcp_cron.core.text import counted, one_line, quoted
 from mcp_cron.service.replies import JobPage
+from mcp_cron.text import counted, one_line, quoted
 
 NO_JOBS = """\
 No jobs yet. Ask your agent to schedule one, or try:
@@ -20,8 +28,8 @@ job_argument = click.argument("job", shell_complete=complete_job)
 
 @click.command("list", epilog=JOB)
 @click.argument("job", required=False, shell_complete=complete_job)
-@at_desk
-def list_command(desk: Desk, job: str | None) -> None:
+@at_context
+def list_command(context: Context, job: str | None) -> None:
     """Show every job, soonest first, or one job in full. Times are on this machine's clock.
 
     \b
@@ -31,10 +39,10 @@ def list_command(desk: Desk, job: str | None) -> None:
       mcp-cron list --json | jq -r '.jobs[].name'
     """
     request = ListCron.parse(
-        {"job_id": None if job is None else desk.job(job), "limit": EVERYTHING}
+        {"job_id": None if job is None else context.job(job), "limit": EVERYTHING}
     )
-    page = desk.service.list_jobs(desk.caller, request)
-    if desk.as_json:
+    page = context.service.list_jobs(context.caller, request)
+    if context.as_json:
         print_json(page)
         return
     if job:
@@ -44,10 +52,10 @@ def list_command(desk: Desk, job: str | None) -> None:
     else:
         say(NO_JOBS)
     if not job:
-        _point_out_trouble(desk, page)
+        _point_out_trouble(context, page)
 
 
-def _point_out_trouble(desk: Desk, page: JobPage) -> None:
+def _point_out_trouble(context: Context, page: JobPage) -> None:
     by_reason: dict[str, list[str]] = {}
     for job in page["jobs"]:
         if job["state_reason"]:
@@ -56,30 +64,30 @@ def _point_out_trouble(desk: Desk, page: JobPage) -> None:
         subject = f"{titles[0]} is" if len(titles) == 1 else f"{len(titles):,} jobs are"
         hint(one_line(f"{subject} {reason}"))
 
-    agenda = desk.agenda()
+    agenda = context.agenda()
     waiting = [event for event in agenda.events if event.in_inbox]
     active = [agenda.jobs.get(job["id"]) for job in page["jobs"] if job["state"] == "active"]
-    if desk.is_unattended(waiting):
+    if context.is_unattended(waiting):
         hint(
             f"Waiting, with nothing to take them: {counted(len(waiting), 'run')}. {START_A_RUNNER}"
         )
-    elif desk.is_unattended(filter(None, active)):
+    elif context.is_unattended(filter(None, active)):
         hint(f"Some jobs have nothing to run them. {START_A_RUNNER}")
 
 
 @click.command("cancel", epilog=JOB)
 @job_argument
-@at_desk
+@at_context
 @limit_options
-def cancel_command(desk: Desk, job: str) -> None:
+def cancel_command(context: Context, job: str) -> None:
     """Remove a job, and drop its runs that have not started. Ended runs stay on record.
 
     \b
     Example:
       mcp-cron cancel standup
     """
-    reply = desk.service.cancel(desk.caller, CancelCron.parse({"job_id": desk.job(job)}))
-    if desk.as_json:
+    reply = context.service.cancel(context.caller, CancelCron.parse({"job_id": context.job(job)}))
+    if context.as_json:
         print_json(reply)
     elif dropped := reply["dropped_events"]:
         say(f"Cancelled job {reply['job_id']}, and dropped {counted(dropped, 'waiting run')}.")
@@ -89,18 +97,18 @@ def cancel_command(desk: Desk, job: str) -> None:
 
 @click.command("pause", epilog=JOB)
 @job_argument
-@at_desk
+@at_context
 @limit_options
-def pause_command(desk: Desk, job: str) -> None:
+def pause_command(context: Context, job: str) -> None:
     """Hold a job, and its runs that have not started, until it is resumed.
 
     \b
     Example:
       mcp-cron pause standup
     """
-    request = UpdateCron.parse({"job_id": desk.job(job), "paused": True})
-    reply = desk.service.update(desk.caller, request)
-    if desk.as_json:
+    request = UpdateCron.parse({"job_id": context.job(job), "paused": True})
+    reply = context.service.update(context.caller, request)
+    if context.as_json:
         print_json(reply)
     else:
         say(f"Paused {title(reply['job'])}.")
@@ -108,18 +116,18 @@ def pause_command(desk: Desk, job: str) -> None:
 
 @click.command("resume", epilog=JOB)
 @job_argument
-@at_desk
+@at_context
 @limit_options
-def resume_command(desk: Desk, job: str) -> None:
+def resume_command(context: Context, job: str) -> None:
     """Let a paused job go on from now. Only a one-shot that fell due meanwhile is made up.
 
     \b
     Example:
       mcp-cron resume standup
     """
-    request = UpdateCron.parse({"job_id": desk.job(job), "paused": False})
-    reply = desk.service.update(desk.caller, request)
-    if desk.as_json:
+    request = UpdateCron.parse({"job_id": context.job(job), "paused": False})
+    reply = context.service.update(context.caller, request)
+    if context.as_json:
         print_json(reply)
     else:
         print_scheduled("Resumed", reply)
@@ -127,9 +135,9 @@ def resume_command(desk: Desk, job: str) -> None:
 
 @click.command("fire", epilog=JOB_OR_RUN)
 @click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
-@at_desk
+@at_context
 @limit_options
-def fire_command(desk: Desk, target: str) -> None:
+def fire_command(context: Context, target: str) -> None:
     """Run a job now, even a paused one, or replay a failed, blocked, dead or delivered run.
 
     This queues the prompt for a runner or a host. The job's schedule does not move.
@@ -139,15 +147,15 @@ def fire_command(desk: Desk, target: str) -> None:
       mcp-cron fire standup
       mcp-cron fire 3f2a9c1e
     """
-    found = desk.job_or_run(target)
+    found = context.job_or_run(target)
     wanted = {"job_id": found} if isinstance(found, str) else {"event_id": found.event_id}
-    reply = desk.service.fire(desk.caller, FireCron.parse(wanted))
-    if desk.as_json:
+    reply = context.service.fire(context.caller, FireCron.parse(wanted))
+    if context.as_json:
         print_json(reply)
         return
     event = reply["event"]
     replay = "a replay of " if event["replay_of"] else ""
     say(f"Queued {replay}{quoted(event['name'] or event['prompt'])} as run {event['event_id']}.")
     say(f"`mcp-cron runs {event['event_id'][:SHORT_ID]}` shows what comes of it.")
-    if desk.is_unattended(filter(None, [desk.agenda().events.get(event["event_id"])])):
+    if context.is_unattended(filter(None, [context.agenda().events.get(event["event_id"])])):
         warn(f"Nothing is there to run it, so it waits. {START_A_RUNNER}")

@@ -8,9 +8,9 @@ from datetime import datetime
 from functools import cache
 from zoneinfo import ZoneInfo
 
-from mcp_cron.core.times import format_date
-from mcp_cron.core.zones import zone_named
 from mcp_cron.errors import CronError
+from mcp_cron.timing.times import format_date
+from mcp_cron.timing.zones import zone_named
 
 # Each unit serves up to the given number of itself.
 UNITS = (("s", 1, 60), ("min", 60, 90), ("h", 3600, 48), ("d", 86_400, 730))

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from mcp_cron.core.policy import DEFAULT_IDENTITY, IDENTITY_RULE, is_identity
-from mcp_cron.core.text import UNPRINTABLE
+from mcp_cron.core.limits import DEFAULT_IDENTITY, IDENTITY_RULE, is_identity
 from mcp_cron.protocol import IDENTITY_VARIABLE, STORE_VARIABLE
 from mcp_cron.stores.opening import default_store
+from mcp_cron.text import UNPRINTABLE
 
 UP_TO_THE_SERVER = "is up to the server, so it cannot go with --url"
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import click
 from rich.cells import cell_len, set_cell_size
 
-from mcp_cron.core.text import one_line, printable
+from mcp_cron.text import one_line, printable
 
 GAP = "  "
 COLOURS = {

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from mcp_cron.cli.imports import quick_imports
-from mcp_cron.core.text import printable
 from mcp_cron.errors import Code, CronError
+from mcp_cron.text import printable
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -21,23 +21,23 @@ from mcp_cron.cli.options import (
     workspace_option,
 )
 from mcp_cron.cli.serving import Duration, flag, limit_options, open_service
-from mcp_cron.core.text import printable
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import AGENTS
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
-from mcp_cron.runner import courier
+from mcp_cron.runner import apprise_sender
 from mcp_cron.runner.announcer import announce
-from mcp_cron.runner.bell import Bell
-from mcp_cron.runner.ceiling import Ceiling
 from mcp_cron.runner.console import ConsoleHandler, Progress, say
-from mcp_cron.runner.herald import heralding
 from mcp_cron.runner.local import local_source
 from mcp_cron.runner.loop import Runner
 from mcp_cron.runner.notices import on_record
+from mcp_cron.runner.notifier import notifying
 from mcp_cron.runner.programs import Program
 from mcp_cron.runner.source import Source
 from mcp_cron.runner.turn import Settings
+from mcp_cron.runner.turn_limit import TurnLimit
+from mcp_cron.runner.wakeup import Wakeup
 from mcp_cron.stores.opening import folder_for
+from mcp_cron.text import printable
 
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 COUNT = click.IntRange(min=1)
@@ -95,12 +95,12 @@ def run_command(
       mcp-cron run --notify ntfys://my-topic
     """
     bell = _stopped_by_signals()
-    program, couriers = check_options()
+    program, senders = check_options()
     progress = Progress(as_json)
     logging.basicConfig(handlers=[ConsoleHandler()])
     with _source(options, takes_work=bool(program)) as source:
         news = partial(on_record, source, results=notify_on == "all", waiting=not program)
-        with heralding(source, couriers, news, bell) as tell:
+        with notifying(source, senders, news, bell) as tell:
             if not once:
                 doing = f"Starting {program.words[0]} for" if program else "Only announcing"
                 say(f"{doing} each prompt that falls due in {source.location}", err=as_json)
@@ -116,32 +116,35 @@ def run_command(
                 interrupt=interrupt,
                 progress=progress,
             )
-            ceiling = Ceiling(source.shelf, source.key, max_turns_per_day)
+            ceiling = TurnLimit(source.key_values, source.key, max_turns_per_day)
             Runner(source, settings, ceiling, bell, once=once, tell=tell).run()
 
 
-def check_options() -> tuple[Program | None, list[courier.Courier]]:
+def check_options() -> tuple[Program | None, list[apprise_sender.AppriseSender]]:
     """Refuse what could never work. `service install` does so too, while the user is there."""
     options = click.get_current_context().params
     if options["url"] is not None:
         refuse_flags(*OF_THE_SERVER, because=UP_TO_THE_SERVER)
         endpoint(options["url"])
         _token()
-    couriers = [courier.Courier(url) for url in dict.fromkeys(map(str.strip, options["notify"]))]
-    if couriers:
-        courier.check(couriers)
+    senders = [
+        apprise_sender.AppriseSender(url)
+        for url in dict.fromkeys(map(str.strip, options["notify"]))
+    ]
+    if senders:
+        apprise_sender.check(senders)
     else:
         refuse_flags("notify_on", because="needs --notify URL")
     agent, words = options["agent"], options["words"]
     if not (agent or words):
-        return None, couriers
+        return None, senders
     program = Program.of_agent(AGENTS[agent], words) if agent else Program.plain(words)
     if not program.find():
         name = program.words[0]
         hint = f" For the agent, write --agent {name}." if name in AGENTS and not agent else ""
         warning = f"Warning: {name} was not found, so no turn can start.{hint}"
         click.echo(printable(warning), err=True)
-    return program, couriers
+    return program, senders
 
 
 def _token() -> str:
@@ -163,8 +166,8 @@ def _source(options: dict[str, Any], *, takes_work: bool) -> AbstractContextMana
     return remote_source(endpoint(url), _token(), folder_for(store), takes_work=takes_work)
 
 
-def _stopped_by_signals() -> Bell:
-    bell = Bell()
+def _stopped_by_signals() -> Wakeup:
+    bell = Wakeup()
     for name in STOP_SIGNALS:
         number = getattr(signal, name, None)
         under_nohup = name == "SIGHUP" and number and signal.getsignal(number) == signal.SIG_IGN

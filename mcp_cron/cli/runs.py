@@ -8,15 +8,15 @@ from typing import get_args
 
 import click
 
-from mcp_cron.cli.desk import EVERYTHING, JOB_OR_RUN, SHORT_ID, Desk, at_desk, complete_job
+from mcp_cron.cli.context import EVERYTHING, JOB_OR_RUN, SHORT_ID, Context, at_context, complete_job
 from mcp_cron.cli.local_time import when
 from mcp_cron.cli.output import Column, Table, hint, on_terminal, print_details, print_json, say
 from mcp_cron.core.arguments import ListRuns
 from mcp_cron.core.records import Status
-from mcp_cron.core.text import counted
 from mcp_cron.errors import CronError
 from mcp_cron.service import notes
 from mcp_cron.service.replies import RunPage, RunView
+from mcp_cron.text import counted
 
 COLUMNS = (
     Column("RUN"),
@@ -46,9 +46,9 @@ LOG_LINES_ON_TERMINAL = 1000
     help="How many of the latest to show.",
 )
 @click.option("-f", "--follow", is_flag=True, help="Go on printing runs as they start and end.")
-@at_desk
+@at_context
 def runs_command(
-    desk: Desk, target: str | None, status: str | None, limit: int, follow: bool
+    context: Context, target: str | None, status: str | None, limit: int, follow: bool
 ) -> None:
     """Show the latest runs, those of one job, or one run with its full result and log.
 
@@ -61,7 +61,7 @@ def runs_command(
       mcp-cron runs 3f2a9c1e
       mcp-cron runs --follow
     """
-    found = None if target is None else desk.job_or_run(target)
+    found = None if target is None else context.job_or_run(target)
     if found is None or isinstance(found, str):
         job_id, event_id = found, None
     else:
@@ -69,7 +69,7 @@ def runs_command(
 
     def latest(most: int) -> RunPage:
         wanted = {"job_id": job_id, "status": status, "limit": EVERYTHING if event_id else most}
-        page = desk.service.list_runs(desk.caller, ListRuns.parse(wanted))
+        page = context.service.list_runs(context.caller, ListRuns.parse(wanted))
         if event_id:
             page["runs"] = [run for run in page["runs"] if run["event_id"] == event_id]
             page["note"] = notes.listed(len(page["runs"]), "run", more=False)
@@ -77,10 +77,10 @@ def runs_command(
 
     if follow:
         with suppress(KeyboardInterrupt):
-            _follow(desk, lambda: latest(EVERYTHING), limit)
+            _follow(context, lambda: latest(EVERYTHING), limit)
         return
     page = latest(limit)
-    if desk.as_json:
+    if context.as_json:
         print_json(page)
     elif not page["runs"]:
         say(f"No {status} runs are on record." if status else NO_RUNS)
@@ -135,15 +135,15 @@ def _print_log(log: Path) -> None:
     say("".join(lines).removesuffix("\n"))
 
 
-def _follow(desk: Desk, look: Callable[[], RunPage], backlog: int) -> None:
+def _follow(context: Context, look: Callable[[], RunPage], backlog: int) -> None:
     page = look()
     table = Table(COLUMNS, [], FOLLOWED_WIDTHS)
-    if not desk.as_json:
+    if not context.as_json:
         table.print()
     news = page["runs"][:backlog]
     while True:
         for run in reversed(news):
-            if desk.as_json:
+            if context.as_json:
                 print_json(run, indent=None)
             else:
                 table.print_row(_row(run, page["now_utc"]))

@@ -16,10 +16,10 @@ from mcp_cron.cli.options import (
     refuse_flags,
     store_option,
 )
+from mcp_cron.daemon import system_manager
+from mcp_cron.daemon.environment import runner_environment
+from mcp_cron.daemon.manager import Launch, Manager
 from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, own_command
-from mcp_cron.hosts.service import system_manager
-from mcp_cron.hosts.service.environment import runner_environment
-from mcp_cron.hosts.service.manager import Launch, Manager
 
 AFTER_DASHES = "mcp_cron.after_dashes"
 SECRETS = (TOKEN_VARIABLE, "MCP_CRON_NOTIFY")

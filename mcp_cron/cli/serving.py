@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 import click
 
-from mcp_cron.core.durations import parse_duration
-from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import EVENT_ID_VARIABLE
 from mcp_cron.service.service import Service
 from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.stores.opening import open_store
+from mcp_cron.timing.durations import parse_duration
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

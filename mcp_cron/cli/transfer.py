@@ -6,23 +6,23 @@ from typing import Any, get_args
 
 import click
 
-from mcp_cron.cli.desk import Desk, at_desk
+from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.job_text import START_A_RUNNER, print_jobs, title
 from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
 from mcp_cron.core.records import Job
-from mcp_cron.core.text import UNPRINTABLE, counted, one_line, quoted
-from mcp_cron.core.times import floor_second, format_utc
-from mcp_cron.core.zones import zone_named
 from mcp_cron.errors import Code, CronError
 from mcp_cron.importers import formats, native
-from mcp_cron.importers.admission import Admitted, admit
+from mcp_cron.importers.apply import Admitted, admit
 from mcp_cron.importers.foreign import HELD
 from mcp_cron.importers.reading import Reading
 from mcp_cron.service.replies import JobView
 from mcp_cron.service.views import job_view
+from mcp_cron.text import UNPRINTABLE, counted, one_line, quoted
+from mcp_cron.timing.times import floor_second, format_utc
+from mcp_cron.timing.zones import zone_named
 
 
 @click.command("import")
@@ -36,10 +36,10 @@ from mcp_cron.service.views import job_view
 @timezone_option
 @click.option("--enable", is_flag=True, help="Start another scheduler's jobs at once.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
-@at_desk
+@at_context
 @limit_options
 def import_command(
-    desk: Desk,
+    context: Context,
     file: str,
     wanted: formats.Format | None,
     timezone: str | None,
@@ -59,12 +59,14 @@ def import_command(
     """
     if timezone:
         zone_named(timezone)
-    content, store = _content(file), desk.service.store
+    content, store = _content(file), context.service.store
     now = floor_second(store.now())
-    reading = Reading(desk.caller, desk.service.limits, now, lambda: zone_or_machine(timezone))
+    reading = Reading(
+        context.caller, context.service.limits, now, lambda: zone_or_machine(timezone)
+    )
     found = formats.read(content, wanted, reading)
     admitted = admit(store, reading, enable=enable, dry_run=dry_run)
-    if desk.as_json:
+    if context.as_json:
         print_json({"format": found, "dry_run": dry_run, **_summary(reading, admitted)})
         return
     _print_outcome(admitted, found, dry_run, format_utc(now))
@@ -78,7 +80,7 @@ def import_command(
     for warning in _warnings(reading, admitted):
         warn(warning)
     started = [job for job in (*admitted.added, *admitted.enabled) if job.state == "active"]
-    if not dry_run and desk.is_unattended(started):
+    if not dry_run and context.is_unattended(started):
         warn(f"Some jobs have nothing to run them. {START_A_RUNNER}")
 
 
@@ -145,8 +147,8 @@ def _print_outcome(admitted: Admitted, found: str, dry_run: bool, now: str) -> N
 
 
 @click.command("export")
-@at_desk
-def export_command(desk: Desk) -> None:
+@at_context
+def export_command(context: Context) -> None:
     """Print the jobs as JSON, with every option and state, and no secret. Runs stay behind.
 
     \b
@@ -154,7 +156,7 @@ def export_command(desk: Desk) -> None:
       mcp-cron export > jobs.json
       mcp-cron export | mcp-cron import - --store postgresql://cron@db/cron
     """
-    agenda = desk.agenda()
+    agenda = context.agenda()
     text = json.dumps(native.export(agenda), indent=2, ensure_ascii=False)
     content = UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1], f"{text}\n").encode()
     click.echo(content, nl=False)

@@ -15,9 +15,9 @@ from mcp import Client
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import MCPError
 
-from mcp_cron.client.doorbell import Doorbell
+from mcp_cron.client.subscriptions import Subscription
 from mcp_cron.client.tasks import alongside, sole_cause
-from mcp_cron.core.policy import LONGEST_WAIT_SECONDS
+from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.errors import Code, CronError
 
 log = logging.getLogger(__name__)
@@ -46,11 +46,11 @@ class Connection(anyio.AsyncContextManagerMixin):
         self,
         connect: Callable[[], Client],
         meta: Mapping[str, Any],
-        doorbell: Doorbell | None = None,
+        doorbell: Subscription | None = None,
     ) -> None:
         self._connect = connect
         self._meta = meta
-        self._doorbell = doorbell
+        self._subscription = doorbell
         self._attempt = _Attempt()
 
     @asynccontextmanager
@@ -123,8 +123,8 @@ class Connection(anyio.AsyncContextManagerMixin):
 
     async def _hold(self, attempt: _Attempt) -> None:
         client = self._connect()
-        if self._doorbell:
-            self._doorbell.wire(client)
+        if self._subscription:
+            self._subscription.wire(client)
         with anyio.fail_after(ANSWER_SECONDS) as handshake:
             async with client:
                 handshake.deadline = float("inf")
@@ -134,9 +134,9 @@ class Connection(anyio.AsyncContextManagerMixin):
                     await attempt.lost.wait()
 
     async def _subscribe(self, client: Client) -> None:
-        if self._doorbell:
-            self._doorbell.ring()  # for what came while there was no connection
-            await self._doorbell.subscribe(client)
+        if self._subscription:
+            self._subscription.ring()  # for what came while there was no connection
+            await self._subscription.subscribe(client)
 
 
 def _fault(error: BaseException) -> CronError:

@@ -11,13 +11,13 @@ from mcp import Client
 from mcp_types import Tool
 
 from mcp_cron.client.connection import Connection
-from mcp_cron.client.doorbell import Doorbell
+from mcp_cron.client.subscriptions import Subscription
 from mcp_cron.client.tasks import alongside
-from mcp_cron.core.policy import RESULT_BYTES
-from mcp_cron.core.text import cut
+from mcp_cron.core.limits import RESULT_BYTES
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import CONSUMER_META
 from mcp_cron.service.replies import EventView
+from mcp_cron.text import cut
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +52,8 @@ class Consumer(anyio.AsyncContextManagerMixin):
 
     @asynccontextmanager
     async def __asynccontextmanager__(self) -> AsyncIterator[Self]:
-        self._doorbell = Doorbell()
-        self._connection = Connection(self._connect, {}, self._doorbell)
+        self._subscription = Subscription()
+        self._connection = Connection(self._connect, {}, self._subscription)
         async with self._connection:
             await self._connection.client()  # a wrong address or token shows at once
             yield self
@@ -77,7 +77,7 @@ class Consumer(anyio.AsyncContextManagerMixin):
         while True:
             try:
                 if not await self._take_one(turn, idle or nullcontext()):
-                    await self._doorbell.wait(LOOK_SECONDS)
+                    await self._subscription.wait(LOOK_SECONDS)
             except CronError as error:
                 await self._wait_out(error)
 

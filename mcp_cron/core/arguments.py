@@ -15,9 +15,10 @@ from pydantic import (
     ValidationError,
 )
 
-from mcp_cron.core import cron, records
-from mcp_cron.core.argument_faults import refusal_of
-from mcp_cron.core.policy import LONGEST_WAIT_SECONDS, NAME_CHARACTERS, PROMPT_BYTES
+from mcp_cron.core import records
+from mcp_cron.core.argument_errors import refusal_of
+from mcp_cron.core.limits import LONGEST_WAIT_SECONDS, NAME_CHARACTERS, PROMPT_BYTES
+from mcp_cron.timing.cron import schedule as cron
 
 LOOKS_LIKE_ID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")

@@ -4,8 +4,8 @@ from difflib import get_close_matches
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.records import Event, Job, Run
-from mcp_cron.core.text import quoted
 from mcp_cron.errors import Call, CronError
+from mcp_cron.text import quoted
 
 SHORT_ID = 8  # characters, as the command line shows one
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, with_config
 
-from mcp_cron.core.cron import RepeatedTime
+from mcp_cron.timing.cron.schedule import RepeatedTime
 
 Kind = Literal["cron", "timer", "file", "webhook"]
 Misfire = Literal["earliest", "latest", "all"]

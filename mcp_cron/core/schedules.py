@@ -8,12 +8,12 @@ from typing import Protocol
 from uuid import NAMESPACE_URL, uuid5
 from zlib import crc32
 
-from mcp_cron.core.cron import CronSchedule, cron_schedule
-from mcp_cron.core.durations import describe_duration, parse_duration
 from mcp_cron.core.records import TRIGGERS, Job
-from mcp_cron.core.times import format_local, format_utc
-from mcp_cron.core.zones import zone_named
 from mcp_cron.errors import CronError
+from mcp_cron.timing.cron.schedule import CronSchedule, cron_schedule
+from mcp_cron.timing.durations import describe_duration, parse_duration
+from mcp_cron.timing.times import format_local, format_utc
+from mcp_cron.timing.zones import zone_named
 
 SECOND = timedelta(seconds=1)
 

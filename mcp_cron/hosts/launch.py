@@ -14,7 +14,7 @@ from platformdirs import user_config_path
 
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import write_file
-from mcp_cron.stores.faults import unreadable_url
+from mcp_cron.stores.errors import unreadable_url
 from mcp_cron.stores.opening import is_database
 
 NAME = "mcp-cron"

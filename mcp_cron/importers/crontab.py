@@ -2,12 +2,12 @@
 
 import re
 
-from mcp_cron.core.cron_syntax import parse_cron
-from mcp_cron.core.text import quoted
-from mcp_cron.core.zones import zone_named
 from mcp_cron.errors import CronError
 from mcp_cron.importers.foreign import take_cron
 from mcp_cron.importers.reading import Reading
+from mcp_cron.text import quoted
+from mcp_cron.timing.cron.syntax import parse_cron
+from mcp_cron.timing.zones import zone_named
 
 VARIABLE = re.compile(r"""(["']?)(?P<name>[^\s=@*"'0-9][^\s="']*)\1\s*=\s*(?P<value>.*)""")
 PERCENT = re.compile(r"\\.|%")  # a backslash hides the next character, even another backslash

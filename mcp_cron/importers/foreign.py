@@ -10,15 +10,15 @@ from pydantic.alias_generators import to_camel
 
 from mcp_cron.core.agenda import EPOCH
 from mcp_cron.core.arguments import Number, ScheduleCron, ScheduleTimer
-from mcp_cron.core.drafts import check_interval, check_will_fire, draft, stamped
-from mcp_cron.core.jobs import as_given
 from mcp_cron.core.records import Job
+from mcp_cron.core.rules.create import as_given
+from mcp_cron.core.rules.job_builder import check_interval, check_will_fire, draft, touch
 from mcp_cron.core.schedules import jitter_of, slot_after
-from mcp_cron.core.times import ceil_second, floor_second
-from mcp_cron.core.zones import ZONE_DATA
 from mcp_cron.errors import CronError
 from mcp_cron.importers.reading import Reading
 from mcp_cron.stores.codec import first_problem
+from mcp_cron.timing.times import ceil_second, floor_second
+from mcp_cron.timing.zones import ZONE_DATA
 
 HELD = "imported, and its old scheduler may still run it. Stop it there, then resume it here."
 SWITCHED_OFF = "it was switched off in its old scheduler."
@@ -73,7 +73,7 @@ def _take(reading: Reading, job: Job, slot: datetime | None, enabled: bool) -> N
     key = f"mcp-cron:import:{job.identity!r}:{job.prompt!r}:{list(map(str, as_given(job)))}"
     job = replace(job, id=str(uuid5(NAMESPACE_URL, key)))
     job = replace(
-        stamped(job, reading.now, reading.limits),
+        touch(job, reading.now, reading.limits),
         next_run_at_utc=slot and slot + jitter_of(job),
         state="paused",
         state_reason=HELD if enabled else SWITCHED_OFF,

@@ -7,8 +7,8 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.install import jsonc
 from mcp_cron.importers import claude_code, crontab, native, openclaw
 from mcp_cron.importers.reading import Reading
-from mcp_cron.stores.faults import too_new
-from mcp_cron.stores.snapshot import VERSION
+from mcp_cron.stores.errors import too_new
+from mcp_cron.stores.folder.snapshot import VERSION
 
 Format = Literal["crontab", "system-crontab", "claude-code", "openclaw", "mcp-cron"]
 MOST_BYTES = 5_000_000

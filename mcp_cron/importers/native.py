@@ -9,14 +9,20 @@ from pydantic import ValidationError
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, UNSTORABLE, ScheduleTimer
-from mcp_cron.core.drafts import LAST_YEAR, check_interval, check_settings, stamped, with_first_run
 from mcp_cron.core.records import TRIGGERS, Job
+from mcp_cron.core.rules.job_builder import (
+    LAST_YEAR,
+    check_interval,
+    check_settings,
+    touch,
+    with_first_run,
+)
 from mcp_cron.core.schedules import fault_of, jitter_of, next_slot
-from mcp_cron.core.text import quoted
 from mcp_cron.errors import CronError
 from mcp_cron.importers.reading import Reading
 from mcp_cron.stores.codec import adapter, first_problem
-from mcp_cron.stores.snapshot import VERSION
+from mcp_cron.stores.folder.snapshot import VERSION
+from mcp_cron.text import quoted
 
 # These are about events, which stay behind.
 IN_PROGRESS = {"stalled", "changed_paths", "changed_since_utc", "changed_during_run"}
@@ -86,7 +92,7 @@ def _checked(job: Job, reading: Reading) -> Job:
         job = replace(job, next_run_at_utc=None)
     elif job.next_run_at_utc is None:
         job = with_first_run(job, reading.now, reading.limits)
-    return stamped(job, reading.now, reading.limits) if reading.limits.max_age else job
+    return touch(job, reading.now, reading.limits) if reading.limits.max_age else job
 
 
 def _owned_by(job: Job, identity: str) -> Job:

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from mcp_cron.core.arguments import LOOKS_LIKE_ID
-from mcp_cron.core.durations import format_duration
-from mcp_cron.core.policy import NAME_CHARACTERS
-from mcp_cron.core.text import one_line, quoted, shorten
-from mcp_cron.core.times import format_utc, with_midnight
+from mcp_cron.core.limits import NAME_CHARACTERS
 from mcp_cron.errors import CronError
 from mcp_cron.importers.foreign import Milliseconds, Shape, moment, take_cron, take_timer
 from mcp_cron.importers.reading import Reading
+from mcp_cron.text import one_line, quoted, shorten
+from mcp_cron.timing.durations import format_duration
+from mcp_cron.timing.times import format_utc, with_midnight
 
 Value = TypeVar("Value")
 GUARDS = ("trigger", "condition", "script")

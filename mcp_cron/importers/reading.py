@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from mcp_cron.core.drafts import check_not_nested
-from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.records import Job
+from mcp_cron.core.rules.job_builder import check_not_nested
 from mcp_cron.core.schedules import fault_of, next_slot
-from mcp_cron.core.text import quoted
-from mcp_cron.core.times import format_local
 from mcp_cron.errors import CronError
+from mcp_cron.text import quoted
+from mcp_cron.timing.times import format_local
 
 MOST_FAULTS = 1000  # a file with more is not a list of jobs
 PLACES_NAMED = 5

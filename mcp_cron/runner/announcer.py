@@ -3,26 +3,26 @@
 from math import inf
 
 from mcp_cron.errors import CronError
-from mcp_cron.runner.bell import Bell
 from mcp_cron.runner.console import Outage, Progress
 from mcp_cron.runner.notices import of_waiting
 from mcp_cron.runner.source import RETRY_SECONDS, Source
+from mcp_cron.runner.wakeup import Wakeup
 
 
-def announce(source: Source, bell: Bell, progress: Progress, *, once: bool) -> None:
+def announce(source: Source, wakeup: Wakeup, progress: Progress, *, once: bool) -> None:
     outage = Outage()
     said: set[str] = set()
-    source.watch(bell.ring)
+    source.watch(wakeup.ring)
     if once:
         source.fire_due()
-    while not bell.stopping:
+    while not wakeup.stopping:
         try:
             waiting = {of_waiting(event).key: event for event in source.inbox()}
         except CronError as error:
             if once or not error.may_pass:
                 raise
             outage.note(error)
-            bell.sleep(RETRY_SECONDS)
+            wakeup.sleep(RETRY_SECONDS)
             continue
         outage.over()
         for key, event in waiting.items():
@@ -31,4 +31,4 @@ def announce(source: Source, bell: Bell, progress: Progress, *, once: bool) -> N
         said = set(waiting)
         if once:
             return
-        bell.wait_until(inf)
+        wakeup.wait_until(inf)

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 import click
 
-from mcp_cron.core.text import one_line, printable, shorten
-from mcp_cron.core.times import floor_second, format_utc
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import EventView, JobView, RunView
+from mcp_cron.text import one_line, printable, shorten
+from mcp_cron.timing.times import floor_second, format_utc
 
 
 def say(text: str, *, err: bool = False) -> None:

@@ -4,13 +4,13 @@ from time import time
 from typing import Literal
 
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
-from mcp_cron.core.jobs import CANCELLED_BY_ITS_TURN
-from mcp_cron.core.policy import RESULT_BYTES
+from mcp_cron.core.limits import RESULT_BYTES
 from mcp_cron.core.records import Outcome, Status
-from mcp_cron.core.text import cut
+from mcp_cron.core.rules.create import CANCELLED_BY_ITS_TURN
 from mcp_cron.errors import CronError
 from mcp_cron.runner.source import Source
 from mcp_cron.service.replies import EventView
+from mcp_cron.text import cut
 
 LEASE_SECONDS = 30  # how long the event of a killed runner waits
 RENEWAL_SECONDS = 5

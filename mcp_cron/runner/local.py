@@ -5,19 +5,19 @@ from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from functools import partial
 
-from mcp_cron.core.advance import advance
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
-from mcp_cron.core.history import place_in_history
-from mcp_cron.core.outbox import claim_order
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Event, Run, Status
+from mcp_cron.core.rules.advance import advance
+from mcp_cron.core.rules.history import place_in_history
+from mcp_cron.core.rules.outbox import claim_order
 from mcp_cron.engine import running
 from mcp_cron.protocol import STORE_VARIABLE
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import event_view, job_view, run_view, status_of
-from mcp_cron.stores.base import shelf_key
+from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.opening import folder_for, is_database
 
 WAIT_SECONDS = 3600
@@ -41,8 +41,8 @@ class LocalSource:
         self._store = scheduler.service.store
         self._caller = caller
         self.location = self._store.location
-        self.shelf = self._store.shelf
-        self.key = shelf_key(caller.identity)
+        self.key_values = self._store.key_values
+        self.key = hashed_key(caller.identity)
         self.folder = folder_for(store)
         # A turn starts in another folder, and a database's `location` lacks its password.
         self.environment = {STORE_VARIABLE: store if is_database(store) else self.location}

@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from math import inf
 from time import monotonic
 
-from mcp_cron.core.text import counted
 from mcp_cron.errors import CronError
-from mcp_cron.runner.bell import Bell
-from mcp_cron.runner.ceiling import Ceiling
+from mcp_cron.runner.claiming import Claimer, OnceClaimer
 from mcp_cron.runner.console import Outage, say, title
 from mcp_cron.runner.lease import LEASE_SECONDS, Lease
 from mcp_cron.runner.notices import Notice
-from mcp_cron.runner.picking import OncePicker, Picker
 from mcp_cron.runner.source import RETRY_SECONDS, Source
 from mcp_cron.runner.turn import CannotStartError, Ending, Settings, Turn
+from mcp_cron.runner.turn_limit import TurnLimit
+from mcp_cron.runner.wakeup import Wakeup
+from mcp_cron.text import counted
 
 CEILING_LOOK_SECONDS = 5
 
@@ -25,8 +25,8 @@ class Runner:
         self,
         source: Source,
         settings: Settings,
-        ceiling: Ceiling,
-        bell: Bell,
+        ceiling: TurnLimit,
+        wakeup: Wakeup,
         *,
         once: bool,
         tell: Callable[[Notice], None],
@@ -34,39 +34,39 @@ class Runner:
         self._source = source
         self._settings = settings
         self._ceiling = ceiling
-        self._bell = bell
+        self._wakeup = wakeup
         self._once = once
         self._tell = tell
-        self._picker = OncePicker(source) if once else Picker(source)
+        self._claimer = OnceClaimer(source) if once else Claimer(source)
         self._outage = Outage()
         self._urgent: Lease | None = None  # claimed already, to interrupt the turn before
         self._said_ceiling = False
 
     def run(self) -> None:
-        self._source.watch(self._bell.ring)
+        self._source.watch(self._wakeup.ring)
         while first := self._urgent or self._next():
             self._urgent = None
             leases = [first]
             with suppress(CronError):  # the turn goes ahead with those that it has
-                leases.extend(self._picker.companions(first.event, self._settings.batch - 1))
+                leases.extend(self._claimer.companions(first.event, self._settings.batch - 1))
             self._take_turn(leases)
 
     def _next(self) -> Lease | None:
-        while not self._bell.stopping:
+        while not self._wakeup.stopping:
             try:
                 if self._outage:
                     self._source.inbox()  # the claim below may not answer for a long time
                     self._outage.over()
                 if not self._at_ceiling():
-                    return self._picker.next(self._bell)
+                    return self._claimer.next(self._wakeup)
                 if self._once:
                     break
-                self._bell.sleep(CEILING_LOOK_SECONDS)
+                self._wakeup.sleep(CEILING_LOOK_SECONDS)
             except CronError as error:
                 if self._once or not error.may_pass:
                     raise
                 self._outage.note(error)
-                self._bell.sleep(RETRY_SECONDS)
+                self._wakeup.sleep(RETRY_SECONDS)
         return None
 
     def _at_ceiling(self) -> bool:
@@ -88,11 +88,11 @@ class Runner:
         def must_yield() -> bool:
             lower = leases[0].event["priority"] != "high"
             if self._settings.interrupt and lower and not self._ceiling.reached_until():
-                self._urgent = self._picker.urgent()
+                self._urgent = self._claimer.urgent()
             return self._urgent is not None
 
         began = monotonic()
-        turn = Turn(self._source, self._settings, leases, self._bell, self._outage)
+        turn = Turn(self._source, self._settings, leases, self._wakeup, self._outage)
         try:
             ending = turn.run(self._ceiling.count_turn, must_yield)
         except CannotStartError as error:
@@ -126,9 +126,9 @@ class Runner:
                 if not error.may_pass:
                     raise
                 self._outage.note(error)
-                if self._bell.stopping or monotonic() > patience:
+                if self._wakeup.stopping or monotonic() > patience:
                     return False
-                self._bell.sleep(RETRY_SECONDS)
+                self._wakeup.sleep(RETRY_SECONDS)
             else:
                 self._outage.over()
                 return True

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from mcp_cron.core.records import Status
-from mcp_cron.core.text import counted
 from mcp_cron.runner.console import title
 from mcp_cron.runner.source import Source
 from mcp_cron.service.replies import EventView, JobView, RunView
-from mcp_cron.stores.base import shelf_key
+from mcp_cron.stores.base import hashed_key
+from mcp_cron.text import counted
 
 Tone = Literal["info", "success", "warning", "failure"]
 
@@ -68,7 +68,7 @@ def _of_job(job: JobView) -> Notice:
     """A job that the user paused has no reason, and gets no notice."""
     remedy = f"resume {job['id']}" if job["state"] == "paused" else "doctor"
     return Notice(
-        f"{job['state']}-{shelf_key(job['id'], job['state_reason'], job['run_count'])}",
+        f"{job['state']}-{hashed_key(job['id'], job['state_reason'], job['run_count'])}",
         f"{title(job)} is {job['state']}",
         f"{job['state_reason']}\nNext: mcp-cron {remedy}",
         "warning",

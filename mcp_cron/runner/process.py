@@ -10,12 +10,12 @@ from threading import Event, Thread
 from time import monotonic
 from typing import IO, Any
 
-from mcp_cron.runner import guard
+from mcp_cron.runner import watchdog
 from mcp_cron.runner.lease import LEASE_SECONDS, RENEWAL_SECONDS
 
 HEARTBEAT_SECONDS = 1.0
 # Early enough that the turn is gone before the last lease that was renewed runs out.
-SILENCE_SECONDS = LEASE_SECONDS - RENEWAL_SECONDS - 2 * guard.GRACE_SECONDS
+SILENCE_SECONDS = LEASE_SECONDS - RENEWAL_SECONDS - 2 * watchdog.GRACE_SECONDS
 STRAGGLER_SECONDS = 0.5  # for children that outlive the turn to finish their output
 LAST_OUTPUT_SECONDS = 3.0  # one that has left the group may hold the pipes for ever
 CHUNK_BYTES = 64 * 1024
@@ -34,8 +34,8 @@ Sink = Callable[[bytes], None]
 class Process:
     def __init__(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> None:
         """Raises `OSError` if it cannot start."""
-        self._guard = Popen(
-            [sys.executable, "-P", guard.__file__, str(SILENCE_SECONDS)],
+        self._watchdog = Popen(
+            [sys.executable, "-P", watchdog.__file__, str(SILENCE_SECONDS)],
             bufsize=0,
             stdin=PIPE,
             stdout=DEVNULL,
@@ -47,9 +47,9 @@ class Process:
                 command, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=folder, env=env, **APART
             )
         except OSError:
-            self._guard.communicate(guard.DONE)
+            self._watchdog.communicate(watchdog.DONE)
             raise
-        self._tell_guard(b"%d\n" % self._child.pid)
+        self._tell_watchdog(b"%d\n" % self._child.pid)
         self._closed = Event()
         self._readers: list[Thread] = []
 
@@ -71,19 +71,19 @@ class Process:
         return self._child.returncode
 
     @property
-    def ended_by_guard(self) -> bool:
+    def ended_by_watchdog(self) -> bool:
         """Known once it is closed."""
-        return self._guard.returncode == guard.STEPPED_IN
+        return self._watchdog.returncode == watchdog.STEPPED_IN
 
     def close(self) -> None:
         """End whatever is left of the turn, and take the last of its output."""
         if self.exit_code is not None:
             self._await_output(STRAGGLER_SECONDS)
-        if self.exit_code is None or guard.group_lives(self._child.pid):
-            guard.end_processes(self._child.pid)
+        if self.exit_code is None or watchdog.group_lives(self._child.pid):
+            watchdog.end_processes(self._child.pid)
         self._await_output(LAST_OUTPUT_SECONDS)
         self._closed.set()
-        self._guard.communicate(guard.DONE)
+        self._watchdog.communicate(watchdog.DONE)
 
     def _await_output(self, seconds: float) -> None:
         deadline = monotonic() + seconds
@@ -98,12 +98,12 @@ class Process:
 
     def _beat(self) -> None:
         while not self._closed.wait(HEARTBEAT_SECONDS):
-            self._tell_guard(b"\n")
+            self._tell_watchdog(b"\n")
 
-    def _tell_guard(self, line: bytes) -> None:
-        assert self._guard.stdin
+    def _tell_watchdog(self, line: bytes) -> None:
+        assert self._watchdog.stdin
         with suppress(OSError, ValueError):  # it has gone, or the pipe was just closed
-            self._guard.stdin.write(line)
+            self._watchdog.stdin.write(line)
 
 
 def _feed(pipe: IO[bytes], content: bytes) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from mcp_cron.core.policy import RESULT_BYTES
+from mcp_cron.core.limits import RESULT_BYTES
 from mcp_cron.hosts.agents import Agent, Reader, Verdict
 from mcp_cron.hosts.agents.reader import Outcome
 
@@ -15,7 +15,7 @@ LINE_BYTES = 4 * 1024 * 1024
 TAIL_BYTES = RESULT_BYTES - 256  # leaves room for a sentence before it
 
 
-class Judge(Protocol):
+class OutputParser(Protocol):
     def feed(self, chunk: bytes) -> None:
         """Take the next piece of standard output."""
 
@@ -25,16 +25,16 @@ class Judge(Protocol):
 @dataclass(frozen=True)
 class Program:
     words: Sequence[str]
-    judge: Callable[[], Judge]
+    judge: Callable[[], OutputParser]
     prompt: Callable[[str], str] = str  # what it is given for an event's message
 
     @classmethod
     def plain(cls, words: Sequence[str]) -> "Program":
-        return cls(words, PlainJudge)
+        return cls(words, PlainParser)
 
     @classmethod
     def of_agent(cls, agent: Agent, extra_args: Sequence[str]) -> "Program":
-        return cls(agent.command(extra_args), lambda: AgentJudge(agent.reader()), agent.prompt)
+        return cls(agent.command(extra_args), lambda: AgentParser(agent.reader()), agent.prompt)
 
     def find(self) -> str | None:
         """Looked up from the runner's folder, so that no workspace can stand in for it."""
@@ -42,7 +42,7 @@ class Program:
         return found and os.path.abspath(found)  # noqa: PTH100
 
 
-class PlainJudge:
+class PlainParser:
     def __init__(self) -> None:
         self._head = b""
 
@@ -62,7 +62,7 @@ class PlainJudge:
         return Verdict("failed", f"{ending}\n{stderr_tail or output}".rstrip())
 
 
-class AgentJudge:
+class AgentParser:
     """Hands a host's reader whole lines. One that is too long is cut, and so says nothing."""
 
     def __init__(self, reader: Reader) -> None:

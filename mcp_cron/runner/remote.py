@@ -14,19 +14,19 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from mcp_cron.client.connection import ANSWER_SECONDS, Connection
-from mcp_cron.client.doorbell import Doorbell
+from mcp_cron.client.subscriptions import Subscription
 from mcp_cron.client.tasks import alongside
 from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents, ListCron, ListRuns
-from mcp_cron.core.policy import LONGEST_WAIT_SECONDS
+from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.core.records import Status
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE
 from mcp_cron.protocol import INBOX, JOBS, LOG_META, RUNNER_META, RUNS
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
-from mcp_cron.stores.base import shelf_key
-from mcp_cron.stores.folder_shelf import FolderShelf
+from mcp_cron.stores.base import hashed_key
+from mcp_cron.stores.folder.key_values import FolderKeyValues
 
-PATIENCE_SECONDS = 10  # a silent server holds up a stop or a timeout for this long
+TIMEOUT_SECONDS = 10  # a silent server holds up a stop or a timeout for this long
 LOOK_SECONDS = 30  # in case a ring was lost
 PAGE = 500
 
@@ -49,8 +49,8 @@ class RemoteSource:
     ) -> None:
         self.location = url
         self.folder = folder
-        self.shelf = FolderShelf(folder)
-        self.key = shelf_key(url, token)
+        self.key_values = FolderKeyValues(folder)
+        self.key = hashed_key(url, token)
         self.environment: dict[str, str] = {}
         self._portal = portal
         self._token = token
@@ -62,10 +62,10 @@ class RemoteSource:
     async def connected(self) -> AsyncIterator[None]:
         http = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {self._token}"} if self._token else {},
-            timeout=httpx2.Timeout(PATIENCE_SECONDS, read=ANSWER_SECONDS),
+            timeout=httpx2.Timeout(TIMEOUT_SECONDS, read=ANSWER_SECONDS),
             event_hooks={"response": [self._note_status]},
         )
-        doorbell = Doorbell([INBOX, JOBS, RUNS])
+        doorbell = Subscription([INBOX, JOBS, RUNS])
         self._connection = Connection(
             lambda: Client(streamable_http_client(self.location, http_client=http)),
             self._meta,
@@ -79,7 +79,7 @@ class RemoteSource:
         if response.request.method == "POST":
             self._status = response.status_code
 
-    async def _pass_on_rings(self, doorbell: Doorbell) -> NoReturn:
+    async def _pass_on_rings(self, doorbell: Subscription) -> NoReturn:
         while True:
             await doorbell.wait(LOOK_SECONDS)
             for watcher in self._watchers:
@@ -104,7 +104,7 @@ class RemoteSource:
 
     def inbox(self) -> list[EventView]:
         read = partial(self._connection.read, INBOX)
-        return cast(list[EventView], self._portal.call(self._ask, read, PATIENCE_SECONDS)["events"])
+        return cast(list[EventView], self._portal.call(self._ask, read, TIMEOUT_SECONDS)["events"])
 
     def runs(self, status: Status) -> list[RunView]:
         return list(self._pages("list_runs", ListRuns(status=status, limit=PAGE), "runs"))
@@ -125,7 +125,7 @@ class RemoteSource:
         tool: str,
         request: Arguments,
         meta: dict[str, str] | None = None,
-        seconds: float = PATIENCE_SECONDS,
+        seconds: float = TIMEOUT_SECONDS,
     ) -> Future[Reply]:
         call = partial(self._connection.call, tool, request.model_dump(exclude_none=True), meta)
         return self._portal.start_task_soon(self._ask, call, seconds)

@@ -8,7 +8,7 @@ from typing import Protocol
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
 from mcp_cron.core.records import Status
 from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
-from mcp_cron.stores.base import Shelf
+from mcp_cron.stores.base import KeyValueStore
 
 RETRY_SECONDS = 1.0  # after a fault that may pass
 
@@ -29,7 +29,7 @@ class Source(Protocol):
         """A private folder on this machine, for logs and locks."""
 
     @property
-    def shelf(self) -> Shelf:
+    def key_values(self) -> KeyValueStore:
         """For what the runner must remember after a restart."""
 
     @property

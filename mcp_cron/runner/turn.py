@@ -9,7 +9,6 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
-from mcp_cron.core.durations import describe_duration
 from mcp_cron.core.records import Outcome
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import (
@@ -18,13 +17,14 @@ from mcp_cron.protocol import (
     JOB_ID_VARIABLE,
     STORE_VARIABLE,
 )
-from mcp_cron.runner.bell import Bell
 from mcp_cron.runner.console import Outage, Progress
 from mcp_cron.runner.lease import RENEWAL_SECONDS, Lease
 from mcp_cron.runner.logs import Log
 from mcp_cron.runner.process import Process
 from mcp_cron.runner.programs import Program, Tail
 from mcp_cron.runner.source import RETRY_SECONDS, Source
+from mcp_cron.runner.wakeup import Wakeup
+from mcp_cron.timing.durations import describe_duration
 
 # A turn that is told of a cancel may be on its last line, having made that cancel itself.
 LAST_WORDS_SECONDS = 1.0
@@ -60,13 +60,13 @@ class Turn:
         source: Source,
         settings: Settings,
         leases: Sequence[Lease],
-        bell: Bell,
+        wakeup: Wakeup,
         outage: Outage,
     ) -> None:
         self._source = source
         self._settings = settings
         self._leases = leases
-        self._bell = bell
+        self._wakeup = wakeup
         self._outage = outage
         self._judge = settings.program.judge()
         self._stderr = Tail()
@@ -78,7 +78,7 @@ class Turn:
         folder = Path(event["workspace"] or self._settings.folder)
         if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # noqa: PTH112
             return Ending("failed", f"The folder {folder} is gone, or cannot be entered.")
-        if self._bell.stopping:
+        if self._wakeup.stopping:
             return STOPPED
         process = self._start(folder)
         log = Log(self._source.folder, event)
@@ -91,12 +91,12 @@ class Turn:
         finally:
             process.close()
             log.close()
-        if process.ended_by_guard and process.exit_code != 0:
+        if process.ended_by_watchdog and process.exit_code != 0:
             return Ending("release", "the runner was frozen")
         if cut_short:
             return cut_short
         assert process.exit_code is not None
-        if self._bell.stopping and process.exit_code != 0:
+        if self._wakeup.stopping and process.exit_code != 0:
             return STOPPED  # at a shutdown, the turn may get the signal before the runner does
         return Ending(*self._judge.verdict(process.exit_code, str(self._stderr)))
 
@@ -131,7 +131,7 @@ class Turn:
             lease.log = log.path
         prompt = self._settings.program.prompt
         message = "\n\n".join(prompt(lease.event["message"] or "") for lease in self._leases)
-        process.attend(message, on_stdout, on_stderr, self._bell.ring)
+        process.attend(message, on_stdout, on_stderr, self._wakeup.ring)
 
     def _watch(self, process: Process, must_yield: Callable[[], bool]) -> Ending | None:
         """Wait for the process to exit, or else say why it has to."""
@@ -139,7 +139,7 @@ class Turn:
         unwanted_at = inf
         news = True
         while process.exit_code is None:
-            if self._bell.stopping:
+            if self._wakeup.stopping:
                 return STOPPED
             if monotonic() >= unwanted_at:
                 return Ending("release", "it was cancelled")
@@ -155,7 +155,7 @@ class Turn:
             if standings <= {"cancelled", "lost"}:
                 unwanted_at = min(unwanted_at, monotonic() + LAST_WORDS_SECONDS)
             if process.exit_code is None:
-                news = self._bell.wait(min(timeout_at, unwanted_at, self._renew_at) - monotonic())
+                news = self._wakeup.wait(min(timeout_at, unwanted_at, self._renew_at) - monotonic())
         return None
 
     def _look(self, must_yield: Callable[[], bool]) -> bool:

@@ -14,19 +14,19 @@ from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
 from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents
-from mcp_cron.core.policy import NAME_CHARACTERS, Caller
-from mcp_cron.core.text import cut, quoted
+from mcp_cron.core.limits import NAME_CHARACTERS, Caller
 from mcp_cron.errors import Call, CronError
 from mcp_cron.protocol import CONSUMER_META, LOG_META, RUNNER_META
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claims import claim
+from mcp_cron.server.concurrency_limits import Streams, in_lane
 from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URI
-from mcp_cron.server.doorbells import Context, Subscriptions, listen
 from mcp_cron.server.events import Events
-from mcp_cron.server.mending import refusal_text
 from mcp_cron.server.resources import RESOURCES, contents
-from mcp_cron.server.shares import Streams, in_lane
+from mcp_cron.server.subscriptions import Context, Subscriptions, listen
+from mcp_cron.server.suggestions import refusal_text
 from mcp_cron.server.tools import INSTRUCTIONS, RUN_DUE, TOOLS, Tool
+from mcp_cron.text import cut, quoted
 
 RUN_DUE_PROMPT = types.Prompt(
     name="run_due", title="Run what is due", description="Do the scheduled work that is waiting."

@@ -13,14 +13,14 @@ from mcp.server.subscriptions import SUBSCRIPTION_ID_META_KEY
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from mcp_cron.core.policy import Caller
-from mcp_cron.core.text import quoted
+from mcp_cron.core.limits import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server import events_wire as wire
-from mcp_cron.server.doorbells import Context, following
+from mcp_cron.server.concurrency_limits import in_lane
 from mcp_cron.server.events_feed import Cursor, News, first_news, news_since
-from mcp_cron.server.shares import in_lane
+from mcp_cron.server.subscriptions import Context, following
+from mcp_cron.text import quoted
 
 EVENTS_PER_POLL = 100
 NEXT_POLL_MS = 1000

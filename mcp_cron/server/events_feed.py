@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Event
-from mcp_cron.core.text import quoted
 from mcp_cron.errors import CronError
+from mcp_cron.text import quoted
 
 _CURSOR = re.compile(r"([0-9]{1,19})-([0-9]{1,19})")
 

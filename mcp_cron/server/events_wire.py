@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt
 
 from mcp_cron.core.arguments import Arguments
 from mcp_cron.core.records import Event
-from mcp_cron.core.times import format_utc
 from mcp_cron.server.events_feed import entered_at
 from mcp_cron.server.schemas import input_schema, output_schema
+from mcp_cron.timing.times import format_utc
 
 EXTENSION = "io.modelcontextprotocol/events"
 FIRED = "cron.fired"

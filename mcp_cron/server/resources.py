@@ -8,8 +8,8 @@ import mcp_types as types
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import ListCron, ListRuns
-from mcp_cron.core.outbox import claim_order, inbox
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
+from mcp_cron.core.rules.outbox import claim_order, inbox
 from mcp_cron.protocol import INBOX, JOBS, RUNS
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.views import event_view, job_view, run_view

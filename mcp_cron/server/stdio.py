@@ -9,7 +9,7 @@ from typing import NoReturn
 import anyio
 from mcp.server.stdio import stdio_server
 
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
 from mcp_cron.engine import running
 from mcp_cron.server.app import CronServer
 from mcp_cron.service.service import Service

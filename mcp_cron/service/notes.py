@@ -4,8 +4,8 @@ from datetime import datetime
 
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.schedules import describe, fault_of
-from mcp_cron.core.text import counted
-from mcp_cron.core.times import format_local, format_utc
+from mcp_cron.text import counted
+from mcp_cron.timing.times import format_local, format_utc
 
 DISABLED = "This server is disabled (--disabled): it neither fires jobs nor hands out events."
 SECRET = (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mcp_cron.core.globs import MOST_SPELLINGS, has_plain_braces
-from mcp_cron.core.text import quoted
 from mcp_cron.errors import Call, CronError
+from mcp_cron.text import quoted
 
 PATH_CHARACTERS = 1024
 WHOLE_FOLDER = {"path": "."}
@@ -32,7 +32,7 @@ def watched_path(path: str, workspace: str | None, roots: Sequence[Path], store:
             "nor --watch-root. Ask the user to add one, or check on a timer.",
             instead=Call("schedule_timer", {"every": "1h"}),
         )
-    # Unlike their pathlib twins, these two raise nothing for an unknown user or a loop of links.
+    # Unlike those of pathlib, these two raise nothing for an unknown user or a loop of links.
     resolved = Path(os.path.realpath(allowed[0] / os.path.expanduser(path)))  # noqa: PTH111
     if resolved.is_relative_to(store):
         message = f"{quoted(path)} is in the store, which cannot be watched."

@@ -11,10 +11,10 @@ from threading import Lock
 from typing import NamedTuple, TypeVar
 from uuid import uuid4
 
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Event, Job
 from mcp_cron.errors import CronError
-from mcp_cron.stores.base import Document, Store, shelf_key
+from mcp_cron.stores.base import Document, Store, hashed_key
 
 KIND = "consumers"
 LIFE_SECONDS = 90
@@ -92,7 +92,7 @@ class Presence:
                     "machine": platform.node(),
                     "pid": os.getpid(),
                 }
-                self._store.shelf.put(KIND, self._key(role), sign, synced=False)
+                self._store.key_values.put(KIND, self._key(role), sign, synced=False)
                 self._published[role] = now
 
     def withdraw(self) -> None:
@@ -101,20 +101,20 @@ class Presence:
 
     def _withdraw(self, roles: set[Caller]) -> None:
         for role in roles:
-            self._store.shelf.delete(KIND, self._key(role))
+            self._store.key_values.delete(KIND, self._key(role))
             del self._published[role]
 
     def _key(self, role: Caller) -> str:
-        return f"{shelf_key(role.identity)}-{self._process}-{shelf_key(role)}"
+        return f"{hashed_key(role.identity)}-{self._process}-{hashed_key(role)}"
 
     def consumers(self, identity: str) -> list[Consumer]:
         now = self._store.now().timestamp()
         found = [Consumer(role, True) for role in self._here(now) if role.identity == identity]
         # This only informs a note, so it must not fail a call that has already taken effect.
         with suppress(CronError):
-            for key, sign in self._store.shelf.items(KIND, shelf_key(identity)).items():
+            for key, sign in self._store.key_values.items(KIND, hashed_key(identity)).items():
                 if not _is_alive(sign, now):
-                    self._store.shelf.delete(KIND, key)
+                    self._store.key_values.delete(KIND, key)
                 elif self._process not in key:
                     caller = Caller(identity, sign["workspace"], sign["runner"])
                     found.append(Consumer(caller, False))

@@ -4,8 +4,8 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
-from mcp_cron.core.cron import RepeatedTime
 from mcp_cron.core.records import Deliver, Kind, Misfire, Overlap, Priority, Status
+from mcp_cron.timing.cron.schedule import RepeatedTime
 
 
 class JobView(TypedDict):

@@ -7,9 +7,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from mcp_cron.core import edits, jobs, leases, triggers
-from mcp_cron.core.advance import advance
-from mcp_cron.core.advice import warnings_for
 from mcp_cron.core.agenda import Agenda, Answer, Rule
 from mcp_cron.core.arguments import (
     AckEvent,
@@ -21,19 +18,24 @@ from mcp_cron.core.arguments import (
     ScheduleTrigger,
     UpdateCron,
 )
-from mcp_cron.core.drafts import ScheduleRequest
-from mcp_cron.core.outbox import inbox
-from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.records import Event, Job
+from mcp_cron.core.rules import leases, triggers
+from mcp_cron.core.rules.advance import advance
+from mcp_cron.core.rules.create import cancel, create
+from mcp_cron.core.rules.job_builder import ScheduleRequest
+from mcp_cron.core.rules.outbox import inbox
+from mcp_cron.core.rules.update import update
 from mcp_cron.core.schedules import upcoming
-from mcp_cron.core.times import format_utc
 from mcp_cron.errors import Call, CronError
 from mcp_cron.service import notes, replies
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.paths import watched_path
 from mcp_cron.service.presence import Presence, untaken
 from mcp_cron.service.views import event_view, job_view, run_view, status_of
+from mcp_cron.service.warnings import warnings_for
 from mcp_cron.stores.base import Store
+from mcp_cron.timing.times import format_utc
 
 WithPath = TypeVar("WithPath", ScheduleTrigger, UpdateCron)
 
@@ -56,7 +58,7 @@ class Service:
         self.presence = Presence(self.store)
         self._writes = True
 
-    def rehearsal(self) -> "Service":
+    def dry_run(self) -> "Service":
         """A twin that answers and refuses as this one would, and writes nothing."""
         twin = copy(self)
         twin._writes = False
@@ -73,7 +75,7 @@ class Service:
         if isinstance(request, ScheduleTrigger) and request.source == "file":
             request = self._confined(caller, request)
         applied = self._apply(
-            caller, lambda agenda, now: jobs.create(agenda, caller, request, now, self.limits)
+            caller, lambda agenda, now: create(agenda, caller, request, now, self.limits)
         )
         job, created = applied.answer
         verb = "Scheduled" if created else "Already scheduled"
@@ -82,7 +84,7 @@ class Service:
     def update(self, caller: Caller, request: UpdateCron) -> replies.Scheduled:
         request = self._confined(caller, request)
         applied = self._apply(
-            caller, lambda agenda, now: edits.update(agenda, caller, request, now, self.limits)
+            caller, lambda agenda, now: update(agenda, caller, request, now, self.limits)
         )
         rotated = bool(request.rotate_secret)
         job = applied.answer
@@ -91,7 +93,7 @@ class Service:
     def cancel(self, caller: Caller, request: CancelCron) -> replies.Cancelled:
         applied = self._apply(
             caller,
-            lambda agenda, now: jobs.cancel(agenda, request.job_id, now, self.limits, caller.turn),
+            lambda agenda, now: cancel(agenda, request.job_id, now, self.limits, caller.turn),
         )
         job_id, dropped = applied.answer
         reply = self._reply(caller, applied, notes.cancelled(dropped))

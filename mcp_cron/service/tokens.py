@@ -4,11 +4,11 @@ import secrets
 from hashlib import sha256
 from typing import NamedTuple
 
-from mcp_cron.core.policy import IDENTITY_RULE, is_identity
-from mcp_cron.core.text import quoted
-from mcp_cron.core.times import format_utc
+from mcp_cron.core.limits import IDENTITY_RULE, is_identity
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Document, Store
+from mcp_cron.text import quoted
+from mcp_cron.timing.times import format_utc
 
 KIND = "tokens"
 LATEST_REVOCATION = ("revocations", "latest")
@@ -46,15 +46,15 @@ class Tokens:
             )
         secret = PREFIX + secrets.token_hex(32)
         token = Token(identity, digest_of(secret), format_utc(self._store.now()))
-        self._store.shelf.put(KIND, token.id, token._asdict())
+        self._store.key_values.put(KIND, token.id, token._asdict())
         return secret, token
 
     def find(self, digest: str) -> Token | None:
-        token = _read(self._store.shelf.get(KIND, digest[:ID_CHARACTERS]))
+        token = _read(self._store.key_values.get(KIND, digest[:ID_CHARACTERS]))
         return token if token and secrets.compare_digest(token.sha256, digest) else None
 
     def all(self) -> list[Token]:
-        found = filter(None, map(_read, self._store.shelf.items(KIND).values()))
+        found = filter(None, map(_read, self._store.key_values.items(KIND).values()))
         return sorted(found, key=lambda token: (token.identity, token.created_at_utc, token.id))
 
     def revoke(self, reference: str) -> Token:
@@ -65,13 +65,13 @@ class Tokens:
         token = next((token for token in self.all() if token.id == wanted), None)
         if token is None:
             raise CronError("not_found", "No such token. `mcp-cron token list` shows their ids.")
-        self._store.shelf.delete(KIND, token.id)
-        self._store.shelf.put(*LATEST_REVOCATION, {"id": token.id}, synced=False)
+        self._store.key_values.delete(KIND, token.id)
+        self._store.key_values.put(*LATEST_REVOCATION, {"id": token.id}, synced=False)
         return token
 
     def latest_revocation(self) -> Document | None:
         """Changes whenever a token is revoked, so that servers need not keep reading them all."""
-        return self._store.shelf.get(*LATEST_REVOCATION)
+        return self._store.key_values.get(*LATEST_REVOCATION)
 
 
 def _read(document: Document | None) -> Token | None:

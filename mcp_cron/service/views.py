@@ -3,13 +3,13 @@
 from datetime import datetime
 from typing import cast
 
-from mcp_cron.core.message import message_for
-from mcp_cron.core.outbox import OUTBOX_FULL
 from mcp_cron.core.records import Event, Job, Run, Status
+from mcp_cron.core.rules.outbox import OUTBOX_FULL
 from mcp_cron.core.schedules import describe, fault_of
-from mcp_cron.core.text import shorten
-from mcp_cron.core.times import format_utc
+from mcp_cron.service.message import message_for
 from mcp_cron.service.replies import EventView, JobView, RunView
+from mcp_cron.text import shorten
+from mcp_cron.timing.times import format_utc
 
 
 def _utc(moment: datetime | None) -> str | None:

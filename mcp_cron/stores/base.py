@@ -6,22 +6,22 @@ from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
 from mcp_cron.core.agenda import Agenda, Answer, Rule
-from mcp_cron.core.alarm import Summary
+from mcp_cron.core.next_wake import Summary
 
 Document = dict[str, Any]
 
 
-class Pulse(NamedTuple):
+class PollResult(NamedTuple):
     changed: frozenset[str]  # the identities that any process has changed since the last poll
     due_at: datetime | None  # when a sweep next has work
 
 
-def shelf_key(*parts: object) -> str:
+def hashed_key(*parts: object) -> str:
     """A key, or a piece of one, that gives away none of its parts."""
     return sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-class Shelf(Protocol):
+class KeyValueStore(Protocol):
     """Small JSON documents kept beside the agendas, such as tokens and signs of life."""
 
     def get(self, kind: str, key: str) -> Document | None: ...
@@ -49,7 +49,7 @@ class Store(Protocol):
         """How many seconds may pass between polls."""
 
     @property
-    def shelf(self) -> Shelf: ...
+    def key_values(self) -> KeyValueStore: ...
 
     def now(self) -> datetime:
         """The time by the clock that rules are given. Cheap, and it never fails."""
@@ -69,7 +69,7 @@ class Store(Protocol):
     def leads(self) -> bool:
         """Whether this process should sweep at once, or leave it to another for a moment."""
 
-    def poll(self) -> Pulse:
+    def poll(self) -> PollResult:
         """For the scheduler alone."""
 
     def summaries(self) -> dict[str, Summary]: ...

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from mcp_cron.core.records import Event, Job, Run
-from mcp_cron.core.text import shorten
+from mcp_cron.text import shorten
 
 Record = Job | Event | Run
 

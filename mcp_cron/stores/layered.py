@@ -9,9 +9,9 @@ from datetime import datetime
 from threading import Lock
 
 from mcp_cron.core.agenda import Agenda, Answer, Rule
-from mcp_cron.core.alarm import Summary, summarise
-from mcp_cron.stores.base import Pulse, Store
-from mcp_cron.stores.faults import one_at_a_time
+from mcp_cron.core.next_wake import Summary, summarise
+from mcp_cron.stores.base import PollResult, Store
+from mcp_cron.stores.errors import one_at_a_time
 from mcp_cron.stores.memory import MemoryStore
 
 
@@ -22,7 +22,7 @@ class LayeredStore:
         self._locks: dict[str, Lock] = {}
         self.location = durable.location
         self.poll_interval = durable.poll_interval
-        self.shelf = durable.shelf
+        self.key_values = durable.key_values
         self.on_change: Callable[[], None] = lambda: None
         durable.on_change = self._volatile.on_change = lambda: self.on_change()
 
@@ -74,10 +74,10 @@ class LayeredStore:
         volatile = self._volatile.summaries().values()
         return self._durable.leads() or any(summary.is_due(self.now()) for summary in volatile)
 
-    def poll(self) -> Pulse:
+    def poll(self) -> PollResult:
         durable, volatile = self._durable.poll(), self._volatile.poll()
         due_at = min(filter(None, (durable.due_at, volatile.due_at)), default=None)
-        return Pulse(durable.changed | volatile.changed, due_at)
+        return PollResult(durable.changed | volatile.changed, due_at)
 
     def summaries(self) -> dict[str, Summary]:
         layered = self.read_many(self._volatile.summaries())

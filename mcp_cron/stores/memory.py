@@ -5,10 +5,10 @@ from threading import Lock
 from mcp_cron.clock import Clock, system_clock
 from mcp_cron.core.agenda import Agenda, Answer
 from mcp_cron.stores.base import Document
-from mcp_cron.stores.whole import Snapshot, Step, WholeStore, with_drafts
+from mcp_cron.stores.snapshot_store import Snapshot, SnapshotStore, Step, with_drafts
 
 
-class MemoryShelf:
+class MemoryKeyValues:
     def __init__(self) -> None:
         self._documents: dict[tuple[str, str], Document] = {}
 
@@ -29,13 +29,13 @@ class MemoryShelf:
         self._documents.pop((kind, key), None)
 
 
-class MemoryStore(WholeStore):
+class MemoryStore(SnapshotStore):
     location = "memory"
     poll_interval = 1.0
 
     def __init__(self, clock: Clock = system_clock) -> None:
         super().__init__(clock)
-        self.shelf = MemoryShelf()
+        self.key_values = MemoryKeyValues()
         self._snapshot: Snapshot = {}
         self._mutex = Lock()
 

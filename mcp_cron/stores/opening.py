@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mcp_cron.errors import CronError, needs_extra
 from mcp_cron.stores.base import Store
-from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.folder.store import FolderStore
 
 POSTGRES_URL = re.compile(r"\s*postgres(ql)?://", re.IGNORECASE)
 # Taken for a folder, one of these would put its password in a folder's name and in messages.

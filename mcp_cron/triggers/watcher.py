@@ -12,7 +12,7 @@ from typing import NamedTuple
 from watchfiles import Change, watch
 
 from mcp_cron.core.agenda import tick_of
-from mcp_cron.core.triggers import note_changes
+from mcp_cron.core.rules.triggers import note_changes
 from mcp_cron.stores.base import Store
 from mcp_cron.triggers.pattern import Pattern
 

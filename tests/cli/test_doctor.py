@@ -6,12 +6,12 @@ from uuid import uuid4
 import pytest
 from filelock import FileLock
 
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
+from mcp_cron.doctor.jobs import check_zone_data
 from mcp_cron.errors import CronError
-from mcp_cron.hosts.doctor.jobs import check_zone_data
 from mcp_cron.service.presence import Presence
 from mcp_cron.stores import folder
-from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.folder.store import FolderStore
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON
 
@@ -123,7 +123,7 @@ def test_restore_leaves_a_snapshot_that_is_not_damaged(home, text, status):
 
 
 def test_a_lock_that_is_never_released_fails_the_trial_write(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(folder, "TIMEOUT_SECONDS", 0.01)
     with FileLock(tmp_path / "state.lock"), pytest.raises(CronError, match="locked for too long"):
         FolderStore(tmp_path).try_writing()
 

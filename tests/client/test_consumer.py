@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 
 from mcp_cron import CronError, client
 from mcp_cron.client import Consumer, Report
-from mcp_cron.client.doorbell import Doorbell
+from mcp_cron.client.subscriptions import Subscription
 from mcp_cron.client.tasks import alongside
 from tests.support.stdio import ERAS, NEVER_SOON, connected, eventually, server_parameters
 
@@ -81,7 +81,7 @@ async def test_the_doorbell_brings_a_slot_as_a_turn(tmp_path, mode, monkeypatch)
 
 async def test_an_event_is_found_though_no_doorbell_rings(tmp_path, monkeypatch):
     monkeypatch.setattr("mcp_cron.client.consumer.LOOK_SECONDS", 0.1)
-    monkeypatch.setattr(Doorbell, "ring", lambda _: None)
+    monkeypatch.setattr(Subscription, "ring", lambda _: None)
     async with hosting(tmp_path, echo) as cron:
         await cron.call("schedule_timer", prompt="Stretch", after="1s", durable=True)
         assert await runs(cron, "done")

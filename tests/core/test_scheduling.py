@@ -2,8 +2,8 @@
 
 import pytest
 
-from mcp_cron.core.durations import parse_duration
-from tests.support.desk import Desk
+from mcp_cron.timing.durations import parse_duration
+from tests.support.tools import ToolCaller
 
 CRON = {
     "cron": "0 9 * * *",
@@ -16,8 +16,8 @@ TIMER = {"prompt": "Check the build", "durable": True}
 HOOK = TIMER | {"source": "webhook"}
 
 
-def test_the_reply_gives_the_schedule_in_english_and_three_local_times(desk):
-    reply = desk.schedule_cron(**CRON | {"cron": "0 9 * * 1-5", "timezone": "europe/berlin"})
+def test_the_reply_gives_the_schedule_in_english_and_three_local_times(tools):
+    reply = tools.schedule_cron(**CRON | {"cron": "0 9 * * 1-5", "timezone": "europe/berlin"})
     assert reply["job"]["timezone"] == "Europe/Berlin"
     assert reply["next_runs_utc"] == [f"2026-06-0{day}T07:00:00Z" for day in (2, 3, 4)]
     assert "Monday through Friday" in reply["note"]
@@ -73,58 +73,58 @@ def test_the_reply_gives_the_schedule_in_english_and_three_local_times(desk):
         ("schedule_trigger", HOOK | {"source": "file"}, "invalid_argument", "`path`"),
     ],
 )
-def test_bad_input_is_refused_with_its_cause_and_a_call_that_works(desk, tool, given, code, cause):
-    error = desk.refusal(tool, **given)
+def test_bad_input_is_refused_with_its_cause_and_a_call_that_works(tools, tool, given, code, cause):
+    error = tools.refusal(tool, **given)
     assert error.code == code
     assert cause in error.message
-    suggested, arguments = desk.seen_by(workspace="/project").suggestion(tool, **given)
+    suggested, arguments = tools.seen_by(workspace="/project").suggestion(tool, **given)
     assert suggested == tool
-    assert getattr(desk.seen_by(workspace="/project"), tool)(**arguments)["created"]
+    assert getattr(tools.seen_by(workspace="/project"), tool)(**arguments)["created"]
 
 
-def test_blank_optional_arguments_are_absent_and_case_does_not_matter(desk):
-    job = desk.cron(name="", max_runs=None, jitter=" ", priority=" HIGH", cron=" 0\t9 * *  * ")
+def test_blank_optional_arguments_are_absent_and_case_does_not_matter(tools):
+    job = tools.cron(name="", max_runs=None, jitter=" ", priority=" HIGH", cron=" 0\t9 * *  * ")
     assert (job["name"], job["priority"], job["cron"]) == (None, "high", "0 9 * * *")
     assert "jitter" not in job
 
 
-def test_the_same_request_gives_the_same_job(desk):
-    job = desk.cron(expires_at="30d")
-    desk.wait("2d")
-    again = desk.schedule_cron(**CRON, expires_at="30d")
+def test_the_same_request_gives_the_same_job(tools):
+    job = tools.cron(expires_at="30d")
+    tools.wait("2d")
+    again = tools.schedule_cron(**CRON, expires_at="30d")
     assert (again["created"], again["job"]["id"]) == (False, job["id"])
-    assert desk.schedule_cron(**CRON)["created"]
-    assert desk.seen_by(workspace="/project").schedule_cron(**CRON)["created"]
+    assert tools.schedule_cron(**CRON)["created"]
+    assert tools.seen_by(workspace="/project").schedule_cron(**CRON)["created"]
 
 
-def test_a_timer_with_after_is_the_same_only_by_name(desk):
-    assert desk.timer(after="20m")["id"] != desk.timer(after="20m")["id"]
-    tea = desk.timer(after="20m", name="tea")
-    desk.wait("1m")
-    assert desk.timer(after="20m", name="tea") == tea
-    assert desk.refusal("schedule_timer", **TIMER, after="30m", name="Tea").code == "conflict"
+def test_a_timer_with_after_is_the_same_only_by_name(tools):
+    assert tools.timer(after="20m")["id"] != tools.timer(after="20m")["id"]
+    tea = tools.timer(after="20m", name="tea")
+    tools.wait("1m")
+    assert tools.timer(after="20m", name="tea") == tea
+    assert tools.refusal("schedule_timer", **TIMER, after="30m", name="Tea").code == "conflict"
 
 
-def test_a_one_shot_is_gone_once_fired_but_its_event_keeps_the_name(desk):
-    desk.cron(recurring=False, name="once")
-    desk.wait("1h")
-    assert desk.jobs() == []
-    assert desk.refusal("schedule_timer", **TIMER, after="1h", name="once").code == "conflict"
-    desk.ack(desk.claim())
-    assert desk.runs(job_id="once")[0]["status"] == "done"
-    assert desk.timer(after="1h", name="once")
+def test_a_one_shot_is_gone_once_fired_but_its_event_keeps_the_name(tools):
+    tools.cron(recurring=False, name="once")
+    tools.wait("1h")
+    assert tools.jobs() == []
+    assert tools.refusal("schedule_timer", **TIMER, after="1h", name="once").code == "conflict"
+    tools.ack(tools.claim())
+    assert tools.runs(job_id="once")[0]["status"] == "done"
+    assert tools.timer(after="1h", name="once")
 
 
-def test_timers_round_up_and_repeat_without_drift(desk):
-    desk.clock.now = desk.clock.now.replace(microsecond=1)
-    reply = desk.schedule_timer(**TIMER, after="20m", every="90m")
+def test_timers_round_up_and_repeat_without_drift(tools):
+    tools.clock.now = tools.clock.now.replace(microsecond=1)
+    reply = tools.schedule_timer(**TIMER, after="20m", every="90m")
     assert [time[11:] for time in reply["next_runs_utc"]] == ["08:20:01Z", "09:50:01Z", "11:20:01Z"]
-    desk.jump("2h7m13s")
-    assert desk.job(reply["job"])["next_run_at_utc"] == "2026-06-01T11:20:01Z"
+    tools.jump("2h7m13s")
+    assert tools.job(reply["job"])["next_run_at_utc"] == "2026-06-01T11:20:01Z"
 
 
-def test_a_wall_time_is_read_in_its_zone(desk):
-    job = desk.timer(at="2027-03-01 09:00", timezone="Asia/Kolkata")
+def test_a_wall_time_is_read_in_its_zone(tools):
+    job = tools.timer(at="2027-03-01 09:00", timezone="Asia/Kolkata")
     assert job["next_run_at_utc"] == job["at_utc"] == "2027-03-01T03:30:00Z"
 
 
@@ -145,43 +145,43 @@ def test_a_wall_time_is_read_in_its_zone(desk):
         ("schedule_timer", TIMER | {"every": "1d"}, "24 hours"),
     ],
 )
-def test_warnings(desk, tool, given, warning):
-    assert any(warning in text for text in getattr(desk, tool)(**given)["warnings"])
+def test_warnings(tools, tool, given, warning):
+    assert any(warning in text for text in getattr(tools, tool)(**given)["warnings"])
 
 
-def test_a_new_webhook_says_where_and_how_to_call_it(desk):
-    note = desk.schedule_trigger(**HOOK)["note"]
+def test_a_new_webhook_says_where_and_how_to_call_it(tools):
+    note = tools.schedule_trigger(**HOOK)["note"]
     assert "--transport http" in note
     assert "Authorization: Bearer" in note
 
 
-def test_a_plain_job_with_a_runner_has_no_warning(desk):
-    with desk.service.presence.attending(desk.seen_by(runner=True).caller):
-        assert desk.schedule_cron(**CRON)["warnings"] == []
-        assert desk.schedule_cron(**CRON, deliver="foreground")["warnings"]
+def test_a_plain_job_with_a_runner_has_no_warning(tools):
+    with tools.service.presence.attending(tools.seen_by(runner=True).caller):
+        assert tools.schedule_cron(**CRON)["warnings"] == []
+        assert tools.schedule_cron(**CRON, deliver="foreground")["warnings"]
 
 
 def test_the_limit_on_jobs_counts_those_in_memory_too():
-    desk = Desk(max_jobs=2)
-    desk.cron()
-    desk.cron(durable=False)
-    assert desk.refusal("schedule_timer", **TIMER, after="1h").code == "limit_reached"
-    assert not desk.schedule_cron(**CRON)["created"]
-    assert desk.seen_by(identity="other").cron()
+    tools = ToolCaller(max_jobs=2)
+    tools.cron()
+    tools.cron(durable=False)
+    assert tools.refusal("schedule_timer", **TIMER, after="1h").code == "limit_reached"
+    assert not tools.schedule_cron(**CRON)["created"]
+    assert tools.seen_by(identity="other").cron()
 
 
 def test_min_interval_holds_for_timers_and_cron():
-    desk = Desk(min_interval=parse_duration("10m"))
-    assert "10 minutes" in desk.refusal("schedule_timer", **TIMER, every="9m").message
-    assert desk.refusal("schedule_cron", **CRON | {"cron": "0,55 * * * *"})
-    job = desk.cron("*/10 * * * *")
-    assert desk.refusal("update_cron", job_id=job["id"], cron="* * * * *")
-    assert desk.timer(after="1s")
+    tools = ToolCaller(min_interval=parse_duration("10m"))
+    assert "10 minutes" in tools.refusal("schedule_timer", **TIMER, every="9m").message
+    assert tools.refusal("schedule_cron", **CRON | {"cron": "0,55 * * * *"})
+    job = tools.cron("*/10 * * * *")
+    assert tools.refusal("update_cron", job_id=job["id"], cron="* * * * *")
+    assert tools.timer(after="1s")
 
 
-def test_a_scheduled_turn_cannot_start_or_prolong_what_recurs(desk):
-    daily, once = desk.cron(max_runs=5), desk.timer(after="1h")
-    turn = desk.seen_by(in_scheduled_turn=True)
+def test_a_scheduled_turn_cannot_start_or_prolong_what_recurs(tools):
+    daily, once = tools.cron(max_runs=5), tools.timer(after="1h")
+    turn = tools.seen_by(in_scheduled_turn=True)
     turn.update_cron(job_id=daily["id"], paused=True, prompt="Reworded")
     for tool, given in [
         ("schedule_cron", CRON),
@@ -194,4 +194,4 @@ def test_a_scheduled_turn_cannot_start_or_prolong_what_recurs(desk):
     ]:
         assert turn.refusal(tool, **given).code == "not_allowed"
     assert turn.timer(after="1h")
-    assert Desk(allow_nested=True).seen_by(in_scheduled_turn=True).cron()
+    assert ToolCaller(allow_nested=True).seen_by(in_scheduled_turn=True).cron()

@@ -9,12 +9,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from mcp_cron.core.history import trim
+from mcp_cron.core.rules.history import trim
 from mcp_cron.core.schedules import jitter_of, next_slot
 from mcp_cron.errors import CronError
-from mcp_cron.stores.snapshot import SnapshotCodec
-from mcp_cron.stores.whole import BLANK, Page
-from tests.support.desk import Desk
+from mcp_cron.stores.folder.snapshot import SnapshotCodec
+from mcp_cron.stores.snapshot_store import BLANK, Page
+from tests.support.tools import ToolCaller
 
 MAX_JOBS, MAX_EVENTS = 4, 6
 # Schedules whose slots plain arithmetic can count, with their periods in seconds.
@@ -46,7 +46,7 @@ class Lease:
 class Scheduling(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.desk = Desk(max_jobs=MAX_JOBS, max_events=MAX_EVENTS)
+        self.tools = ToolCaller(max_jobs=MAX_JOBS, max_events=MAX_EVENTS)
         self.writer, self.reader = SnapshotCodec(), SnapshotCodec()
         self.leases = []
         self.owed = Counter()  # by job, the slots that it has passed
@@ -56,8 +56,10 @@ class Scheduling(RuleBasedStateMachine):
         self.by_hand = set()
         ids = (f"00000000-0000-4000-8000-{number:012}" for number in range(10**6))
         self.patches = [
-            patch("mcp_cron.core.outbox.trim", self.note_runs_and_trim),
-            patch("mcp_cron.core.drafts.uuid4", lambda: next(ids)),  # jitter follows the id
+            patch("mcp_cron.core.rules.outbox.trim", self.note_runs_and_trim),
+            patch(
+                "mcp_cron.core.rules.job_builder.uuid4", lambda: next(ids)
+            ),  # jitter follows the id
         ]
         for one in self.patches:
             one.start()
@@ -72,26 +74,26 @@ class Scheduling(RuleBasedStateMachine):
 
     def call(self, tool, **given):
         """The reply, or None for a refusal, which must have changed nothing."""
-        before = self.desk.agenda
+        before = self.tools.agenda
         try:
-            return getattr(self.desk, tool)(**given)
+            return getattr(self.tools, tool)(**given)
         except CronError:
-            assert self.desk.agenda == before
+            assert self.tools.agenda == before
             return None
         finally:
             self.count_slots()
 
     def some_job(self, number):
-        jobs = sorted(self.desk.agenda.jobs)
+        jobs = sorted(self.tools.agenda.jobs)
         return jobs[number % len(jobs)] if jobs else "none"
 
     @property
     def now(self):
-        return self.desk.clock.now
+        return self.tools.clock.now
 
     def count_slots(self):
         """Add to `owed` the slots that each job has left behind since the last look."""
-        jobs = self.desk.agenda.jobs
+        jobs = self.tools.agenda.jobs
         for old in self.jobs_before.values():
             new, front = jobs.get(old.id), next_slot(old)
             period = timedelta(seconds=PERIODS.get(old.cron or old.every, 10**9))
@@ -106,11 +108,11 @@ class Scheduling(RuleBasedStateMachine):
 
     def sweep(self):
         for _ in range(MAX_JOBS + 2):
-            self.desk.sweep()
+            self.tools.sweep()
             self.count_slots()
-        due_at = self.desk.store.poll().due_at
+        due_at = self.tools.store.poll().due_at
         assert due_at is None or due_at > self.now, "the scheduler would spin"
-        for job in self.desk.jobs():
+        for job in self.tools.jobs():
             if job["state"] == "active" and not job["state_reason"]:
                 assert datetime.fromisoformat(job["next_run_at_utc"]) > self.now
 
@@ -140,7 +142,7 @@ class Scheduling(RuleBasedStateMachine):
 
     @rule(job=pick, schedule=schedules)
     def reschedule(self, job, schedule):
-        if (found := self.desk.agenda.jobs.get(self.some_job(job))) and found.recurring:
+        if (found := self.tools.agenda.jobs.get(self.some_job(job))) and found.recurring:
             argument = "cron" if " " in schedule else "every"
             self.call("update_cron", job_id=found.id, **{argument: schedule})
 
@@ -154,7 +156,7 @@ class Scheduling(RuleBasedStateMachine):
 
     @rule(job=pick, replay=st.booleans())
     def fire(self, job, replay):
-        runs = self.desk.runs()
+        runs = self.tools.runs()
         what = {"job_id": self.some_job(job)}
         if replay and runs:
             what = {"event_id": runs[job % len(runs)]["event_id"]}
@@ -166,7 +168,7 @@ class Scheduling(RuleBasedStateMachine):
         self.claimed(runner, most, seconds)
 
     def claimed(self, runner, most, seconds):
-        consumer = self.desk.seen_by(runner=runner)
+        consumer = self.tools.seen_by(runner=runner)
         events = consumer.claim_events(max_events=most, lease_seconds=seconds)["events"]
         self.count_slots()
         for event in events:
@@ -188,7 +190,7 @@ class Scheduling(RuleBasedStateMachine):
     def report(self, recent, outcome):
         lease = self.leases[-recent:][0]
         event_id, attempt = lease.event["event_id"], lease.event["attempt"]
-        first = self.desk.agenda.runs.get(event_id)
+        first = self.tools.agenda.runs.get(event_id)
         reply = self.call("ack_event", event_id=event_id, outcome=outcome, attempt=attempt)
         if reply and first and first.status not in ("delivered", "dead"):
             assert reply["status"] == first.status, "the first ending wins"
@@ -200,14 +202,14 @@ class Scheduling(RuleBasedStateMachine):
     @rule(span=spans)
     def time_passes(self, span):
         end = self.now + timedelta(seconds=int(span[:-1]) * (60 if span[-1] == "m" else 1))
-        while (due_at := self.desk.store.poll().due_at) and due_at <= end:
-            self.desk.clock.now = max(self.now, due_at)
+        while (due_at := self.tools.store.poll().due_at) and due_at <= end:
+            self.tools.clock.now = max(self.now, due_at)
             self.sweep()
-        self.desk.clock.now = end
+        self.tools.clock.now = end
 
     @rule(seconds=st.sampled_from([0.4, 45, 400, 7200, 86_400 * 30]), swept=st.booleans())
     def downtime(self, seconds, swept):
-        self.desk.clock.now += timedelta(seconds=seconds)
+        self.tools.clock.now += timedelta(seconds=seconds)
         if swept:
             self.sweep()
 
@@ -217,29 +219,29 @@ class Scheduling(RuleBasedStateMachine):
             if lease.until and (lease.until <= self.now or seconds > 86_400):
                 lease.until = None
         if seconds > 86_400:  # the clock was wrong, and jobs start again from now
-            self.uncounted |= self.desk.agenda.jobs.keys()
-        self.desk.clock.now -= timedelta(seconds=seconds)
+            self.uncounted |= self.tools.agenda.jobs.keys()
+        self.tools.clock.now -= timedelta(seconds=seconds)
         self.sweep()
 
     @rule()
     def willing_consumers_empty_the_outbox(self):
         """Nothing is stuck: once leases and retries have run out, all open work can be done."""
-        waited_for = set(self.desk.agenda.events.by_id)
+        waited_for = set(self.tools.agenda.events.by_id)
         self.downtime(901, swept=True)
         for _ in range(MAX_EVENTS + 1):
             for runner in (True, False):
                 for event in self.claimed(runner, MAX_EVENTS, 30):
                     self.call("ack_event", event_id=event["event_id"], outcome="done")
-        paused = {job["id"] for job in self.desk.jobs() if job["state"] == "paused"}
-        for event in self.desk.agenda.events:
+        paused = {job["id"] for job in self.tools.jobs() if job["state"] == "paused"}
+        for event in self.tools.agenda.events:
             # After a step back of the clock, a lease or a retry can be further off than it was.
-            siblings = self.desk.agenda.events.of(event.job_id)
+            siblings = self.tools.agenda.events.of(event.job_id)
             timed = any(other.lease_until_utc or other.retry_at_utc for other in siblings)
             assert event.event_id not in waited_for or event.job_id in paused or timed
 
     @invariant()
     def every_slot_is_accounted_for_once(self):
-        agenda = self.desk.agenda
+        agenda = self.tools.agenda
         runs = [run for run in (self.ended | agenda.runs.by_id).values() if run.status != "expired"]
         accounted = Counter()
         for entry in [*runs, *agenda.events]:
@@ -250,17 +252,17 @@ class Scheduling(RuleBasedStateMachine):
 
     @invariant()
     def limits_hold(self):
-        agenda = self.desk.agenda
+        agenda = self.tools.agenda
         assert len(agenda.jobs) <= MAX_JOBS
         assert len(agenda.events) <= MAX_EVENTS
         assert max(Counter(run.job_id for run in agenda.runs).values(), default=0) <= 20
         for job in agenda.jobs.values():
             assert job.run_count < (job.max_runs or 10**9)
-            assert not job.stalled or self.desk.job({"id": job.id})["state_reason"]
+            assert not job.stalled or self.tools.job({"id": job.id})["state_reason"]
 
     @invariant()
     def what_is_stored_reads_back_equal(self):
-        durable = self.desk.agenda.copy()
+        durable = self.tools.agenda.copy()
         durable.extract_volatile()
         read = self.reader.decode(self.writer.encode({"default": Page(durable)}), "state.json")
         assert read.get("default", BLANK).agenda == durable

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mcp_cron.core.policy import Caller, Limits
+from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.errors import CronError
 from mcp_cron.importers import formats
-from mcp_cron.importers.admission import admit
+from mcp_cron.importers.apply import admit
 from mcp_cron.importers.reading import Reading
 from mcp_cron.service.views import job_view
 from mcp_cron.stores.memory import MemoryStore

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
 from mcp_cron.importers.formats import MOST_BYTES
 
 SAMPLES = sorted(Path(__file__).with_name("samples").iterdir())

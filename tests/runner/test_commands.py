@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mcp_cron.core.policy import RESULT_BYTES
-from mcp_cron.core.text import CUT_MARK
+from mcp_cron.core.limits import RESULT_BYTES
 from mcp_cron.runner import logs
+from mcp_cron.text import CUT_MARK
 from tests.support.runner import HOLD, Site, is_gone
 from tests.support.waiting import until
 
@@ -38,7 +38,7 @@ def test_exit_75_is_retried_later(site):
     site.once("echo overloaded >&2; exit 75")
     run = site.run_of(event)
     assert (run["status"], run["reason"]) == ("waiting", "To be retried: overloaded")
-    assert site.desk.claim_all() == []
+    assert site.tools.claim_all() == []
 
 
 def test_the_message_goes_to_standard_input_and_nowhere_else(site):
@@ -88,7 +88,7 @@ def test_a_command_that_cannot_start_releases_the_event_and_exits_1(site, mode):
         site.home.write("project/turn", "#!/no/such/interpreter\n").chmod(mode)
     event = site.fire()
     assert "./turn" in site.once(None, "--", "./turn", status=1).stderr
-    assert site.desk.claim()["event_id"] == event["event_id"]
+    assert site.tools.claim()["event_id"] == event["event_id"]
 
 
 def test_once_with_nothing_due_starts_nothing(site):
@@ -108,8 +108,8 @@ def test_once_does_all_that_was_due_by_priority_and_nothing_that_came_later(site
 
 
 def test_once_fires_a_slot_that_came_while_nothing_ran(site):
-    due = site.desk.timer(after="1s")["next_run_at_utc"]
-    until(lambda: site.desk.list_cron()["now_utc"] >= due)
+    due = site.tools.timer(after="1s")["next_run_at_utc"]
+    until(lambda: site.tools.list_cron()["now_utc"] >= due)
     site.once("true")
     assert site.statuses() == ["done"]
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mcp_cron.stores.folder import FolderStore
-from tests.support.desk import Desk
+from mcp_cron.stores.folder.store import FolderStore
 from tests.support.runner import HOLD, is_gone
+from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
 # Hosts start their tools in groups of their own.
@@ -15,7 +15,7 @@ WITH_A_TOOL = f"perl -e 'setpgrp; sleep 600' & echo $! >\"$HOME/tool\"; {HOLD}"
 
 
 def after_the_lease(site):
-    return Desk(FolderStore(site.store, lambda: datetime.now(UTC) + timedelta(minutes=5)))
+    return ToolCaller(FolderStore(site.store, lambda: datetime.now(UTC) + timedelta(minutes=5)))
 
 
 @pytest.mark.parametrize("stop", ["SIGTERM", "SIGINT", "SIGHUP"])
@@ -27,12 +27,12 @@ def test_a_stop_ends_the_turns_processes_and_releases_the_event(site, stop):
     assert runner.wait() == 0
     assert is_gone(turn)
     assert is_gone(tool)
-    again = site.desk.claim()
+    again = site.tools.claim()
     assert (again["event_id"], again["attempt"]) == (event["event_id"], 2)
 
 
 def test_an_idle_runner_counts_as_there_until_it_is_stopped(site):
-    consumers = site.desk.service.presence.consumers
+    consumers = site.tools.service.presence.consumers
     runner = site.start("true")
     until(lambda: consumers("default"))
     site.stop(runner)
@@ -53,8 +53,8 @@ def test_the_lease_is_renewed_and_the_running_turn_names_its_log(site):
     event = site.fire()
     site.start(HOLD)
     assert until(lambda: site.run_of(event)["log"])
-    first = site.desk.agenda.events.get(event["event_id"]).lease_until_utc
-    until(lambda: site.desk.agenda.events.get(event["event_id"]).lease_until_utc > first)
+    first = site.tools.agenda.events.get(event["event_id"]).lease_until_utc
+    until(lambda: site.tools.agenda.events.get(event["event_id"]).lease_until_utc > first)
     site.let_go()
     assert site.awaited(event, "done")["attempts"] == 1
 
@@ -89,7 +89,7 @@ def test_a_turn_that_reports_for_itself_is_left_to_finish_and_has_the_last_word(
     event = site.fire()
     runner = site.start(f'{HOLD}; sleep 2; touch "$HOME/finished"; {ending}', "--once")
     site.held()
-    site.desk.ack(event, outcome, result="my own words")
+    site.tools.ack(event, outcome, result="my own words")
     site.let_go()
     assert runner.wait() == 0
     run = site.run_of(event)
@@ -103,7 +103,7 @@ def test_a_turn_that_cancels_its_own_job_finishes_and_its_result_is_recorded(sit
     site.once('"$MCP_CRON" cancel "$MCP_CRON_JOB_ID" >&2; sleep 2; echo It is released.')
     run = site.run_of(event)
     assert (run["status"], run["result"]) == ("done", "It is released.")
-    assert site.desk.jobs() == []
+    assert site.tools.jobs() == []
 
 
 def test_a_turn_cannot_make_a_job_that_recurs(site):
@@ -116,7 +116,7 @@ def test_a_cancel_ends_the_turn_and_the_runner_goes_on(site):
     event = site.fire()
     site.start(f"echo half; trap 'exit 0' TERM; {HOLD}")
     turn = site.held()
-    site.desk.cancel_cron(job_id=event["job_id"])
+    site.tools.cancel_cron(job_id=event["job_id"])
     assert until(lambda: site.run_of(event)["ended_at_utc"])
     assert is_gone(turn)
     assert (site.run_of(event)["status"], site.run_of(event)["result"]) == ("cancelled", None)
@@ -125,12 +125,12 @@ def test_a_cancel_ends_the_turn_and_the_runner_goes_on(site):
 
 
 def test_a_replaced_event_gives_way_to_the_next_slot(site):
-    site.desk.timer(every="3s", overlap="replace")
+    site.tools.timer(every="3s", overlap="replace")
     site.start(HOLD)
     first = site.held()
     site.held()
     assert is_gone(first)
-    assert any(run["attempts"] for run in site.desk.runs(status="cancelled"))
+    assert any(run["attempts"] for run in site.tools.runs(status="cancelled"))
 
 
 def test_an_event_that_another_has_claimed_ends_the_turn_with_no_report(site):
@@ -149,7 +149,7 @@ def test_a_report_waits_for_a_damaged_store_to_be_mended(site):
     turn = site.held()
     until(lambda: site.run_of(event)["log"])
     state = site.store / "state.json"
-    with site.desk.store._exclusive():
+    with site.tools.store._exclusive():
         state.rename(site.home / "good")
         state.write_text("{")
     site.let_go()

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from mcp_cron.core.policy import FAILURES_THAT_PAUSE, LAPSES_THAT_KILL
+from mcp_cron.core.limits import FAILURES_THAT_PAUSE, LAPSES_THAT_KILL
 from mcp_cron.errors import CronError
-from mcp_cron.runner import courier
+from mcp_cron.runner import apprise_sender
 from mcp_cron.runner.notices import MOST_AT_ONCE
-from mcp_cron.stores.folder import FolderStore
-from tests.support.desk import Desk
+from mcp_cron.stores.folder.store import FolderStore
 from tests.support.runner import Receiver
+from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
 AS_PROMPTED = "read _ code; echo said it; exit $code"
@@ -32,7 +32,7 @@ def test_failures_and_blocked_runs_are_sent_once_and_results_are_not(site, recei
     assert "said it" in notice["message"]
     assert site.run_of(failed)["log"] in notice["message"]
     site.home.run(*notice["message"].rpartition("mcp-cron ")[2].split(), *site.flags)
-    assert site.desk.claim()["replay_of"] == failed["event_id"]
+    assert site.tools.claim()["replay_of"] == failed["event_id"]
 
 
 def test_with_all_results_go_to_each_url_and_no_turn_sees_the_urls(site, receiver):
@@ -45,7 +45,7 @@ def test_with_all_results_go_to_each_url_and_no_turn_sees_the_urls(site, receive
 
 
 def test_a_job_paused_for_failing_is_sent_and_one_paused_by_its_user_is_not(site, receiver):
-    site.desk.update_cron(job_id=site.job(name="resting")["id"], paused=True)
+    site.tools.update_cron(job_id=site.job(name="resting")["id"], paused=True)
     job = site.job(name="flaky")
     for _ in range(FAILURES_THAT_PAUSE):
         site.fire(job)
@@ -55,7 +55,7 @@ def test_a_job_paused_for_failing_is_sent_and_one_paused_by_its_user_is_not(site
 
 
 def test_dead_letters_and_jobs_that_expired_or_broke_while_nothing_ran_are_sent(site, receiver):
-    past = Desk(store=FolderStore(site.store, lambda: past.clock()))
+    past = ToolCaller(store=FolderStore(site.store, lambda: past.clock()))
     past.clock.now = past.clock.now.replace(year=2020)
     past.fire_cron(job_id=past.timer(every="36500d", name="lost")["id"])
     for _ in range(LAPSES_THAT_KILL):
@@ -118,15 +118,15 @@ def test_two_runners_send_one_notice(site, receiver):
 
 def test_with_nothing_to_start_it_announces_and_claims_nothing(site, receiver):
     runner = site.start(None, "--notify", receiver.url)
-    site.desk.timer(after="1s", prompt="Water the plants", name="plants")
+    site.tools.timer(after="1s", prompt="Water the plants", name="plants")
     assert "Water the plants" in receiver.awaited("plants is waiting")["message"]
     site.fire(name="project", workspace=site.home.project)
     receiver.awaited("project is waiting")
-    assert "no runner or host" in site.desk.list_cron()["note"]
+    assert "no runner or host" in site.tools.list_cron()["note"]
     site.stop(runner)
     assert receiver.titles == ["plants is waiting", "project is waiting"]
     assert site.said.count("waiting   plants") == 1
-    assert [(run["status"], run["attempts"]) for run in site.desk.runs()] == [("waiting", 0)] * 2
+    assert [(run["status"], run["attempts"]) for run in site.tools.runs()] == [("waiting", 0)] * 2
 
 
 def test_a_flood_of_notices_ends_in_one_list(site, receiver):
@@ -147,4 +147,4 @@ def test_an_unusable_url_is_refused_at_the_start_and_not_shown(site, url):
 def test_without_the_extra_the_refusal_names_it(monkeypatch, receiver):
     monkeypatch.setitem(sys.modules, "apprise", None)
     with pytest.raises(CronError, match=r"mcp-cron\[notify\]"):
-        courier.check([courier.Courier(receiver.url)])
+        apprise_sender.check([apprise_sender.AppriseSender(receiver.url)])

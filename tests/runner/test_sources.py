@@ -18,7 +18,7 @@ def shared_server(tmp_path_factory):
 
 def works_for(server, site):
     site.flags = ["--url", server.url]
-    site.env["MCP_CRON_TOKEN"] = server.token(site.desk.caller.identity)
+    site.env["MCP_CRON_TOKEN"] = server.token(site.tools.caller.identity)
     return site
 
 
@@ -45,7 +45,7 @@ def test_turns_batches_logs_notices_and_the_ceiling(request, source, receiver):
     site.once(script, *flags)
     site.once(script, *flags[:4])
     run = site.run_of(first)
-    assert (run["status"], run["result"]) == ("blocked", site.desk.caller.identity)
+    assert (run["status"], run["result"]) == ("blocked", site.tools.caller.identity)
     assert Path(run["log"]).read_text()
     assert Path(run["log"]).is_relative_to(site.home.folder)
     assert [site.run_of(event)["result"] for event in batch] == ["2", "2", None]
@@ -56,13 +56,13 @@ def test_turns_batches_logs_notices_and_the_ceiling(request, source, receiver):
 def test_an_interrupt_a_cancel_and_a_stop(request, source):
     site = request.getfixturevalue(source)
     runner = site.start(HOLD, "--interrupt")
-    until(lambda: site.desk.service.presence.consumers(site.desk.caller.identity))
+    until(lambda: site.tools.service.presence.consumers(site.tools.caller.identity))
     low = site.fire()
     interrupted = site.held()
     high = site.fire(priority="high")
     cancelled = site.held()
     assert is_gone(interrupted)
-    site.desk.cancel_cron(job_id=high["job_id"])
+    site.tools.cancel_cron(job_id=high["job_id"])
     stopped = site.held()
     assert is_gone(cancelled)
     site.stop(runner)
@@ -75,7 +75,7 @@ def test_a_turn_on_postgresql_reaches_the_same_store(postgres):
     event = postgres.fire()
     postgres.once('"$MCP_CRON" cancel "$MCP_CRON_JOB_ID" >&2; sleep 2; echo released')
     assert postgres.run_of(event)["result"] == "released"
-    assert postgres.desk.jobs() == []
+    assert postgres.tools.jobs() == []
 
 
 def test_a_turn_and_its_report_outlast_a_restart_of_the_database(postgres, postgres_server):
@@ -127,5 +127,5 @@ def test_it_announces_for_a_server_and_does_not_pass_for_a_runner(remote):
     until(lambda: "Only announcing" in remote.said)
     remote.fire(name="plants")
     until(lambda: "waiting   plants" in remote.said)
-    assert "no runner or host" in remote.desk.list_cron()["note"]
+    assert "no runner or host" in remote.tools.list_cron()["note"]
     remote.stop(runner)

@@ -1,10 +1,10 @@
 import pytest
 
-from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.stores.memory import MemoryStore
 from mcp_cron.stores.postgres.store import PostgresStore
-from tests.support.desk import ScriptedClock
+from tests.support.tools import ScriptedClock
 
 
 @pytest.fixture

@@ -10,10 +10,11 @@ import pytest
 from filelock import FileLock
 
 from mcp_cron.errors import CronError
-from mcp_cron.stores import files, folder
-from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores import files
+from mcp_cron.stores.folder import store as folder
+from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.layered import LayeredStore
-from tests.support.desk import Desk
+from tests.support.tools import ToolCaller
 
 
 @pytest.fixture
@@ -22,8 +23,8 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def open_desk(home, clock):
-    return lambda: Desk(LayeredStore(FolderStore(home, clock)), clock)
+def open_tools(home, clock):
+    return lambda: ToolCaller(LayeredStore(FolderStore(home, clock)), clock)
 
 
 def disk_full(*_args, **_kwargs):
@@ -48,17 +49,17 @@ WRITE_STEPS = {
 @pytest.mark.parametrize("step", WRITE_STEPS)
 @pytest.mark.parametrize("action", ["schedule", "fire", "ack"])
 def test_a_write_that_fails_at_any_step_leaves_the_old_bytes_and_state(
-    open_desk, home, monkeypatch, step, action
+    open_tools, home, monkeypatch, step, action
 ):
-    desk = open_desk()
-    desk.fire_cron(job_id=desk.cron(overlap="allow")["id"])
-    event = desk.claim(lease_seconds=86_400)
+    tools = open_tools()
+    tools.fire_cron(job_id=tools.cron(overlap="allow")["id"])
+    event = tools.claim(lease_seconds=86_400)
     act = {
-        "schedule": lambda: desk.cron(prompt="Another"),
-        "fire": lambda: desk.jump("1h"),
-        "ack": lambda: desk.ack(event),
+        "schedule": lambda: tools.cron(prompt="Another"),
+        "fire": lambda: tools.jump("1h"),
+        "ack": lambda: tools.ack(event),
     }[action]
-    content, agenda = (home / "state.json").read_bytes(), desk.agenda
+    content, agenda = (home / "state.json").read_bytes(), tools.agenda
 
     with monkeypatch.context() as patch:
         patch.setattr(*WRITE_STEPS[step])
@@ -66,63 +67,63 @@ def test_a_write_that_fails_at_any_step_leaves_the_old_bytes_and_state(
             act()
 
     assert (home / "state.json").read_bytes() == content
-    assert desk.agenda == open_desk().agenda == agenda
+    assert tools.agenda == open_tools().agenda == agenda
     assert not list(home.glob(".*.tmp"))
     act()
-    assert open_desk().agenda == desk.agenda != agenda
+    assert open_tools().agenda == tools.agenda != agenda
 
 
-def test_a_failed_first_write_leaves_no_snapshot(open_desk, home, monkeypatch):
+def test_a_failed_first_write_leaves_no_snapshot(open_tools, home, monkeypatch):
     monkeypatch.setattr(files, "sync_folder", disk_full)
     with pytest.raises(CronError):
-        open_desk().cron()
+        open_tools().cron()
     assert not (home / "state.json").exists()
 
 
-def test_a_failed_write_keeps_memory_jobs_as_they_were(open_desk, monkeypatch):
-    desk = open_desk()
-    desk.cron()
-    desk.cron(durable=False)
-    before = desk.agenda
+def test_a_failed_write_keeps_memory_jobs_as_they_were(open_tools, monkeypatch):
+    tools = open_tools()
+    tools.cron()
+    tools.cron(durable=False)
+    before = tools.agenda
     monkeypatch.setattr(files, "write_new", disk_full)
     with pytest.raises(CronError):
-        desk.jump("1h")
-    assert desk.agenda == before
+        tools.jump("1h")
+    assert tools.agenda == before
 
 
 @pytest.mark.skipif(os.name != "posix", reason="file modes")
-def test_the_files_are_private(open_desk, home):
-    desk = open_desk()
-    desk.run(desk.cron())
-    desk.store.shelf.put("tokens", "a", {})
+def test_the_files_are_private(open_tools, home):
+    tools = open_tools()
+    tools.run(tools.cron())
+    tools.store.key_values.put("tokens", "a", {})
     modes = {
         (path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in [home, *home.rglob("*")]
     }
     assert modes == {(True, 0o700), (False, 0o600)}
 
 
-def test_reading_and_idle_claims_write_nothing(open_desk, home):
-    desk = open_desk()
-    desk.list_cron()
-    desk.claim_events()
-    desk.sweep()
+def test_reading_and_idle_claims_write_nothing(open_tools, home):
+    tools = open_tools()
+    tools.list_cron()
+    tools.claim_events()
+    tools.sweep()
     assert not home.exists()
 
 
-def test_a_job_that_is_not_durable_never_reaches_the_disk(open_desk, home):
-    desk = open_desk()
-    desk.timer(every="1m", durable=False, name="mine", prompt="Only in memory")
-    desk.wait("1m")
-    desk.ack(desk.claim())
+def test_a_job_that_is_not_durable_never_reaches_the_disk(open_tools, home):
+    tools = open_tools()
+    tools.timer(every="1m", durable=False, name="mine", prompt="Only in memory")
+    tools.wait("1m")
+    tools.ack(tools.claim())
     assert not home.exists()
-    desk.cron()
+    tools.cron()
     assert "Only in memory" not in (home / "state.json").read_text()
-    assert (len(desk.jobs()), len(open_desk().jobs())) == (2, 1)
-    assert desk.refusal("schedule_timer", prompt="x", durable=True, every="1h", name="mine")
+    assert (len(tools.jobs()), len(open_tools().jobs())) == (2, 1)
+    assert tools.refusal("schedule_timer", prompt="x", durable=True, every="1h", name="mine")
 
 
-def test_a_write_is_seen_even_with_the_same_inode_size_and_time(open_desk, home):
-    reader, writer = open_desk(), open_desk()
+def test_a_write_is_seen_even_with_the_same_inode_size_and_time(open_tools, home):
+    reader, writer = open_tools(), open_tools()
     job = writer.cron(prompt="aaaa")
     assert reader.job(job)["prompt"] == "aaaa"
     file, twin = home / "state.json", home / "twin"
@@ -139,8 +140,8 @@ def test_a_write_is_seen_even_with_the_same_inode_size_and_time(open_desk, home)
 
 
 @pytest.mark.parametrize("step", ["write_new", "move_over"])
-def test_two_holders_of_a_deleted_lock_lose_nothing(open_desk, home, monkeypatch, step):
-    first, second = open_desk(), open_desk()
+def test_two_holders_of_a_deleted_lock_lose_nothing(open_tools, home, monkeypatch, step):
+    first, second = open_tools(), open_tools()
     first.cron(prompt="before")
     real = getattr(files, step)
 
@@ -152,24 +153,24 @@ def test_two_holders_of_a_deleted_lock_lose_nothing(open_desk, home, monkeypatch
 
     monkeypatch.setattr(files, step, with_an_intruder)
     first.cron(prompt="first")
-    assert {job["prompt"] for job in open_desk().jobs()} == {"before", "first", "second"}
+    assert {job["prompt"] for job in open_tools().jobs()} == {"before", "first", "second"}
 
 
-def test_a_lock_that_is_never_released_is_a_refusal_and_reads_go_on(open_desk, home, monkeypatch):
-    job = open_desk().cron()
-    monkeypatch.setattr(folder, "PATIENCE_SECONDS", 0.05)
-    desk = open_desk()
+def test_a_lock_that_is_never_released_is_a_refusal_and_reads_go_on(open_tools, home, monkeypatch):
+    job = open_tools().cron()
+    monkeypatch.setattr(folder, "TIMEOUT_SECONDS", 0.05)
+    tools = open_tools()
     with FileLock(home / "state.lock"):
-        assert desk.refusal("cancel_cron", job_id=job["id"]).code == "store_unavailable"
-        assert desk.jobs() == [job]
+        assert tools.refusal("cancel_cron", job_id=job["id"]).code == "store_unavailable"
+        assert tools.jobs() == [job]
 
 
-def test_orphaned_temporaries_are_cleared(open_desk, home):
-    desk = open_desk()
-    job = desk.cron()
+def test_orphaned_temporaries_are_cleared(open_tools, home):
+    tools = open_tools()
+    job = tools.cron()
     orphan = files.temporary_beside(home / "state.json")
     orphan.write_text("{")
-    desk.run(job)
+    tools.run(job)
     assert not orphan.exists()
 
 
@@ -180,26 +181,26 @@ def test_one_process_leads_until_it_closes(home):
     assert second.leads()
 
 
-def test_restoring_puts_back_the_previous_snapshot_and_keeps_the_damaged_one(open_desk, home):
-    desk = open_desk()
-    job = desk.cron()
-    desk.cron(prompt="The last write")
+def test_restoring_puts_back_the_previous_snapshot_and_keeps_the_damaged_one(open_tools, home):
+    tools = open_tools()
+    job = tools.cron()
+    tools.cron(prompt="The last write")
     (home / "state.json").write_text("{damaged")
     kept = FolderStore(home).restore()
     assert kept.read_text() == "{damaged"
-    assert desk.jobs() == [job]
+    assert tools.jobs() == [job]
 
 
 def test_a_store_that_is_a_file_is_named(tmp_path, clock):
     (tmp_path / "file").touch()
     with pytest.raises(CronError, match=r"store_unavailable: .*file"):
-        Desk(FolderStore(tmp_path / "file"), clock).cron()
+        ToolCaller(FolderStore(tmp_path / "file"), clock).cron()
 
 
-def test_the_snapshot_is_plain_json_with_the_documented_keys(open_desk, home):
-    desk = open_desk()
-    job = desk.cron()
-    desk.jump("1h")
+def test_the_snapshot_is_plain_json_with_the_documented_keys(open_tools, home):
+    tools = open_tools()
+    job = tools.cron()
+    tools.jump("1h")
     state = json.loads((home / "state.json").read_text())
     assert state["version"] == 1
     assert state["jobs"][0]["next_run_at_utc"] == "2026-06-02T09:00:00Z"

@@ -5,11 +5,11 @@ from functools import partial
 
 import pytest
 
-from mcp_cron.core.advance import adopt
+from mcp_cron.core.rules.advance import reconcile
 from mcp_cron.errors import CronError
-from mcp_cron.stores.folder import FolderStore
-from mcp_cron.stores.snapshot import SnapshotCodec
-from tests.support.desk import Desk
+from mcp_cron.stores.folder.snapshot import SnapshotCodec
+from mcp_cron.stores.folder.store import FolderStore
+from tests.support.tools import ToolCaller
 
 JOB = {
     "id": "0b5e7c1d-52aa-4f0e-8d3b-91c4a6e2f7d8",
@@ -40,12 +40,12 @@ def state(*jobs, **top):
 
 
 @pytest.fixture
-def desk_on(tmp_path, clock):
-    def desk_on(content):
+def tools_on(tmp_path, clock):
+    def tools_on(content):
         (tmp_path / "state.json").write_bytes(content)
-        return Desk(FolderStore(tmp_path, clock), clock)
+        return ToolCaller(FolderStore(tmp_path, clock), clock)
 
-    return desk_on
+    return tools_on
 
 
 @pytest.mark.parametrize(
@@ -60,24 +60,24 @@ def desk_on(tmp_path, clock):
     ],
     ids=["minimal", "byte-order mark", "CRLF", "another offset", "no next run", "emptied options"],
 )
-def test_the_least_that_a_file_can_hold_opens_and_fires(desk_on, content):
-    desk = desk_on(content)
-    desk.wait("1h")
-    assert desk.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
+def test_the_least_that_a_file_can_hold_opens_and_fires(tools_on, content):
+    tools = tools_on(content)
+    tools.wait("1h")
+    assert tools.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
 
 
-def test_a_timer_that_recurs_with_no_period_is_listed_and_fires_once(desk_on):
-    desk = desk_on(state(JOB | {"kind": "timer", "cron": None}))
-    assert desk.job(JOB)["description"] == "Once, on Mon 2026-06-01 09:00 UTC"
-    desk.wait("1h")
-    assert desk.claim()["job_id"] == JOB["id"]
-    assert not desk.jobs()
+def test_a_timer_that_recurs_with_no_period_is_listed_and_fires_once(tools_on):
+    tools = tools_on(state(JOB | {"kind": "timer", "cron": None}))
+    assert tools.job(JOB)["description"] == "Once, on Mon 2026-06-01 09:00 UTC"
+    tools.wait("1h")
+    assert tools.claim()["job_id"] == JOB["id"]
+    assert not tools.jobs()
 
 
-def test_a_job_moved_to_another_identity_may_run_a_slot_again(desk_on, tmp_path):
-    desk_on(state(JOB)).wait("1h")
+def test_a_job_moved_to_another_identity_may_run_a_slot_again(tools_on, tmp_path):
+    tools_on(state(JOB)).wait("1h")
     outbox = json.loads((tmp_path / "state.json").read_bytes())["outbox"]
-    desk_on(state(JOB | {"identity": "other"}, outbox=outbox)).sweep()
+    tools_on(state(JOB | {"identity": "other"}, outbox=outbox)).sweep()
     reopened = FolderStore(tmp_path)
     assert [len(reopened.read(name).events) for name in ("default", "other")] == [1, 1]
 
@@ -89,17 +89,17 @@ def test_a_job_moved_to_another_identity_may_run_a_slot_again(desk_on, tmp_path)
         {"slot_at_utc": LATEST, "skip_at_utc": EARLIEST, "merged_slots": [EARLIEST, LATEST]},
     ],
 )
-def test_an_event_that_contradicts_itself_stops_no_job(desk_on, oddity):
-    desk = desk_on(state(JOB, outbox=[EVENT | oddity]))
-    desk.wait("1h")
-    assert desk.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
+def test_an_event_that_contradicts_itself_stops_no_job(tools_on, oddity):
+    tools = tools_on(state(JOB, outbox=[EVENT | oddity]))
+    tools.wait("1h")
+    assert tools.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
 
 
-def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
-    desk = desk_on(state(JOB | {"next_run_at_utc": "2026-06-01T08:00:07Z"}))
-    desk.wait("1m")
-    assert desk.claim()["slot_at_utc"] == "2026-06-01T08:00:07Z"
-    assert desk.job(JOB)["next_run_at_utc"] == "2026-06-01T09:00:00Z"
+def test_a_stored_next_run_is_trusted_even_off_the_schedule(tools_on):
+    tools = tools_on(state(JOB | {"next_run_at_utc": "2026-06-01T08:00:07Z"}))
+    tools.wait("1m")
+    assert tools.claim()["slot_at_utc"] == "2026-06-01T08:00:07Z"
+    assert tools.job(JOB)["next_run_at_utc"] == "2026-06-01T09:00:00Z"
 
 
 @pytest.mark.parametrize(
@@ -126,9 +126,9 @@ def test_a_stored_next_run_is_trusted_even_off_the_schedule(desk_on):
         (b'{"version": 7, "tasks": {}}', "store_too_new", "Upgrade"),
     ],
 )
-def test_a_damaged_file_is_named_and_left_untouched(desk_on, tmp_path, content, code, cause):
-    desk = desk_on(content)
-    for use in (desk.cron, desk.list_runs, desk.claim_events, desk.sweep):
+def test_a_damaged_file_is_named_and_left_untouched(tools_on, tmp_path, content, code, cause):
+    tools = tools_on(content)
+    for use in (tools.cron, tools.list_runs, tools.claim_events, tools.sweep):
         with pytest.raises(CronError) as refused:
             use()
         assert refused.value.code == code
@@ -137,39 +137,39 @@ def test_a_damaged_file_is_named_and_left_untouched(desk_on, tmp_path, content, 
     assert (tmp_path / "state.json").read_bytes() == content
 
     (tmp_path / "state.json").write_bytes(state(JOB))
-    assert len(desk.jobs()) == 1
+    assert len(tools.jobs()) == 1
 
 
 @pytest.mark.parametrize(
     "fault",
     [{"timezone": "Mars/Olympus_Mons"}, {"cron": "0 0 30 2 *"}, {"cron": None}, {"jitter": "7"}],
 )
-def test_a_job_that_cannot_be_computed_is_kept_as_broken_and_the_rest_fire(desk_on, fault):
-    desk = desk_on(state(JOB | fault, SECOND_JOB))
-    desk.wait("2h")
-    assert [event["job_id"] for event in desk.claim_all()] == [SECOND_JOB["id"]]
-    broken = desk.job(JOB)
+def test_a_job_that_cannot_be_computed_is_kept_as_broken_and_the_rest_fire(tools_on, fault):
+    tools = tools_on(state(JOB | fault, SECOND_JOB))
+    tools.wait("2h")
+    assert [event["job_id"] for event in tools.claim_all()] == [SECOND_JOB["id"]]
+    broken = tools.job(JOB)
     assert (broken["state"], broken["next_run_at_utc"]) == ("broken", None)
     assert broken["state_reason"]
-    assert desk.update_cron(job_id=JOB["id"], prompt="Reworded")["job"]["state"] == "broken"
-    assert desk.run(JOB)["prompt"] == "Reworded"
+    assert tools.update_cron(job_id=JOB["id"], prompt="Reworded")["job"]["state"] == "broken"
+    assert tools.run(JOB)["prompt"] == "Reworded"
 
-    desk.update_cron(job_id=JOB["id"], cron="0 11 * * *", timezone="UTC", clear="jitter")
-    assert desk.job(JOB)["next_run_at_utc"] == "2026-06-01T11:00:00Z"
+    tools.update_cron(job_id=JOB["id"], cron="0 11 * * *", timezone="UTC", clear="jitter")
+    assert tools.job(JOB)["next_run_at_utc"] == "2026-06-01T11:00:00Z"
 
 
-def test_future_runs_are_worked_out_again_under_other_zone_data(desk_on):
+def test_future_runs_are_worked_out_again_under_other_zone_data(tools_on):
     stale = {"zone_data": "1999.1", "next_run_at_utc": "2026-06-01T10:00:00Z"}
     overdue = {"zone_data": "1999.1", "next_run_at_utc": "2026-05-31T10:00:00Z"}
-    desk = desk_on(state(JOB | stale, SECOND_JOB | overdue))
-    desk.store.update("default", partial(adopt, limits=desk.service.limits))
-    assert desk.job(JOB)["next_run_at_utc"] == "2026-06-01T09:00:00Z"
-    assert desk.job(SECOND_JOB)["next_run_at_utc"] == "2026-05-31T10:00:00Z"
+    tools = tools_on(state(JOB | stale, SECOND_JOB | overdue))
+    tools.store.update("default", partial(reconcile, limits=tools.service.limits))
+    assert tools.job(JOB)["next_run_at_utc"] == "2026-06-01T09:00:00Z"
+    assert tools.job(SECOND_JOB)["next_run_at_utc"] == "2026-05-31T10:00:00Z"
 
 
-def test_a_changed_byte_reads_the_same_line_by_line_as_in_one_piece(desk_on, tmp_path):
-    desk = desk_on(state(JOB, SECOND_JOB, outbox=[EVENT]))
-    desk.run(JOB)
+def test_a_changed_byte_reads_the_same_line_by_line_as_in_one_piece(tools_on, tmp_path):
+    tools = tools_on(state(JOB, SECOND_JOB, outbox=[EVENT]))
+    tools.run(JOB)
     written = (tmp_path / "state.json").read_bytes()
     codec = SnapshotCodec()
 
@@ -179,7 +179,7 @@ def test_a_changed_byte_reads_the_same_line_by_line_as_in_one_piece(desk_on, tmp
         except CronError as error:
             return error.code
 
-    assert outcome(written) == {"default": desk.agenda}
+    assert outcome(written) == {"default": tools.agenda}
     for place in range(len(written) + 1):
         for byte in (b"", b'"', b",\n", b"2"):
             changed = written[:place] + byte + written[place + 1 :]

@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-from mcp_cron.core.advance import advance
 from mcp_cron.core.arguments import (
     ClaimEvents,
     FireCron,
@@ -11,9 +10,10 @@ from mcp_cron.core.arguments import (
     ScheduleTimer,
     ScheduleTrigger,
 )
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
+from mcp_cron.core.rules.advance import advance
 from mcp_cron.service.service import Service
-from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.folder.store import FolderStore
 
 
 class Owner:

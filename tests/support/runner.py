@@ -8,11 +8,11 @@ from threading import Event, Thread
 
 import psutil
 
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
 from mcp_cron.stores.opening import open_store
-from tests.support.desk import Desk
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON
+from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
 PATIENCE = 60
@@ -27,35 +27,35 @@ def is_gone(process):
 
 
 class Site(ExitStack):
-    """A user's machine. `desk` calls the tools on the store, by the real clock."""
+    """A user's machine. `tools` calls the tools on the store, by the real clock."""
 
     def __init__(self, folder, store=None, identity="default"):
         super().__init__()
         self.home = Home(folder)
         self.store = store or self.home / "store"
-        self.desk = Desk(open_store(str(self.store)))
-        self.desk.caller = Caller(identity)
-        self.callback(self.desk.store.close)
+        self.tools = ToolCaller(open_store(str(self.store)))
+        self.tools.caller = Caller(identity)
+        self.callback(self.tools.store.close)
         self.callback((self.home / "go").touch)
         self.flags = ["--store", self.store]
         self.env = {"MCP_CRON": MCP_CRON}
 
     def job(self, prompt="Check the build", workspace=None, **options):
         """One that fires only when told to."""
-        desk = self.desk.seen_by(workspace=workspace and str(workspace))
-        return desk.timer(prompt=prompt, every="30d", **options)
+        tools = self.tools.seen_by(workspace=workspace and str(workspace))
+        return tools.timer(prompt=prompt, every="30d", **options)
 
     def fire(self, job=None, **options):
-        return self.desk.fire_cron(job_id=(job or self.job(**options))["id"])["event"]
+        return self.tools.fire_cron(job_id=(job or self.job(**options))["id"])["event"]
 
     def run_of(self, event):
-        return next(run for run in self.desk.runs() if run["event_id"] == event["event_id"])
+        return next(run for run in self.tools.runs() if run["event_id"] == event["event_id"])
 
     def awaited(self, event, status):
         return until(lambda: (run := self.run_of(event))["status"] == status and run)
 
     def statuses(self):
-        return sorted(run["status"] for run in self.desk.runs())
+        return sorted(run["status"] for run in self.tools.runs())
 
     def _arguments(self, script, flags):
         return ["run", *self.flags, *flags, *(["--", "sh", "-c", script] if script else [])]

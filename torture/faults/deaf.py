@@ -6,7 +6,7 @@ import socket
 from contextlib import contextmanager
 
 from torture.cluster import PORT
-from torture.wire import PATIENCE_SECONDS, Pipes, headers_for, subscription, tool_request
+from torture.wire import TIMEOUT_SECONDS, Pipes, headers_for, subscription, tool_request
 
 LISTINGS = 40  # their answers are more than the buffers on the way hold
 
@@ -19,7 +19,7 @@ def stop_reading(trial, times):
             hung_up_on.stdin.close()
             told.terminate()
             for server in (hung_up_on, told):
-                if status := server.wait(PATIENCE_SECONDS):
+                if status := server.wait(TIMEOUT_SECONDS):
                     trial.complain("crash", f"a deaf client's server exited with status {status}")
         trial.note("rounds of deaf clients")
 
@@ -62,7 +62,7 @@ def _deaf_on_http():
 def _connection():
     connection = socket.socket()
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)  # the least that there is
-    connection.settimeout(PATIENCE_SECONDS)
+    connection.settimeout(TIMEOUT_SECONDS)
     connection.connect(("127.0.0.1", PORT))
     return connection
 

@@ -6,23 +6,23 @@ from datetime import timedelta
 from typing import NamedTuple, get_args
 
 from mcp_cron.core import arguments
-from mcp_cron.core.advance import adopt, advance
-from mcp_cron.core.policy import Caller, Limits
-from mcp_cron.core.times import parse_time
+from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.errors import Code, CronError
 from mcp_cron.importers import formats
-from mcp_cron.importers.admission import admit
+from mcp_cron.importers.apply import admit
 from mcp_cron.importers.reading import Reading
 from mcp_cron.service.service import Service
+from mcp_cron.stores.folder.snapshot import SnapshotCodec
 from mcp_cron.stores.memory import MemoryStore
-from mcp_cron.stores.snapshot import SnapshotCodec
-from mcp_cron.stores.whole import Page
+from mcp_cron.stores.snapshot_store import Page
+from mcp_cron.timing.times import parse_time
 
 START = parse_time("2027-03-13T12:00:00Z", None)  # the day before New York changes its clocks
 ZONE = "America/New_York"
 
 
-class Desk:
+class ToolCaller:
     """The product on a store in memory."""
 
     def __init__(self):
@@ -37,7 +37,7 @@ class Desk:
         """Let time pass. Nothing that was once accepted may be refused here."""
         try:
             for identity in self.store.summaries():
-                self.store.update(identity, lambda agenda, now: adopt(agenda, now, Limits()))
+                self.store.update(identity, lambda agenda, now: reconcile(agenda, now, Limits()))
             for day in days:
                 self.now = START + timedelta(days=day)
                 self.store.sweep(lambda agenda, now: advance(agenda, now, Limits()))
@@ -68,23 +68,23 @@ def _texts(content):
 
 def cron(content):
     expression, zone, _ = _texts(content)
-    desk = Desk()
-    desk.schedule(arguments.ScheduleCron, cron=expression, timezone=zone or ZONE, recurring=True)
-    desk.live(400)
+    tools = ToolCaller()
+    tools.schedule(arguments.ScheduleCron, cron=expression, timezone=zone or ZONE, recurring=True)
+    tools.live(400)
 
 
 def duration(content):
     every, jitter, max_delay = _texts(content)
-    desk = Desk()
-    desk.schedule(arguments.ScheduleTimer, every=every, jitter=jitter, max_delay=max_delay)
-    desk.live(400)
+    tools = ToolCaller()
+    tools.schedule(arguments.ScheduleTimer, every=every, jitter=jitter, max_delay=max_delay)
+    tools.live(400)
 
 
 def time(content):
     at, zone, expires_at = _texts(content)
-    desk = Desk()
-    desk.schedule(arguments.ScheduleTimer, at=at, timezone=zone, expires_at=expires_at)
-    desk.live(400)
+    tools = ToolCaller()
+    tools.schedule(arguments.ScheduleTimer, at=at, timezone=zone, expires_at=expires_at)
+    tools.live(400)
 
 
 def _agendas_in(content):
@@ -99,32 +99,32 @@ def state_file(content):
         assert _agendas_in(content + b" ") == agendas
     except CronError as error:
         raise AssertionError(f"accepted only by lines: {error}") from error
-    desk = Desk()
+    tools = ToolCaller()
     for identity, agenda in agendas.items():
-        desk.store.put(identity, agenda)
-    desk.live(0, 3)
+        tools.store.put(identity, agenda)
+    tools.live(0, 3)
 
 
 def imported(wanted):
     def read(content):
-        desk = Desk()
+        tools = ToolCaller()
         reading = Reading(Caller(), Limits(), START, lambda: ZONE)
         formats.read(content, wanted, reading)
-        admit(desk.store, reading, enable=True, dry_run=False)
-        desk.live(3)
+        admit(tools.store, reading, enable=True, dry_run=False)
+        tools.live(3)
 
     return read
 
 
 def _busy_snapshot():
     """Jobs, open events and runs, as the product itself writes them."""
-    desk = Desk()
-    desk.schedule(arguments.ScheduleTrigger, source="webhook")
-    desk.schedule(arguments.ScheduleCron, cron="30 2 * * *", timezone=ZONE, recurring=True)
-    desk.schedule(arguments.ScheduleTimer, after="1h", name="once", expires_at="9d")
-    desk.schedule(arguments.ScheduleTimer, every="9h", jitter="1m", max_delay="2d", remember=True)
-    desk.live(1)
-    return desk.saved().decode()
+    tools = ToolCaller()
+    tools.schedule(arguments.ScheduleTrigger, source="webhook")
+    tools.schedule(arguments.ScheduleCron, cron="30 2 * * *", timezone=ZONE, recurring=True)
+    tools.schedule(arguments.ScheduleTimer, after="1h", name="once", expires_at="9d")
+    tools.schedule(arguments.ScheduleTimer, every="9h", jitter="1m", max_delay="2d", remember=True)
+    tools.live(1)
+    return tools.saved().decode()
 
 
 class Target(NamedTuple):

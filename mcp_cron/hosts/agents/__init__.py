@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from mcp_cron.core.message import split_at_data
 from mcp_cron.hosts.agents.claude_code import ClaudeCodeReader
 from mcp_cron.hosts.agents.codex import CodexReader
 from mcp_cron.hosts.agents.gemini import GeminiReader
 from mcp_cron.hosts.agents.opencode import OpencodeReader
 from mcp_cron.hosts.agents.reader import Reader, Verdict
+from mcp_cron.service.message import split_at_data
 
 __all__ = ["AGENTS", "Agent", "Reader", "Verdict"]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.notes import Note
 from mcp_cron.service.replies import EventView

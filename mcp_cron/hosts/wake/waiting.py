@@ -12,7 +12,7 @@ from threading import Event
 from uuid import uuid4
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.alarm import summarise
+from mcp_cron.core.next_wake import summarise
 from mcp_cron.engine import running
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.hook import Hook

@@ -6,11 +6,11 @@ from typing import Literal, TypedDict
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.records import FAILURES, Event, Run
-from mcp_cron.core.text import shorten
-from mcp_cron.core.times import format_utc
-from mcp_cron.core.triggers import replayable
+from mcp_cron.core.rules.triggers import replayable
 from mcp_cron.service.presence import Consumer, untaken
 from mcp_cron.service.replies import JobView
+from mcp_cron.text import shorten
+from mcp_cron.timing.times import format_utc
 
 FAILURES_NAG_FOR = timedelta(days=7)
 SUCCESSES = frozenset({"done", "delivered"})

@@ -6,19 +6,19 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.history import place_in_history
-from mcp_cron.core.outlook import outlook
+from mcp_cron.core.forecast import forecast
 from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.rules.history import place_in_history
+from mcp_cron.core.rules.triggers import replayable
 from mcp_cron.core.schedules import upcoming
-from mcp_cron.core.text import quoted, shorten
-from mcp_cron.core.times import format_utc
-from mcp_cron.core.triggers import replayable
 from mcp_cron.errors import CronError
 from mcp_cron.server.dashboard.attention import concerns, unattended
 from mcp_cron.server.dashboard.shards import Record, digest, shards_of
 from mcp_cron.service.presence import Consumer
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import job_view, run_view, status_of
+from mcp_cron.text import quoted, shorten
+from mcp_cron.timing.times import format_utc
 
 Json = dict[str, Any]
 
@@ -107,7 +107,7 @@ def _job_row(job: Job, until: datetime) -> Json:
         "next_run_at_utc": view["next_run_at_utc"],
         "coming": [
             (int(first.timestamp()), int(last.timestamp()))
-            for first, last in outlook(job, until, GRAIN)
+            for first, last in forecast(job, until, GRAIN)
         ],
     }
 

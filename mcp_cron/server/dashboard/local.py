@@ -8,7 +8,7 @@ import anyio
 from mcp_cron.engine import running
 from mcp_cron.server.dashboard.routes import dashboard_routes
 from mcp_cron.server.http.app import web_app
-from mcp_cron.server.http.gate import Gate, Grant
+from mcp_cron.server.http.auth import Auth, Grant
 from mcp_cron.server.http.listener import Listener, bind, url_of
 from mcp_cron.service.service import Service
 
@@ -24,7 +24,7 @@ def serve_dashboard(
     async def verify(offered: str) -> Grant | None:
         return Grant(identity) if secrets.compare_digest(offered.encode(), token.encode()) else None
 
-    gate = Gate(verify, REQUESTS_A_MINUTE)
+    gate = Auth(verify, REQUESTS_A_MINUTE)
     listener = Listener(web_app(dashboard_routes(service, gate)), gate)
     listening = bind("127.0.0.1", port)
     # It keeps time like any server, or work that nobody is there for would never show as waiting.

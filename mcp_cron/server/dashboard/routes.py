@@ -11,14 +11,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from mcp_cron.core.arguments import CancelCron, FireCron, UpdateCron
-from mcp_cron.core.policy import Caller
-from mcp_cron.core.text import quoted
+from mcp_cron.core.limits import Caller
 from mcp_cron.errors import CronError
+from mcp_cron.server.concurrency_limits import in_lane
 from mcp_cron.server.dashboard import STATIC, data
-from mcp_cron.server.http.gate import Gate, identity_of
+from mcp_cron.server.http.auth import Auth, identity_of
 from mcp_cron.server.http.refusals import refusal
-from mcp_cron.server.shares import in_lane
 from mcp_cron.service.service import Service
+from mcp_cron.text import quoted
 
 # Not from `mimetypes`, which on Windows believes a registry that may call scripts plain text.
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -35,7 +35,7 @@ HEADERS = {
 STATUSES = {"invalid_argument": 400, "not_allowed": 403, "not_found": 404}
 
 
-def dashboard_routes(service: Service, gate: Gate) -> list[BaseRoute]:
+def dashboard_routes(service: Service, gate: Auth) -> list[BaseRoute]:
     async def api(request: Request) -> Response:
         identity, name = identity_of(request), request.path_params["name"]
         query = request.query_params

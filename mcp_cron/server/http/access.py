@@ -8,7 +8,7 @@ from time import monotonic
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mcp_cron.server.http.gate import GRANT, address_of, grant_of
+from mcp_cron.server.http.auth import GRANT, address_of, grant_of
 from mcp_cron.server.http.logs import fields
 
 log = logging.getLogger(__name__)

@@ -12,13 +12,12 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp
 
-from mcp_cron.core.policy import Caller
+from mcp_cron.core.limits import Caller
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.app import CronServer
 from mcp_cron.server.dashboard.routes import dashboard_routes
-from mcp_cron.server.doorbells import Context
 from mcp_cron.server.http.access import recording
-from mcp_cron.server.http.gate import Gate, Grant, identity_of
+from mcp_cron.server.http.auth import Auth, Grant, identity_of
 from mcp_cron.server.http.health import Health
 from mcp_cron.server.http.jwts import METADATA_PATH, Jwts, metadata_url
 from mcp_cron.server.http.metrics import Metrics
@@ -29,6 +28,7 @@ from mcp_cron.server.http.sse import MESSAGES, Sse
 from mcp_cron.server.http.stored_tokens import StoredTokens
 from mcp_cron.server.http.streamable import Streamable
 from mcp_cron.server.http.webhooks import Webhooks
+from mcp_cron.server.subscriptions import Context
 from mcp_cron.service.tokens import PREFIX, Tokens
 
 
@@ -56,7 +56,7 @@ class Site:
         self._jwts = None
         if settings.jwt_issuer and settings.jwt_audience:
             self._jwts = Jwts(settings.jwt_issuer, settings.jwt_audience, settings.jwks_url)
-        self.gate = Gate(self._verify, settings.max_requests, metadata_url if self._jwts else None)
+        self.gate = Auth(self._verify, settings.max_requests, metadata_url if self._jwts else None)
         self._server = CronServer(scheduler, _caller_of, settings.max_streams)
         self._streamable = Streamable(self._server, self.gate, settings.max_streams)
         self.app = recording(web_app(self._routes(), settings.allow_host), metrics.count_request)

@@ -48,7 +48,7 @@ class Health:
         try:
             self._store.read("")
             if monotonic() - self._written_at >= WRITE_SECONDS:
-                self._store.shelf.put("health", "trial", {}, synced=False)
+                self._store.key_values.put("health", "trial", {}, synced=False)
                 self._written_at = monotonic()
         except CronError as error:
             if self._store_works:

@@ -14,9 +14,9 @@ import jwt
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 
-from mcp_cron.core.policy import is_identity
+from mcp_cron.core.limits import is_identity
 from mcp_cron.errors import CronError
-from mcp_cron.server.http.gate import Grant
+from mcp_cron.server.http.auth import Grant
 from mcp_cron.server.http.logs import fields
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from mcp_cron.errors import CronError
-from mcp_cron.server.http.gate import Gate
+from mcp_cron.server.http.auth import Auth
 
 GRACE_SECONDS = 0.3  # for calls in progress; streams never end by themselves
 LAST_SECONDS = 2
@@ -57,7 +57,7 @@ def allow_many_connections() -> None:
 class Listener(uvicorn.Server):
     """`await Listener(app, gate).serve([bind(host, port)])` returns after SIGINT or SIGTERM."""
 
-    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+    def __init__(self, app: ASGIApp, gate: Auth) -> None:
         config = uvicorn.Config(
             app,
             interface="asgi3",

@@ -9,8 +9,8 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mcp_cron.core.text import quoted
 from mcp_cron.server.http.refusals import refusal
+from mcp_cron.text import quoted
 
 LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
 

@@ -7,7 +7,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from mcp_cron.server.app import CronServer
-from mcp_cron.server.http.gate import identity_of
+from mcp_cron.server.http.auth import identity_of
 
 MESSAGES = "/messages/"
 

@@ -8,8 +8,8 @@ import anyio
 from anyio import to_thread
 
 from mcp_cron.errors import CronError
-from mcp_cron.server.http.gate import Gate, Grant
-from mcp_cron.server.shares import in_lane
+from mcp_cron.server.concurrency_limits import in_lane
+from mcp_cron.server.http.auth import Auth, Grant
 from mcp_cron.service.tokens import PREFIX, Token, Tokens, digest_of
 
 LOOK_SECONDS = 0.5
@@ -51,7 +51,7 @@ class StoredTokens:
             self._known.pop(digest, None)
         return token
 
-    async def watch(self, gate: Gate) -> NoReturn:
+    async def watch(self, gate: Auth) -> NoReturn:
         """Keep ending the streams of revoked tokens."""
         thread = anyio.CapacityLimiter(1)
         seen, read_at = None, -inf

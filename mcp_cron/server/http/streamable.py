@@ -26,9 +26,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from mcp_cron.errors import CronError
 from mcp_cron.server.app import STREAMING_METHODS, CronServer
-from mcp_cron.server.doorbells import Context, Subscriptions
-from mcp_cron.server.http.farewells import prepare_farewell
-from mcp_cron.server.http.gate import Gate, Grant, grant_of, identity_of
+from mcp_cron.server.http.auth import Auth, Grant, grant_of, identity_of
+from mcp_cron.server.http.stream_close import prepare_farewell
+from mcp_cron.server.subscriptions import Context, Subscriptions
 
 IDLE_SECONDS = 30 * 60
 EXCHANGE = "mcp_cron.exchange"  # in a request's scope: cancelled once it cannot be answered
@@ -49,7 +49,7 @@ class _Session:
 class Streamable:
     _tasks: TaskGroup
 
-    def __init__(self, server: CronServer, gate: Gate, max_sessions: int) -> None:
+    def __init__(self, server: CronServer, gate: Auth, max_sessions: int) -> None:
         self._server = server
         self._gate = gate
         self._max_sessions = max_sessions

@@ -8,14 +8,14 @@ import anyio
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from mcp_cron.core.policy import NAME_CHARACTERS
-from mcp_cron.core.text import cut
+from mcp_cron.core.limits import NAME_CHARACTERS
 from mcp_cron.errors import CronError
-from mcp_cron.server.http.gate import FAILURES_A_MINUTE, address_of, bearer_of
+from mcp_cron.server.concurrency_limits import in_lane
+from mcp_cron.server.http.auth import FAILURES_A_MINUTE, address_of, bearer_of
 from mcp_cron.server.http.rates import RateLimit
 from mcp_cron.server.http.refusals import refusal, too_many, unavailable
-from mcp_cron.server.shares import in_lane
 from mcp_cron.service.service import Service
+from mcp_cron.text import cut
 
 THREADS = 16  # of their own, since anybody can call
 

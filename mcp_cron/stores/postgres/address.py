@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from mcp_cron.stores.faults import unreadable_url
+from mcp_cron.stores.errors import unreadable_url
 
 SECRETS = frozenset({"password", "sslpassword", "oauth_client_secret"})
 # With an @ anywhere but at the end of the user's part or in the parameters, libpq could take a

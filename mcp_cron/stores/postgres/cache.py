@@ -10,7 +10,7 @@ CAPACITY_BYTES = 32 * 2**20
 RECORD_BYTES = 1000  # in memory, besides its long texts
 
 
-class Edition(NamedTuple):
+class Versioned(NamedTuple):
     """An agenda as it was committed. One that was never written has no revision."""
 
     revision: str | None
@@ -29,20 +29,20 @@ def _weight(agenda: Agenda) -> int:
 class Cache:
     def __init__(self, capacity: int = CAPACITY_BYTES) -> None:
         self._room = capacity
-        self._entries: OrderedDict[str, tuple[Edition, int]] = OrderedDict()
+        self._entries: OrderedDict[str, tuple[Versioned, int]] = OrderedDict()
         self._mutex = Lock()
 
-    def get(self, identity: str) -> Edition | None:
+    def get(self, identity: str) -> Versioned | None:
         with self._mutex:
             if identity not in self._entries:
                 return None
             self._entries.move_to_end(identity)
             return self._entries[identity][0]
 
-    def put(self, identity: str, edition: Edition) -> None:
-        weight = _weight(edition.agenda)
+    def put(self, identity: str, versioned: Versioned) -> None:
+        weight = _weight(versioned.agenda)
         with self._mutex:
             self._room += self._entries.pop(identity, (None, 0))[1] - weight
-            self._entries[identity] = edition, weight
+            self._entries[identity] = versioned, weight
             while self._room < 0 and len(self._entries) > 1:
                 self._room += self._entries.popitem(last=False)[1][1]

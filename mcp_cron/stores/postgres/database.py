@@ -18,7 +18,7 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import TupleRow
 
 from mcp_cron.errors import CronError
-from mcp_cron.stores.faults import BUSY, CLOSING, PATIENCE_SECONDS, unavailable
+from mcp_cron.stores.errors import BUSY, CLOSING, TIMEOUT_SECONDS, unavailable
 from mcp_cron.stores.postgres.address import Address
 from mcp_cron.stores.postgres.schema import migrate
 
@@ -58,7 +58,7 @@ class Connection(psycopg.Connection[TupleRow]):
         if timeout is not None:
             return super().wait(gen, interval, timeout)
         try:
-            return super().wait(gen, interval, PATIENCE_SECONDS)
+            return super().wait(gen, interval, TIMEOUT_SECONDS)
         except errors._WaitTimeout:
             self.close()
             raise errors.ConnectionTimeout(SILENT) from None
@@ -90,7 +90,7 @@ class Database:
     @contextmanager
     def connection(self) -> Iterator[Connection]:
         """Borrow one. Each statement commits by itself."""
-        if not self._places.acquire(timeout=PATIENCE_SECONDS):
+        if not self._places.acquire(timeout=TIMEOUT_SECONDS):
             raise unavailable(self.location, SILENT)
         try:
             with self.reporting():

@@ -8,12 +8,12 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.alarm import summarise
+from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.records import Event, Job, Run
-from mcp_cron.core.text import quoted
 from mcp_cron.errors import CronError
 from mcp_cron.stores.codec import adapter, first_problem
-from mcp_cron.stores.postgres.cache import Edition
+from mcp_cron.stores.postgres.cache import Versioned
+from mcp_cron.text import quoted
 
 Stored = TypeVar("Stored", Job, Event, Run)
 SHAPES: dict[str, type] = {"job": Job, "event": Event, "run": Run}
@@ -45,7 +45,7 @@ def _unreadable(location: str, identity: str, kind: str, key: str, problem: str)
 
 @dataclass(frozen=True)
 class Change:
-    """What turns one edition of an agenda into the next. The database gets it as JSON."""
+    """What turns one versioned of an agenda into the next. The database gets it as JSON."""
 
     identity: str
     base: str | None
@@ -57,7 +57,7 @@ class Change:
     dropped: list[tuple[str, str]]  # kind and id
 
 
-def change_between(identity: str, before: Edition, after: Agenda) -> Change:
+def change_between(identity: str, before: Versioned, after: Agenda) -> Change:
     old = before.agenda
     return Change(
         identity=identity,

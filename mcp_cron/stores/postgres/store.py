@@ -13,17 +13,17 @@ from time import monotonic
 
 from mcp_cron.clock import Clock, system_clock
 from mcp_cron.core.agenda import EPOCH, Agenda, Answer, Rule
-from mcp_cron.core.alarm import CLOCK_SLIP, Summary, is_ahead
-from mcp_cron.stores.base import Pulse
+from mcp_cron.core.next_wake import CLOCK_SLIP, Summary, is_ahead
+from mcp_cron.stores.base import PollResult
 from mcp_cron.stores.postgres import statements
 from mcp_cron.stores.postgres.address import parse_address
 from mcp_cron.stores.postgres.agendas import Agendas
-from mcp_cron.stores.postgres.cache import Edition
+from mcp_cron.stores.postgres.cache import Versioned
 from mcp_cron.stores.postgres.clock import DatabaseClock
 from mcp_cron.stores.postgres.database import Connection, Database, is_storable
 from mcp_cron.stores.postgres.feed import HEARTBEAT_SECONDS, Feed
+from mcp_cron.stores.postgres.key_values import PostgresKeyValues
 from mcp_cron.stores.postgres.schema import VERSION, check_version
-from mcp_cron.stores.postgres.shelf import PostgresShelf
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class PostgresStore:
     def __init__(self, url: str, clock: Clock | None = None) -> None:
         self._database = Database(parse_address(url))
         self.location = self._database.location
-        self.shelf = PostgresShelf(self._database)
+        self.key_values = PostgresKeyValues(self._database)
         self.on_change: Callable[[], None] = lambda: None
         self._clock = DatabaseClock(clock)
         self._feed = Feed(self._database, lambda: self.on_change())
@@ -57,8 +57,8 @@ class PostgresStore:
 
     def read_many(self, identities: Iterable[str]) -> dict[str, Agenda]:
         with self._database.connection() as connection:
-            editions = self._agendas.read(connection, identities).editions
-        return {identity: edition.agenda for identity, edition in editions.items()}
+            versions = self._agendas.read(connection, identities).versions
+        return {identity: versioned.agenda for identity, versioned in versions.items()}
 
     def update(self, identity: str, rule: Rule[Answer]) -> Answer:
         with self._database.connection() as connection:
@@ -73,7 +73,7 @@ class PostgresStore:
 
     def _attempt(
         self, connection: Connection, identity: str, rule: Rule[Answer]
-    ) -> tuple[Answer, dict[str, Edition]] | None:
+    ) -> tuple[Answer, dict[str, Versioned]] | None:
         """The answer and what was written, or None if another writer came first."""
         reading = self._agendas.read(connection, [identity])
         before = reading.of(identity).agenda
@@ -94,7 +94,7 @@ class PostgresStore:
             return
         with self._database.connection() as connection:
             reading = self._agendas.read(connection, taken)
-            drafts = {name: edition.agenda.copy() for name, edition in reading.editions.items()}
+            drafts = {name: versioned.agenda.copy() for name, versioned in reading.versions.items()}
             for draft in drafts.values():
                 rule(draft, reading.now)
             written = self._agendas.write(connection, reading, drafts)
@@ -110,7 +110,7 @@ class PostgresStore:
     def leads(self) -> bool:
         return True
 
-    def poll(self) -> Pulse:
+    def poll(self) -> PollResult:
         if not self._feed.listening:
             self._look_again_at = 0.0
             self._feed.listen()
@@ -121,7 +121,7 @@ class PostgresStore:
             except BaseException:
                 self._feed.put_back(changed)
                 raise
-        return Pulse(changed, EPOCH if is_ahead(self._dated, self.now()) else self._wake_at)
+        return PollResult(changed, EPOCH if is_ahead(self._dated, self.now()) else self._wake_at)
 
     def _look_ahead(self) -> None:
         asked_at = system_clock()

@@ -1,7 +1,7 @@
 import pytest
 
-from mcp_cron.core.message import fenced
 from mcp_cron.hosts.agents import AGENTS
+from mcp_cron.service.message import fenced
 
 
 @pytest.mark.parametrize(

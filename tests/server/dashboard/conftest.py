@@ -4,11 +4,11 @@ from uuid import uuid4
 
 import pytest
 
-from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.folder.store import FolderStore
 from tests.support.apps_host import AppsHost, bundle_host
 from tests.support.browser import chromium, new_page
-from tests.support.desk import Desk
 from tests.support.http import serving
+from tests.support.tools import ToolCaller
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def host_script(tmp_path_factory):
 def ada(server):
     """A new identity on the server's store, who acts from outside the server's process."""
     with closing(FolderStore(server.store)) as store:
-        yield Desk(store).seen_by(identity=f"ada-{uuid4().hex[:8]}")
+        yield ToolCaller(store).seen_by(identity=f"ada-{uuid4().hex[:8]}")
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from mcp_cron.stores.folder import FolderStore
+from mcp_cron.stores.folder.store import FolderStore
 from tests.support.browser import chromium, local_dashboard, new_page
-from tests.support.desk import Desk, ScriptedClock
 from tests.support.programs import PROJECT
+from tests.support.tools import ScriptedClock, ToolCaller
 
 ZONE = "Europe/Berlin"
 CRON_JOBS = {
@@ -35,47 +35,47 @@ RESULTS = {"backup-check": "Restored 4.2 GB in 3 min. All 61 tables have the exp
 TURN = timedelta(minutes=3)
 
 
-def play_week(desk, end, outcome_of):
+def play_week(tools, end, outcome_of):
     """Schedule the jobs, run what falls due until `end`, and count each job's runs."""
     for name, (cron, prompt) in CRON_JOBS.items():
-        desk.cron(cron, name=name, prompt=prompt, timezone=ZONE)
+        tools.cron(cron, name=name, prompt=prompt, timezone=ZONE)
     once = {"at": f"{end + timedelta(days=4):%Y-%m-%d} 11:00", "timezone": ZONE}
-    desk.timer(name="renew-certificate", prompt="Renew the staging certificate.", **once)
+    tools.timer(name="renew-certificate", prompt="Renew the staging certificate.", **once)
     runs = Counter()
-    while (due := desk.store.poll().due_at) <= end - TURN:
-        desk.jump(max(due, desk.clock.now).isoformat())
-        events = desk.claim_all()
-        desk.clock.now += TURN
+    while (due := tools.store.poll().due_at) <= end - TURN:
+        tools.jump(max(due, tools.clock.now).isoformat())
+        events = tools.claim_all()
+        tools.clock.now += TURN
         for event in events:
             runs[event["name"]] += 1
             outcome, result = outcome_of(event["name"], runs[event["name"]])
-            desk.ack(event, outcome, result=result)
+            tools.ack(event, outcome, result=result)
     return runs
 
 
 def invent_week(store):
     end = datetime.now(UTC).replace(microsecond=0)
     start = (end - timedelta(days=8)).isoformat()
-    totals = play_week(Desk(clock=ScriptedClock(start)), end, lambda *_: ("done", None))
+    totals = play_week(ToolCaller(clock=ScriptedClock(start)), end, lambda *_: ("done", None))
 
     def outcome_of(name, number):
         return MISHAPS.get((name, totals[name] - number), ("done", RESULTS.get(name)))
 
     clock = ScriptedClock(start)
-    desk = Desk(FolderStore(store, clock), clock)
-    play_week(desk, end, outcome_of)
+    tools = ToolCaller(FolderStore(store, clock), clock)
+    play_week(tools, end, outcome_of)
     clock.now = end
-    desk.update_cron(job_id="stale-branches", paused=True)
-    desk.fire_cron(job_id="pull-requests")
-    desk.claim_all()
-    return desk
+    tools.update_cron(job_id="stale-branches", paused=True)
+    tools.fire_cron(job_id="pull-requests")
+    tools.claim_all()
+    return tools
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        desk = invent_week(Path(folder))
-        with desk.service.presence.attending(desk.seen_by(runner=True).caller):
-            desk.service.presence.publish()
+        tools = invent_week(Path(folder))
+        with tools.service.presence.attending(tools.seen_by(runner=True).caller):
+            tools.service.presence.publish()
             with local_dashboard(folder) as (_, address), chromium() as browser:
                 page = new_page(browser, timezone_id=ZONE, device_scale_factor=1.5)
                 page.goto(address)

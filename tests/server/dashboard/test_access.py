@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 
 from mcp_cron.stores.opening import open_store
 from tests.support.browser import local_dashboard
-from tests.support.desk import Desk
 from tests.support.http import bearer, serving
+from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
 
@@ -101,7 +101,7 @@ def test_the_policy_stops_a_script_that_is_not_ours(show_anywhere, faults):
 def test_the_page_outlasts_a_restart_and_a_damaged_store(page, tmp_path):
     store = tmp_path / "store"
     with closing(open_store(str(store))) as opened:
-        Desk(opened).timer(every="30d", name="report")
+        ToolCaller(opened).timer(every="30d", name="report")
     with serving(store, "--no-auth") as server:
         page.goto(server.url)
         expect(page.locator(".row")).to_have_count(1)
@@ -120,10 +120,10 @@ def test_the_page_outlasts_a_restart_and_a_damaged_store(page, tmp_path):
 def test_ui_shows_its_identity_and_fires_what_falls_due(page, request, tmp_path, kind):
     store = request.getfixturevalue("postgres_url") if kind == "postgres" else str(tmp_path)
     with closing(open_store(store)) as opened:
-        Desk(opened).timer(every="30d", name="not-adas")
+        ToolCaller(opened).timer(every="30d", name="not-adas")
         with local_dashboard(store, "--identity", "ada") as (_, address):
             page.goto(address)
-            Desk(opened).seen_by(identity="ada").timer(after="1s", name="soon")
+            ToolCaller(opened).seen_by(identity="ada").timer(after="1s", name="soon")
 
             expect(page.locator(".concerns li")).to_contain_text("waits for a runner")
             expect(page.locator(".row strong")).to_have_text(["soon"])

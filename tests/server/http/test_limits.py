@@ -142,5 +142,5 @@ async def test_a_client_that_reads_nothing_is_dropped(monkeypatch):
         if message["type"] == "http.response.body":
             await anyio.sleep_forever()
 
-    await gate.Gate(anyone, 1).guard(talkative)({"type": "http", "headers": []}, None, full_buffer)
+    await gate.Auth(anyone, 1).guard(talkative)({"type": "http", "headers": []}, None, full_buffer)
     assert tried == [0]

@@ -3,8 +3,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from mcp_cron.stores.postgres.store import PostgresStore
-from tests.support.desk import Desk
 from tests.support.home import Home
+from tests.support.tools import ToolCaller
 
 
 @pytest.fixture
@@ -22,10 +22,10 @@ def connect(postgres_url, clock):
 
 
 @pytest.fixture
-def desk(connect, clock):
-    return Desk(connect(), clock)
+def tools(connect, clock):
+    return ToolCaller(connect(), clock)
 
 
 @pytest.fixture
 def other(connect, clock):
-    return Desk(connect(), clock)
+    return ToolCaller(connect(), clock)

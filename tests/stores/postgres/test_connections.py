@@ -11,9 +11,9 @@ from mcp_cron.clock import system_clock
 from mcp_cron.errors import CronError
 from mcp_cron.stores.postgres import agendas, clock, store
 from mcp_cron.stores.postgres.database import POOL_SIZE
-from tests.support.desk import Desk
 from tests.support.postgres import PostgresServer, sql
 from tests.support.stdio import NEVER_SOON, connected
+from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
 
@@ -25,17 +25,17 @@ def refusal_of(call):
     return None
 
 
-def test_another_servers_change_is_heard_of_without_polling(desk, other):
+def test_another_servers_change_is_heard_of_without_polling(tools, other):
     other.store.poll()
     news = Event()
     other.store.on_change = news.set
-    desk.seen_by(identity="with a space ☃").cron()
+    tools.seen_by(identity="with a space ☃").cron()
     assert news.wait(60)
     assert other.store.poll().changed == {"with a space ☃"}
 
 
-def test_what_changed_while_nobody_listened_is_found_on_reconnecting(postgres_url, desk, other):
-    desk.seen_by(identity="quiet").cron()
+def test_what_changed_while_nobody_listened_is_found_on_reconnecting(postgres_url, tools, other):
+    tools.seen_by(identity="quiet").cron()
     assert other.store.poll().changed == {"quiet"}
     deaf = Event()
     other.store.on_change = deaf.set
@@ -45,9 +45,9 @@ def test_what_changed_while_nobody_listened_is_found_on_reconnecting(postgres_ur
         "WHERE datname = current_database() AND application_name = 'mcp-cron'",
     )
     assert deaf.wait(60)
-    desk.seen_by(identity="missed").cron()
+    tools.seen_by(identity="missed").cron()
     assert other.store.poll().changed == {"missed"}
-    desk.seen_by(identity="heard").cron()
+    tools.seen_by(identity="heard").cron()
     assert until(lambda: other.store.poll().changed) == {"heard"}
 
 
@@ -55,20 +55,20 @@ def test_what_changed_while_nobody_listened_is_found_on_reconnecting(postgres_ur
 def test_the_time_is_the_databases_whatever_this_machine_says(connect, monkeypatch, hours):
     for module in (agendas, clock, store):
         monkeypatch.setattr(module, "system_clock", lambda: system_clock() + timedelta(hours=hours))
-    desk = Desk(connect(clock=None))
+    tools = ToolCaller(connect(clock=None))
     start = system_clock()
-    desk.timer(after="1h")
-    desk.sweep()
-    [job] = desk.agenda.jobs.values()
-    for time in (desk.store.now(), job.next_run_at_utc - timedelta(hours=1)):
+    tools.timer(after="1h")
+    tools.sweep()
+    [job] = tools.agenda.jobs.values()
+    for time in (tools.store.now(), job.next_run_at_utc - timedelta(hours=1)):
         assert abs(time - start) < timedelta(minutes=5)
-    assert desk.runs() == []
+    assert tools.runs() == []
 
 
-def test_the_first_call_after_a_restart_works(postgres_server, desk):
-    job = desk.cron()
+def test_the_first_call_after_a_restart_works(postgres_server, tools):
+    job = tools.cron()
     postgres_server.restart()
-    assert desk.jobs() == [job]
+    assert tools.jobs() == [job]
 
 
 def test_of_several_hosts_the_primary_is_used(postgres_server, connect):
@@ -81,42 +81,42 @@ def test_of_several_hosts_the_primary_is_used(postgres_server, connect):
             connect(second.url(name)).summaries()
 
         hosts = f"{second.folder},{postgres_server.folder}"
-        desk = Desk(connect(url.replace(str(postgres_server.folder), hosts)))
-        job = desk.cron()
+        tools = ToolCaller(connect(url.replace(str(postgres_server.folder), hosts)))
+        job = tools.cron()
         assert sql(url, "SELECT id FROM mcp_cron.jobs") == [(job["id"],)]
         with postgres_server.stopped():
-            assert refusal_of(desk.jobs) == "store_unavailable"
+            assert refusal_of(tools.jobs) == "store_unavailable"
             second.promote()
-            job = desk.cron()
+            job = tools.cron()
         assert sql(second.url(name), "SELECT id FROM mcp_cron.jobs") == [(job["id"],)]
 
 
-def test_a_frozen_database_makes_no_call_hang(postgres_server, desk):
-    job = desk.cron()
-    calls = [desk.jobs, desk.store.summaries] * POOL_SIZE
+def test_a_frozen_database_makes_no_call_hang(postgres_server, tools):
+    job = tools.cron()
+    calls = [tools.jobs, tools.store.summaries] * POOL_SIZE
     with ThreadPoolExecutor(len(calls)) as pool, postgres_server.frozen():
         assert set(pool.map(refusal_of, calls, timeout=60)) == {"store_unavailable"}
-    until(lambda: not refusal_of(desk.jobs))
-    assert desk.jobs() == [job]
+    until(lambda: not refusal_of(tools.jobs))
+    assert tools.jobs() == [job]
 
 
-def test_a_locked_identity_holds_up_no_other(postgres_url, desk):
-    a, b = desk.seen_by(identity="a"), desk.seen_by(identity="b")
+def test_a_locked_identity_holds_up_no_other(postgres_url, tools):
+    a, b = tools.seen_by(identity="a"), tools.seen_by(identity="b")
     a.cron(), b.cron()
     with psycopg.connect(postgres_url) as operator:
         operator.execute("SELECT FROM mcp_cron.identities WHERE identity = 'a' FOR UPDATE")
-        desk.jump("1h")
+        tools.jump("1h")
         assert (len(a.runs()), len(b.runs())) == (0, 1)
         assert "locked for too long" in a.refusal("claim_events").message
-    desk.sweep()
+    tools.sweep()
     assert len(a.runs()) == 1
 
 
-def test_a_sweep_that_dies_halfway_is_finished_by_another_server(desk, other):
-    desk.cron()
-    desk.clock.now += timedelta(hours=1)
+def test_a_sweep_that_dies_halfway_is_finished_by_another_server(tools, other):
+    tools.cron()
+    tools.clock.now += timedelta(hours=1)
     with pytest.raises(ZeroDivisionError):
-        desk.store.sweep(lambda agenda, now: 1 / 0)
+        tools.store.sweep(lambda agenda, now: 1 / 0)
     other.jump("2s")
     assert other.history() == [("09:00", "waiting", 0)]
 
@@ -125,7 +125,7 @@ def test_a_sweep_that_dies_halfway_is_finished_by_another_server(desk, other):
 async def test_a_server_starts_while_the_database_is_down_and_resumes_by_itself(
     postgres_server, postgres_url, connect
 ):
-    Desk(connect(clock=None)).timer(after="2s")
+    ToolCaller(connect(clock=None)).timer(after="2s")
     postgres_server.stop()
     try:
         async with connected(postgres_url) as tools:

@@ -6,8 +6,8 @@ import pytest
 
 from mcp_cron.engine import running
 from mcp_cron.errors import CronError
-from tests.support.desk import Desk
 from tests.support.postgres import sql
+from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
 NINE = datetime(2026, 6, 1, 9, tzinfo=UTC)
@@ -31,32 +31,32 @@ def written(postgres_url):
     return written
 
 
-def test_only_changed_rows_are_written(desk, other, written):
-    due, edited, _ = desk.cron("0 9 * * *"), desk.cron("0 12 * * *"), desk.cron("0 13 * * *")
-    desk.seen_by(identity="b").cron("0 12 * * *")
+def test_only_changed_rows_are_written(tools, other, written):
+    due, edited, _ = tools.cron("0 9 * * *"), tools.cron("0 12 * * *"), tools.cron("0 13 * * *")
+    tools.seen_by(identity="b").cron("0 12 * * *")
     owner = ("identity", "default")
     written()
 
     other.update_cron(job_id=edited["id"], prompt="Reworded")
     assert written() == {owner, ("job", edited["id"])}
-    desk.jump("1h")
-    [run] = desk.runs()
+    tools.jump("1h")
+    [run] = tools.runs()
     assert written() == {owner, ("job", due["id"]), ("event", run["event_id"])}
     event = other.claim()
     assert written() == {owner, ("event", run["event_id"])}
-    desk.ack(event)
+    tools.ack(event)
     assert written() == {owner, ("job", due["id"]), ("run", run["event_id"])}
 
-    assert desk.claim_all() == []
-    desk.sweep()
+    assert tools.claim_all() == []
+    tools.sweep()
     assert written() == set()
 
 
-def test_the_views_show_jobs_events_and_runs_but_no_secret(postgres_url, desk):
-    desk.cron(name="build")
-    hook = desk.schedule_trigger(prompt="Triage", durable=True, source="webhook", name="hook")
-    desk.run(hook["job"], "failed", result="no")
-    desk.jump("1h")
+def test_the_views_show_jobs_events_and_runs_but_no_secret(postgres_url, tools):
+    tools.cron(name="build")
+    hook = tools.schedule_trigger(prompt="Triage", durable=True, source="webhook", name="hook")
+    tools.run(hook["job"], "failed", result="no")
+    tools.jump("1h")
     jobs = sql(postgres_url, "SELECT name, kind, state, next_run_at FROM mcp_cron.jobs ORDER BY 1")
     assert jobs == [
         ("build", "cron", "active", NINE.replace(day=2)),
@@ -70,22 +70,22 @@ def test_the_views_show_jobs_events_and_runs_but_no_secret(postgres_url, desk):
         assert hook["webhook_secret"] not in str(sql(postgres_url, f"TABLE mcp_cron.{view}"))
 
 
-def test_a_row_edited_by_hand_reaches_a_server_that_had_read_it(postgres_url, desk):
-    job = desk.cron("0 12 * * *")
+def test_a_row_edited_by_hand_reaches_a_server_that_had_read_it(postgres_url, tools):
+    job = tools.cron("0 12 * * *")
     edit = '{"prompt": "Reworded", "next_run_at_utc": "2026-06-01T09:00:00Z"}'
     sql(postgres_url, "UPDATE mcp_cron.records SET record = record || %s", [edit])
-    assert desk.job(job)["prompt"] == "Reworded"
-    desk.sweep()
-    assert desk.store.poll().due_at == NINE
+    assert tools.job(job)["prompt"] == "Reworded"
+    tools.sweep()
+    assert tools.store.poll().due_at == NINE
 
 
-def test_a_sweep_that_only_mends_summaries_asks_for_the_next_at_once(postgres_url, desk):
-    desk.cron()
+def test_a_sweep_that_only_mends_summaries_asks_for_the_next_at_once(postgres_url, tools):
+    tools.cron()
     sql(postgres_url, "UPDATE mcp_cron.identities SET wake_at = 'epoch'")
     nudges = []
-    desk.store.on_change = lambda: nudges.append(True)
-    desk.sweep()
-    desk.sweep()  # with nothing due, or the scheduler would spin
+    tools.store.on_change = lambda: nudges.append(True)
+    tools.sweep()
+    tools.sweep()  # with nothing due, or the scheduler would spin
     assert nudges == [True]
 
 
@@ -98,9 +98,9 @@ def test_a_sweep_that_only_mends_summaries_asks_for_the_next_at_once(postgres_ur
     ],
 )
 def test_an_unreadable_identity_is_left_alone_and_stops_no_other(
-    postgres_url, desk, clock, caplog, damage, problem
+    postgres_url, tools, clock, caplog, damage, problem
 ):
-    a, b = desk.seen_by(identity="a"), desk.seen_by(identity="b")
+    a, b = tools.seen_by(identity="a"), tools.seen_by(identity="b")
     damaged, _ = a.cron(), b.cron()
     record_of_a = "SELECT record::text FROM mcp_cron.records WHERE identity = 'a'"
     [(sound,)] = sql(postgres_url, record_of_a)
@@ -108,10 +108,10 @@ def test_an_unreadable_identity_is_left_alone_and_stops_no_other(
     sql(postgres_url, edit, [sound, damage])
     before = sql(postgres_url, record_of_a)
 
-    desk.jump("1h")
+    tools.jump("1h")
     assert b.claim()["slot_at_utc"] == "2026-06-01T09:00:00Z"
-    assert desk.store.read_many(["a", "b"]).keys() == {"b"}
-    assert desk.store.poll().due_at > clock.now  # or the scheduler would spin
+    assert tools.store.read_many(["a", "b"]).keys() == {"b"}
+    assert tools.store.poll().due_at > clock.now  # or the scheduler would spin
     assert problem in caplog.text
     for use in (a.jobs, a.claim, lambda: a.cron("0 10 * * *")):
         with pytest.raises(CronError, match=f"store_unreadable.*{damaged['id']}.*{problem}"):
@@ -119,21 +119,21 @@ def test_an_unreadable_identity_is_left_alone_and_stops_no_other(
     assert sql(postgres_url, record_of_a) == before
 
     sql(postgres_url, edit, [sound, "{}"])
-    desk.sweep()
+    tools.sweep()
     assert a.history() == [("09:00", "waiting", 0)]
 
 
 def test_an_unreadable_identity_keeps_no_other_from_watching_files(postgres_url, connect, tmp_path):
-    desk = Desk(connect(clock=None))
-    a, b = (desk.seen_by(identity=name, workspace=str(tmp_path)) for name in "ab")
+    tools = ToolCaller(connect(clock=None))
+    a, b = (tools.seen_by(identity=name, workspace=str(tmp_path)) for name in "ab")
     for each in (a, b):
         each.schedule_trigger(prompt="Look", durable=True, source="file", path="notes.txt")
     sql(postgres_url, "UPDATE mcp_cron.records SET record = '{}' WHERE identity = 'a'")
-    with running(desk.service):
+    with running(tools.service):
         until(lambda: (tmp_path / "notes.txt").write_text("news") and b.runs())
 
 
 @pytest.mark.parametrize("key", ["a\0b", "\ud800"])
-def test_a_key_that_the_database_cannot_hold_is_simply_unknown(desk, key):
-    assert desk.store.owner_of(key) is None
-    assert desk.store.shelf.get("tokens", key) is None
+def test_a_key_that_the_database_cannot_hold_is_simply_unknown(tools, key):
+    assert tools.store.owner_of(key) is None
+    assert tools.store.key_values.get("tokens", key) is None

@@ -5,8 +5,8 @@ import pytest
 
 from mcp_cron.errors import CronError
 from mcp_cron.stores.postgres import schema
-from tests.support.desk import Desk
 from tests.support.postgres import sql
+from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
 VERSIONS = "SELECT version FROM mcp_cron.migrations ORDER BY version"
@@ -32,9 +32,9 @@ def add_migration(monkeypatch, tmp_path, text):
 
 
 def test_an_upgrade_applies_what_is_missing_and_keeps_the_jobs(
-    postgres_url, desk, other, monkeypatch, tmp_path
+    postgres_url, tools, other, monkeypatch, tmp_path
 ):
-    job = desk.cron()
+    job = tools.cron()
     add_migration(monkeypatch, tmp_path, "CREATE TABLE mcp_cron.next AS SELECT 1")
     assert other.jobs() == [job]
     assert sql(postgres_url, "TABLE mcp_cron.next") == [(1,)]
@@ -42,23 +42,23 @@ def test_an_upgrade_applies_what_is_missing_and_keeps_the_jobs(
 
 
 def test_an_upgrade_that_fails_leaves_nothing_behind(
-    postgres_url, desk, other, monkeypatch, tmp_path
+    postgres_url, tools, other, monkeypatch, tmp_path
 ):
-    job = desk.cron()
+    job = tools.cron()
     add_migration(monkeypatch, tmp_path, "DELETE FROM mcp_cron.records; SELECT 1 / 0")
     with pytest.raises(CronError, match=r"store_unavailable.*division by zero"):
         other.jobs()
-    assert desk.jobs() == [job]
+    assert tools.jobs() == [job]
     assert sql(postgres_url, VERSIONS)[-1] == (NEWEST,)
 
 
-def test_a_newer_schema_stops_running_and_starting_servers_alike(postgres_url, desk, other):
-    desk.cron()
+def test_a_newer_schema_stops_running_and_starting_servers_alike(postgres_url, tools, other):
+    tools.cron()
     sql(postgres_url, "INSERT INTO mcp_cron.migrations VALUES (%s)", [NEWEST + 1])
     everything = "SELECT to_jsonb(i), record FROM mcp_cron.identities i, mcp_cron.records"
     before = sql(postgres_url, everything)
-    desk.jump("1d")
-    for server in (desk, other):
+    tools.jump("1d")
+    for server in (tools, other):
         for use in (server.jobs, server.cron, server.store.poll):
             with pytest.raises(CronError, match=r"store_too_new.*Upgrade mcp-cron"):
                 use()
@@ -73,7 +73,7 @@ def test_a_schema_made_beforehand_needs_no_right_to_create_one(postgres_server, 
     with pytest.raises(CronError, match=r"store_unavailable.*permission denied for database"):
         connect(url).summaries()
     sql(as_admin, f"CREATE SCHEMA mcp_cron AUTHORIZATION {user}")
-    assert Desk(connect(url)).cron()
+    assert ToolCaller(connect(url)).cron()
 
 
 def test_a_database_that_cannot_hold_every_prompt_is_refused(postgres_server, connect):

@@ -1,0 +1,130 @@
+"""What the commands for people share: the service, who is asking, and finding what they name."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mcp_cron.cli.options import (
+    identity_option,
+    json_option,
+    store_option,
+    workspace_option,
+)
+from mcp_cron.cli.serving import local_caller, open_service
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.limits import DEFAULT_IDENTITY, Caller, Limits
+from mcp_cron.core.lookup import recorded_job_ids
+from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.errors import Call, CronError
+from mcp_cron.service.presence import untaken
+from mcp_cron.service.service import Service
+from mcp_cron.stores.opening import default_store
+from mcp_cron.text import quoted
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+EVERYTHING = 1_000_000  # as a page's `limit`
+SHORT_ID = 8
+SHORTEST_ID = 4  # so that a mistyped name does not pick a job by chance
+ID_START = re.compile(r"[0-9a-f-]{4,35}", re.IGNORECASE)
+MOST_NAMED = 10
+JOB = "JOB is a name, an id or the start of an id."
+JOB_OR_RUN = f"{JOB} RUN is a run's id, or its start."
+LIMITS = {"watch_root", *(field.name for field in fields(Limits))}
+
+
+@dataclass(frozen=True)
+class Context:
+    service: Service
+    caller: Caller
+    as_json: bool
+
+    def agenda(self) -> Agenda:
+        return self.service.store.read(self.caller.identity)
+
+    def job(self, reference: str) -> str:
+        """What the tools take for a job's name, its id or the start of its id."""
+        agenda = self.agenda()
+        return _completed(agenda, reference, _job_labels(agenda))
+
+    def job_or_run(self, reference: str) -> str | Event | Run:
+        """The same, or the run whose id starts so."""
+        agenda = self.agenda()
+        entries: dict[str, Event | Run] = {**agenda.events.by_id, **agenda.runs.by_id}
+        runs = {event_id: f"a run of {label(entry)}" for event_id, entry in entries.items()}
+        found = _completed(agenda, reference, _job_labels(agenda) | runs)
+        if found in entries or recorded_job_ids(agenda, found) or not ID_START.fullmatch(found):
+            return entries.get(found, found)
+        message = f"No job or run on record has the name or id {quoted(found)}."
+        raise CronError("not_found", message, instead=Call("list_runs"))
+
+    def is_unattended(self, work: Iterable[Job | Event]) -> bool:
+        """Whether some of this work has no runner or waiting host to take it."""
+        consumers = self.service.presence.consumers(self.caller.identity)
+        return bool(untaken(work, consumers))
+
+
+def label(record: Job | Event | Run) -> str:
+    return quoted(record.name or record.prompt)
+
+
+def _job_labels(agenda: Agenda) -> dict[str, str]:
+    entries: list[Event | Run] = [*agenda.runs, *agenda.events]
+    ended = {entry.job_id: label(entry) for entry in entries}
+    return ended | {job.id: label(job) for job in agenda.jobs.values()}
+
+
+def _completed(agenda: Agenda, reference: str, labels: dict[str, str]) -> str:
+    if not (reference := reference.strip()):
+        raise CronError("invalid_argument", "Give a job's name or id, not an empty argument.")
+    if reference in labels or recorded_job_ids(agenda, reference):
+        return reference
+    matches = sorted(key for key in labels if key.lower().startswith(reference.lower()))
+    if len(matches) > 1:
+        named = "".join(f"\n  {key}  {labels[key]}" for key in matches[:MOST_NAMED])
+        message = (
+            f"{quoted(reference)} is ambiguous: {len(matches)} ids start so. Give more of one."
+        )
+        raise CronError("invalid_argument", message + named)
+    if matches and len(reference) < SHORTEST_ID:
+        raise CronError(
+            "not_found",
+            f"No job has the name {quoted(reference)}. For {labels[matches[0]]}, give at least "
+            f"{SHORTEST_ID} characters of its id, {matches[0]}.",
+        )
+    return matches[0] if matches else reference
+
+
+def at_context(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the shared options. The command gets a `Context` for them and for any `limit_options`."""
+
+    @wraps(command)
+    def run(store: str, identity: str, workspace: Path | None, as_json: bool, **rest: Any) -> None:
+        limits = {name: rest.pop(name) for name in list(rest) if name in LIMITS}
+        service = open_service(store, **limits)
+        click.get_current_context().call_on_close(service.store.close)
+        command(Context(service, local_caller(identity, workspace), as_json), **rest)
+
+    return json_option(store_option(identity_option(workspace_option(run))))
+
+
+def complete_job(ctx: click.Context, _: click.Parameter, start: str) -> list["CompletionItem"]:
+    from click.shell_completion import CompletionItem
+
+    try:
+        store = open_service(ctx.params.get("store") or default_store()).store
+        jobs = store.read(ctx.params.get("identity") or DEFAULT_IDENTITY).jobs.values()
+    except CronError:
+        return []
+    words = {job.name or job.id: job for job in jobs}
+    return [
+        CompletionItem(word, help=quoted(job.prompt))
+        for word, job in sorted(words.items())
+        if word.startswith(start)
+    ]

@@ -1,0 +1,62 @@
+"""Hearing that something has entered the inbox, in either protocol era."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import anyio
+import mcp_types as types
+from mcp import Client
+from mcp.client import IncomingMessage
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.exceptions import MCPError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from mcp_cron.protocol import INBOX
+
+RELISTEN_SECONDS = 2
+
+
+class Subscription:
+    """Only a hint: a ring can be lost, and another consumer may get to the event first."""
+
+    def __init__(self, resources: Sequence[str] = (INBOX,)) -> None:
+        self._resources = resources
+        self._rung = anyio.Event()
+
+    def ring(self) -> None:
+        self._rung.set()
+
+    async def wait(self, seconds: float) -> None:
+        """Return once it has rung since the last wait, or after `seconds`."""
+        with anyio.move_on_after(seconds):
+            await self._rung.wait()
+        self._rung = anyio.Event()
+
+    def wire(self, client: Client) -> None:
+        """Before connecting: the older era's notifications go to the client's one handler."""
+        hosts_handler = client.message_handler
+
+        async def handle(message: IncomingMessage) -> None:
+            if isinstance(message, types.ResourceUpdatedNotification):
+                self.ring()
+            if hosts_handler:
+                await hosts_handler(message)
+
+        client.message_handler = handle
+
+    async def subscribe(self, client: Client) -> None:
+        # The host can do without a bell, so a failure here never costs it the connection.
+        if client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            for uri in self._resources:
+                request = types.SubscribeRequest(params=types.SubscribeRequestParams(uri=uri))
+                with suppress(MCPError):
+                    await client.session.send_request(request, types.EmptyResult)
+            return
+        while True:
+            with suppress(MCPError, SubscriptionLost, TimeoutError):
+                async with client.listen(resource_subscriptions=self._resources) as rings:
+                    self.ring()  # for what came while nobody was listening
+                    async for _ in rings:
+                        self.ring()
+            self.ring()  # the claim that follows finds out whether the server is still there
+            await anyio.sleep(RELISTEN_SECONDS)

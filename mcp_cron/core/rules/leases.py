@@ -1,0 +1,145 @@
+"""Claiming an event, and reporting on it."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.arguments import AckEvent, ClaimEvents
+from mcp_cron.core.limits import LAPSES_THAT_KILL, RESULT_BYTES, RETRY_DELAYS, Caller, Limits
+from mcp_cron.core.lookup import find_entry
+from mcp_cron.core.records import Event, Run
+from mcp_cron.core.rules.history import amend_run, end_event
+from mcp_cron.core.rules.outbox import claim_order, inbox, settle
+from mcp_cron.errors import Call, CronError
+from mcp_cron.text import cut, shorten
+from mcp_cron.timing.times import ceil_second, floor_second
+
+
+def claim(agenda: Agenda, caller: Caller, request: ClaimEvents, now: datetime) -> list[Event]:
+    events = inbox(agenda, caller)
+    if request.event_id:
+        wanted = find_entry(agenda, request.event_id)
+        events = [event for event in events if event is wanted]
+    return [
+        agenda.events.put(
+            replace(
+                event,
+                in_inbox=False,
+                attempt=event.attempt + 1,
+                claimed_at_utc=floor_second(now),
+                lease_seconds=request.lease_seconds,
+                lease_until_utc=_lease_end(now, request.lease_seconds),
+                handed_back=False,
+                reason=None,
+                skip_at_utc=None,
+                merged_slots=(),
+            )
+        )
+        for event in sorted(events, key=claim_order)[: request.max_events]
+    ]
+
+
+def _lease_end(now: datetime, seconds: int) -> datetime:
+    return ceil_second(now + timedelta(seconds=seconds))
+
+
+def lapse(agenda: Agenda, event: Event, now: datetime) -> None:
+    """The lease has run out."""
+    if event.cancelled:
+        end_event(agenda, event, "cancelled", now, reason=event.cancelled)
+    elif event.lapses + 1 >= LAPSES_THAT_KILL:
+        reason = f"Its lease ran out {LAPSES_THAT_KILL} times with no report."
+        end_event(agenda, event, "dead", now, reason=reason)
+    else:
+        reason = "Its lease ran out with no report."
+        agenda.events.put(
+            replace(event, lease_until_utc=None, lapses=event.lapses + 1, reason=reason)
+        )
+
+
+def acknowledge(
+    agenda: Agenda, report: AckEvent, now: datetime, limits: Limits, log: str | None = None
+) -> Event | Run:
+    """Apply a consumer's report. `log` names the file that holds the turn's full output."""
+    entry = find_entry(agenda, report.event_id)
+    _check_holder(entry, report)
+    result = report.result and cut(report.result, RESULT_BYTES)
+    if isinstance(entry, Run):
+        entry = _report_on_run(agenda, entry, report, result, now)
+        if log:
+            entry = agenda.runs.put(replace(entry, log=log))
+    else:
+        entry = _report_on_event(agenda, replace(entry, log=log or entry.log), report, result, now)
+    settle(agenda, now, limits)
+    return entry
+
+
+def _check_holder(entry: Event | Run, report: AckEvent) -> None:
+    attempt = entry.attempts if isinstance(entry, Run) else entry.attempt
+    if attempt == 0:
+        raise CronError(
+            "conflict",
+            "That event was never claimed, so there is nothing to report. Claim an event first.",
+            instead=Call("claim_events", {"event_id": entry.event_id}),
+        )
+    if report.outcome not in ("working", "retry", "release"):
+        return
+    if report.attempt is None:
+        raise CronError(
+            "conflict",
+            f"`{report.outcome}` needs `attempt`, as your claim returned it.",
+            mend={"attempt": attempt},
+        )
+    handed_back = isinstance(entry, Event) and entry.handed_back and report.outcome == "working"
+    if report.attempt != attempt or handed_back:
+        raise CronError(
+            "conflict",
+            f"Attempt {report.attempt} does not hold this event: it was handed back or claimed "
+            "again. Stop working on it, unless the work is already done.",
+            instead=Call("list_runs", {"job_id": entry.job_id}),
+        )
+
+
+def _report_on_run(
+    agenda: Agenda, run: Run, report: AckEvent, result: str | None, now: datetime
+) -> Run:
+    match report.outcome:
+        case "done" | "failed" | "blocked" as status if run.status in ("delivered", "dead"):
+            return amend_run(agenda, run, status, result, now)
+    return run
+
+
+def _report_on_event(
+    agenda: Agenda, event: Event, report: AckEvent, result: str | None, now: datetime
+) -> Event | Run:
+    match report.outcome:
+        case "done" | "failed" | "blocked" | "delivered" as status:
+            return end_event(agenda, event, status, now, result=result)
+        case "working":
+            return agenda.events.put(_renewed(event, result, now))
+        case _ if event.cancelled:
+            return end_event(agenda, event, "cancelled", now, reason=event.cancelled, result=result)
+        case _ if event.handed_back:
+            return event
+        case "retry" if event.retries >= len(RETRY_DELAYS):
+            reason = f"It was to be retried {event.retries + 1} times."
+            return end_event(agenda, event, "dead", now, reason=reason, result=result)
+        case "retry":
+            event = replace(
+                event,
+                retry_at_utc=ceil_second(now + RETRY_DELAYS[event.retries]),
+                retries=event.retries + 1,
+                reason=shorten(f"To be retried: {result or 'no reason was given'}"),
+            )
+    return agenda.events.put(replace(event, lease_until_utc=None, handed_back=True))
+
+
+def _renewed(event: Event, checkpoint: str | None, now: datetime) -> Event:
+    return replace(
+        event,
+        lease_until_utc=_lease_end(now, event.lease_seconds),
+        checkpoint=checkpoint or event.checkpoint,
+        reason=None,
+        # A lease that is taken up again did not run out, whether or not a sweep saw it end.
+        lapses=event.lapses - (not event.leased),
+    )

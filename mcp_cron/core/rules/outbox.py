@@ -1,0 +1,147 @@
+"""How events get into the outbox and from there into the inbox, and how they are cancelled."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from mcp_cron.core.agenda import EPOCH, Agenda
+from mcp_cron.core.limits import EVENTS_PER_JOB, Caller, Limits
+from mcp_cron.core.records import TRIGGERS, Event, Job, Kind
+from mcp_cron.core.rules.history import end_event, place_in_history, trim
+from mcp_cron.core.schedules import SECOND, jitter_of, slot_id
+from mcp_cron.errors import Call, CronError
+from mcp_cron.timing.durations import parse_duration
+
+OUTBOX_FULL = (
+    "The outbox, or this job's share of it, is full. The job goes on when open events are "
+    "acknowledged or cancelled."
+)
+
+
+def event_id_for(job_id: str, kind: Kind, slot: datetime) -> str:
+    return str(uuid4()) if kind in TRIGGERS else slot_id(job_id, slot)
+
+
+def taken_from(job: Job) -> dict[str, Any]:
+    """What an unclaimed event has of its job, and follows when the job is edited."""
+    return {
+        "name": job.name,
+        "prompt": job.prompt,
+        "priority": job.priority,
+        "deliver": job.deliver,
+        "remember": job.remember,
+        "previous_result": job.last_result,
+    }
+
+
+def skip_time(job: Job, due: datetime) -> datetime | None:
+    return due + parse_duration(job.max_delay) if job.max_delay else None
+
+
+def new_event(agenda: Agenda, job: Job, slot: datetime, now: datetime, **details: Any) -> Event:
+    """An event outside the schedule's timing. It is not yet in the outbox."""
+    return Event(
+        event_id=details.pop("event_id", None) or str(uuid4()),
+        job_id=job.id,
+        identity=job.identity,
+        kind=job.kind,
+        workspace=job.workspace,
+        timezone=job.timezone,
+        durable=job.durable,
+        slot_at_utc=slot,
+        created_tick=agenda.tick(now),
+        attempt=0,
+        **taken_from(job),
+        **details,
+    )
+
+
+def slot_event(agenda: Agenda, job: Job, slot: datetime, now: datetime, **details: Any) -> Event:
+    """The event for one of the job's own slots."""
+    jitter = jitter_of(job)
+    return new_event(
+        agenda,
+        job,
+        slot,
+        now,
+        event_id=event_id_for(job.id, job.kind, slot),
+        jitter_seconds=jitter // SECOND,
+        skip_at_utc=skip_time(job, slot + jitter),
+        **details,
+    )
+
+
+def has_room(agenda: Agenda, job_id: str, limits: Limits) -> bool:
+    return len(agenda.events) < limits.max_events and len(agenda.events.of(job_id)) < EVENTS_PER_JOB
+
+
+def no_room(limits: Limits) -> CronError:
+    return CronError(
+        "limit_reached",
+        f"The outbox is full: it holds {limits.max_events:,} open events, {EVENTS_PER_JOB} of "
+        "them for one job. Run or cancel some first.",
+        instead=Call("claim_events"),
+    )
+
+
+def cancel_events(agenda: Agenda, job_id: str, reason: str, now: datetime) -> int:
+    """Drop the job's unclaimed events and count them. A running one is told when it reports."""
+    dropped = 0
+    for event in agenda.events.of(job_id):
+        if not event.leased:
+            end_event(agenda, event, "cancelled", now, reason=reason)
+            dropped += 1
+        elif not event.cancelled:
+            agenda.events.put(replace(event, cancelled=reason))
+    return dropped
+
+
+def inbox(agenda: Agenda, caller: Caller) -> list[Event]:
+    return [event for event in agenda.events if event.in_inbox and caller.takes(event)]
+
+
+def claim_order(event: Event) -> tuple[int, datetime, int, str]:
+    return ("high", "normal", "low").index(event.priority), *place_in_history(event)
+
+
+def settle(agenda: Agenda, now: datetime, limits: Limits) -> None:
+    """Draw the consequences of a change. Every rule that makes one ends here."""
+    _let_the_next_go(agenda)
+    _sort_into_inbox(agenda, now)
+    _restart_stalled(agenda, limits)
+    if agenda.runs.written:
+        trim(agenda)
+
+
+def _let_the_next_go(agenda: Agenda) -> None:
+    for job_id in {event.job_id for event in agenda.events if event.behind}:
+        line = [event for event in agenda.events.of(job_id) if not event.cancelled]
+        if line and all(event.behind for event in line):
+            agenda.events.put(replace(min(line, key=place_in_history), behind=False))
+
+
+def _sort_into_inbox(agenda: Agenda, now: datetime) -> None:
+    paused = {job.id for job in agenda.jobs.values() if job.state == "paused"}
+
+    def claimable(event: Event) -> bool:
+        held = event.job_id in paused and not event.manual
+        return not (held or event.behind or event.lease_until_utc or event.retry_at_utc)
+
+    moving = [event for event in agenda.events if event.in_inbox != claimable(event)]
+    for event in sorted(moving, key=place_in_history):
+        if event.in_inbox:
+            agenda.events.put(replace(event, in_inbox=False))
+        else:
+            agenda.events.put(replace(event, in_inbox=True, entered_tick=agenda.tick(now)))
+
+
+def _restart_stalled(agenda: Agenda, limits: Limits) -> None:
+    if (room := limits.max_events - len(agenda.events)) <= 0:
+        return
+    stalled = [
+        job for job in agenda.jobs.values() if job.stalled and has_room(agenda, job.id, limits)
+    ]
+    # Only as many as fit, or each free place would have every job try for it.
+    for job in sorted(stalled, key=lambda job: job.next_run_at_utc or EPOCH)[:room]:
+        agenda.edit_job(job.id, stalled=False)

@@ -1,0 +1,67 @@
+"""What becomes of a slot whose job still has an open event."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.limits import EVENTS_PER_JOB, PAYLOAD_BYTES, Limits
+from mcp_cron.core.records import Event, Job
+from mcp_cron.core.rules.history import end_event
+from mcp_cron.core.rules.outbox import cancel_events, has_room
+from mcp_cron.text import CUT_MARK, cut
+
+OVERLAP_SKIP = "overlap=skip: the job's previous event was still open"
+OVERLAP_REPLACE = "overlap=replace: a later slot took its place"
+
+
+class Placed(NamedTuple):
+    how: Literal["made", "merged", "skipped", "full"]
+    event_id: str
+
+
+def place(agenda: Agenda, job: Job, event: Event, now: datetime, limits: Limits) -> Placed:
+    """Put a new event in the outbox by the job's `overlap`. When `full`, nothing has changed."""
+    if agenda.knows(event.event_id):  # the clock went back over a slot that is on record
+        return Placed("skipped", event.event_id)
+    rule = job.overlap_rule
+    earlier = [other for other in agenda.events.of(job.id) if not other.cancelled]
+
+    if rule == "skip" and earlier:
+        end_event(agenda, event, "skipped", now, reason=OVERLAP_SKIP)
+        return Placed("skipped", event.event_id)
+
+    if rule == "merge" and job.misfire != "all":
+        untouched = [other for other in earlier if not other.attempt and not other.replay_of]
+        if untouched:
+            waiting = max(untouched, key=lambda other: other.created_tick)
+            return Placed("merged", _merge(agenda, job, waiting, event).event_id)
+
+    makes_room = rule == "replace" and not all(other.leased for other in earlier)
+    if not (makes_room or has_room(agenda, job.id, limits)):
+        return Placed("full", event.event_id)
+    if rule == "replace":
+        cancel_events(agenda, job.id, OVERLAP_REPLACE, now)
+    agenda.events.put(replace(event, behind=True) if rule == "merge" and earlier else event)
+    return Placed("made", event.event_id)
+
+
+def _merge(agenda: Agenda, job: Job, waiting: Event, new: Event) -> Event:
+    missed = waiting.missed + 1 + new.missed
+    payload = pool_paths(waiting.payload, new.payload)
+    if job.misfire == "latest" and not waiting.manual:
+        agenda.events.drop(waiting)
+        merged = replace(new, missed=missed, payload=payload, behind=waiting.behind)
+    else:
+        slots = (*waiting.merged_slots, new.slot_at_utc, *new.merged_slots)
+        heirs = slots[-EVENTS_PER_JOB:] if waiting.skip_at_utc else ()
+        merged = replace(waiting, missed=missed, payload=payload, merged_slots=heirs)
+    return agenda.events.put(merged)
+
+
+def pool_paths(earlier: str | None, later: str | None) -> str | None:
+    """Two lists of paths, one a line, as one."""
+    if earlier and earlier.endswith(CUT_MARK):
+        return earlier
+    lines = [line for paths in (earlier, later) if paths for line in paths.split("\n")]
+    return cut("\n".join(dict.fromkeys(lines)), PAYLOAD_BYTES) or None

@@ -1,0 +1,71 @@
+"""Whether each host's configuration would start a server on this store."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcp_cron.doctor.finding import Finding
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.install import entry
+from mcp_cron.hosts.install.changes import server_file
+from mcp_cron.hosts.install.config_file import ConfigFile, Settings
+from mcp_cron.hosts.install.declarations import HOSTS, Host
+from mcp_cron.hosts.install.hooks import HOOKS, installed_commands
+from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line
+
+
+def check_hosts(store: str, identity: str, project: Path | None, flags: list[str]) -> list[Finding]:
+    """`flags` lead a command to this store and identity."""
+    findings = []
+    for host in HOSTS.values():
+        remedy = shell_line([NAME, "install", host.name, *flags])
+        try:
+            file = server_file(host, project)
+            if found := file.table(host.section, NAME):
+                faults = list(_faults(host, found, store, identity, remedy))
+                findings += faults or [Finding(host.name, "ok", f"Set up in {file.path}.")]
+        except CronError as error:
+            findings.append(Finding(host.name, "problem", error.message))
+    remedy = shell_line([NAME, "install", "AGENT", *flags])
+    return findings or [Finding("hosts", "warning", "It is installed in no host.", remedy)]
+
+
+def _faults(
+    host: Host, found: Settings, store: str, identity: str, remedy: str
+) -> Iterator[Finding]:
+    if found.get("enabled") is False or found.get("disabled") is True:
+        yield Finding(host.name, "warning", "The server is turned off.", "Turn it on in the host.")
+    words = entry.command_of(found)
+    if not words:
+        if TOKEN_VARIABLE in str(found) and not os.environ.get(TOKEN_VARIABLE):
+            message = f"It uses a remote server, and {TOKEN_VARIABLE} is not set in this shell."
+            yield Finding(host.name, "warning", message, f"Set it wherever {host.title} starts.")
+        return
+    if entry.is_the_npm_namesake(found):
+        message = f'Its "{NAME}" is the npm package of another project.'
+        yield Finding(host.name, "warning", message, f"Rename that entry, then: {remedy}")
+        return
+    for program in dict.fromkeys([words[0], *_hook_programs(host)]):
+        if not shutil.which(program):
+            yield Finding(host.name, "problem", f"It starts {program}, which is gone.", remedy)
+    if missing := entry.missing_variables(host, found):
+        message = f"env_vars lacks {', '.join(missing)}, so a scheduled turn is not known as one."
+        yield Finding(host.name, "problem", message, remedy)
+    its_store = entry.flag_value(found, "--store")
+    if its_store and (address := StoreAddress.of(its_store).text) != store:
+        yield Finding(host.name, "warning", f"It uses another store, {address}.", remedy)
+    if (its_identity := entry.flag_value(found, "--identity")) not in (None, identity):
+        yield Finding(host.name, "warning", f"It uses another identity, {its_identity}.", remedy)
+
+
+def _hook_programs(host: Host) -> Iterator[str]:
+    if host.name in HOOKS:
+        for command in installed_commands(ConfigFile.read(HOOKS[host.name].file())):
+            words = shlex.shlex(command.removeprefix("& "), posix=True)
+            words.whitespace_split = True
+            try:
+                yield next(words)
+            except ValueError:  # an unclosed quote
+                yield command

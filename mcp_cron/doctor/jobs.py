@@ -1,0 +1,98 @@
+"""Whether the jobs can be computed, and whether anything is there to run them."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.limits import FAILURES_THAT_PAUSE
+from mcp_cron.core.records import FAILURES, Event, Job
+from mcp_cron.core.rules.outbox import OUTBOX_FULL
+from mcp_cron.core.schedules import fault_of
+from mcp_cron.daemon import system_manager
+from mcp_cron.doctor.finding import Finding
+from mcp_cron.hosts.launch import shell_line
+from mcp_cron.service.presence import Consumer, untaken
+from mcp_cron.text import counted
+from mcp_cron.timing.zones import ZONE_DATA, zone_named
+
+
+def check_zone_data(now: datetime) -> Finding:
+    remedy = "Install the latest `tzdata` package: `uv tool upgrade mcp-cron` or the like."
+    try:
+        zone_named("Europe/Berlin")
+    except (OSError, ValueError) as error:
+        return Finding("zones", "problem", f"The time zone data cannot be read: {error}.", remedy)
+    if int(ZONE_DATA[:4]) < now.year - 1:
+        message = f"The time zone data, {ZONE_DATA}, is over a year old, and clock rules change."
+        return Finding("zones", "warning", message, remedy)
+    return Finding("zones", "ok", f"Time zone data {ZONE_DATA}.")
+
+
+def check_jobs(agenda: Agenda, flags: list[str], *, local: bool) -> Iterator[Finding]:
+    """`flags` lead a command to this store. Only a `local` store's folders are this machine's."""
+    for job in agenda.jobs.values():
+        name = job.name or job.id
+        cancel, resume, runs = (
+            shell_line(["mcp-cron", verb, job.id, *flags]) for verb in ("cancel", "resume", "runs")
+        )
+        if fault := fault_of(job):
+            remedy = f"Have your agent update it, or: {cancel}"
+            yield Finding("jobs", "problem", f"{name} is broken: {fault}", remedy)
+        elif local and job.workspace and not Path(job.workspace).is_dir():
+            message = f"{name} runs in {job.workspace}, which is gone."
+            yield Finding("jobs", "problem", message, f"Put the folder back, or: {cancel}")
+        elif job.stalled:
+            yield Finding("jobs", "problem", f"{name} is held up: {OUTBOX_FULL}")
+        elif job.state == "paused" and job.failures >= FAILURES_THAT_PAUSE:
+            message = f"{name} is paused: {job.state_reason}"
+            yield Finding("jobs", "problem", message, f"See why with `{runs}`, then: {resume}")
+        elif job.state == "active" and job.last_status in FAILURES:
+            yield Finding("jobs", "warning", f"The last run of {name}: {job.last_status}.", runs)
+
+
+def check_consumers(
+    agenda: Agenda, consumers: list[Consumer], now: datetime, flags: list[str]
+) -> Iterator[Finding]:
+    """A host may only be closed for now, so it is a problem only once something is due."""
+    active = [job for job in agenda.jobs.values() if job.state == "active" and not fault_of(job)]
+    work: list[Job | Event] = [*active, *(event for event in agenda.events if event.in_inbox)]
+    left = untaken(work, consumers)
+    runners = sum(consumer.caller.runner for consumer in consumers)
+    there = f"{counted(runners, 'runner')} and {counted(len(consumers) - runners, 'waiting host')}."
+    start_runner = shell_line(["mcp-cron", "service", "install", "--agent", "AGENT", *flags])
+    add_hooks = shell_line(["mcp-cron", "install", "AGENT", "--wake", *flags])
+    if consumers:
+        yield Finding("consumers", "ok", there)
+    elif not left:
+        yield Finding("consumers", "warning", "No runner or waiting host.", start_runner)
+    for foreground, remedy in ((False, start_runner), (True, f"{add_hooks}, and keep it open")):
+        items = [item for item in left if (item.deliver == "foreground") == foreground]
+        if not items:
+            continue
+        due = {_job_id(item) for item in items if _is_due(item, now)}
+        jobs = counted(len({_job_id(item) for item in items}), "job")
+        message = f"No {'open conversation' if foreground else 'runner or host'} would run {jobs}"
+        if due:
+            yield Finding("consumers", "problem", f"{message}, {len(due)} due already.", remedy)
+        else:
+            yield Finding("consumers", "warning", f"{message}.", remedy)
+
+
+def check_service() -> Iterator[Finding]:
+    manager = system_manager()
+    if not manager.path.exists():
+        return
+    if manager.is_running():
+        yield Finding("service", "ok", f"Running under {manager.name}.")
+    else:
+        remedy = f"Read its log ({manager.logs}), then repeat `mcp-cron service install`."
+        yield Finding("service", "problem", f"{manager.path} is not running.", remedy)
+
+
+def _job_id(item: Job | Event) -> str:
+    return item.id if isinstance(item, Job) else item.job_id
+
+
+def _is_due(item: Job | Event, now: datetime) -> bool:
+    return isinstance(item, Event) or bool(item.next_run_at_utc and item.next_run_at_utc <= now)

@@ -1,0 +1,115 @@
+"""Putting what was read into the store: all of it in one write, or none."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from operator import attrgetter
+from pathlib import Path
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.arguments import UpdateCron
+from mcp_cron.core.records import Job
+from mcp_cron.core.rules.create import as_given, check_name_free, may_have_duplicate
+from mcp_cron.core.rules.job_builder import new_secret
+from mcp_cron.core.rules.update import update
+from mcp_cron.errors import CronError
+from mcp_cron.importers.foreign import HELD
+from mcp_cron.importers.native import with_own_id
+from mcp_cron.importers.reading import Fault, Place, Reading, refusal
+from mcp_cron.service.paths import watched_path
+from mcp_cron.stores.base import Store
+from mcp_cron.text import counted
+
+
+@dataclass
+class Admitted:
+    added: list[Job] = field(default_factory=list)
+    already_there: list[Job] = field(default_factory=list)
+    enabled: list[Job] = field(default_factory=list)  # those that an earlier import had paused
+    rezoned: list[Job] = field(default_factory=list)  # added, and here already in another zone
+    new_secrets: dict[str, str] = field(default_factory=dict)  # by job id
+
+
+def admit(store: Store, reading: Reading, *, enable: bool, dry_run: bool) -> Admitted:
+    identity = reading.caller.identity
+    arrivals, faults = {}, list(reading.faults)
+    for place, job in reading.jobs.items():
+        try:
+            arrivals[place] = _fitted_to(store, job)
+        except CronError as error:
+            if error.code.startswith("store_"):
+                raise
+            faults.append(Fault(place, error))
+
+    def rule(agenda: Agenda, now: datetime) -> Admitted:
+        admitted = _add(agenda, arrivals, faults, enable)
+        _check_room(agenda, admitted, reading.limits.max_jobs)
+        admitted.rezoned = _in_another_zone(admitted.added, agenda)
+        if enable:
+            _release_held(agenda, admitted, reading, now)
+        return admitted
+
+    if dry_run or faults:
+        return replace(rule(store.read(identity).copy(), reading.now), new_secrets={})
+    return store.update(identity, rule)
+
+
+def _fitted_to(store: Store, job: Job) -> Job:
+    if job.kind == "file" and job.path:
+        # The path was allowed where the job was made. Only this store's folder is news.
+        roots = [Path(Path(job.path).absolute().anchor)]
+        path = watched_path(job.path, job.workspace, roots, Path(store.location).resolve())
+        job = replace(job, path=path)
+    return job if store.owner_of(job.id) in (None, job.identity) else with_own_id(job)
+
+
+def _add(
+    agenda: Agenda, arrivals: dict[Place, Job], known_faults: list[Fault], enable: bool
+) -> Admitted:
+    admitted, faults = Admitted(), list(known_faults)
+    duplicates = {
+        (job.prompt, as_given(job)): job for job in agenda.jobs.values() if may_have_duplicate(job)
+    }
+    names = {(record.name or "").casefold() for record in (*agenda.jobs.values(), *agenda.events)}
+    for place, job in arrivals.items():
+        if known := agenda.jobs.get(job.id) or duplicates.get((job.prompt, as_given(job))):
+            admitted.already_there.append(known)
+            continue
+        if job.name and job.name.casefold() in names:
+            try:
+                check_name_free(agenda, job)
+            except CronError as error:
+                faults.append(Fault(place, error))
+        if enable and job.state_reason == HELD:
+            job = replace(job, state="active", state_reason=None)
+        if job.kind == "webhook" and not job.secret:
+            job = replace(job, secret=admitted.new_secrets.setdefault(job.id, new_secret()))
+        names.add((job.name or "").casefold())
+        agenda.jobs[job.id] = job
+        admitted.added.append(job)
+    if faults:
+        raise refusal(faults)
+    return admitted
+
+
+def _in_another_zone(added: list[Job], agenda: Agenda) -> list[Job]:
+    new = {job.id for job in added}
+    work = attrgetter("cron", "prompt", "workspace")
+    zones = {work(job): job.timezone for job in agenda.jobs.values() if job.id not in new}
+    return [job for job in added if job.cron and zones.get(work(job), job.timezone) != job.timezone]
+
+
+def _check_room(agenda: Agenda, admitted: Admitted, most: int) -> None:
+    if admitted.added and len(agenda.jobs) > most:
+        raise CronError(
+            "limit_reached",
+            f"Nothing was imported. With {counted(len(admitted.added), 'new job')} there would be "
+            f"{len(agenda.jobs):,}, and the limit is {most:,} (--max-jobs).",
+        )
+
+
+def _release_held(agenda: Agenda, admitted: Admitted, reading: Reading, now: datetime) -> None:
+    for job in admitted.already_there:
+        if agenda.jobs[job.id].state_reason == HELD:
+            resume = UpdateCron(job_id=job.id, paused=False)
+            admitted.enabled.append(update(agenda, reading.caller, resume, now, reading.limits))
+    admitted.already_there = [agenda.jobs[job.id] for job in admitted.already_there]

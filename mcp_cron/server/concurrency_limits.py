@@ -1,0 +1,63 @@
+"""What one identity may take of a server that others use too: threads and open streams."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar, TypeVarTuple
+from weakref import WeakValueDictionary
+
+from anyio import CapacityLimiter, Semaphore, to_thread
+
+from mcp_cron.errors import CronError
+from mcp_cron.text import counted
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+LANE_THREADS = 4  # of anyio's 40
+
+_lanes: WeakValueDictionary[Hashable, Semaphore] = WeakValueDictionary()
+
+
+async def in_lane(
+    owner: Hashable,
+    call: Callable[[*Arguments], Result],
+    *arguments: *Arguments,
+    pool: CapacityLimiter | None = None,
+) -> Result:
+    """Run a blocking call in a thread. An owner whose calls hang holds up only its own."""
+    if (lane := _lanes.get(owner)) is None:
+        lane = _lanes[owner] = Semaphore(LANE_THREADS, fast_acquire=True)
+    async with lane:
+        return await to_thread.run_sync(call, *arguments, limiter=pool)
+
+
+class Streams:
+    """Counts whatever a client keeps open: event streams, subscriptions and claims that wait."""
+
+    def __init__(self, limit: int | None = None) -> None:
+        self._limit = limit
+        self._open: Counter[str] = Counter()
+
+    def total(self) -> int:
+        return self._open.total()
+
+    def check_room(self, identity: str) -> None:
+        if self._limit is not None and self._open[identity] >= self._limit:
+            raise CronError(
+                "limit_reached",
+                f"This identity has {counted(self._limit, 'open stream')}, counting subscriptions "
+                "and claims that wait. Close one, or have --max-streams raised.",
+                mend={"wait_seconds": None},
+            )
+
+    @contextmanager
+    def holding(self, identity: str) -> Iterator[None]:
+        self.check_room(identity)
+        self._open[identity] += 1
+        try:
+            yield
+        finally:
+            self._open[identity] -= 1
+            if not self._open[identity]:
+                del self._open[identity]

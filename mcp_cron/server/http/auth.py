@@ -1,0 +1,168 @@
+"""Who gets in, how often, and for how long."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from math import inf
+from typing import NamedTuple
+from weakref import WeakSet
+
+import anyio
+from anyio.lowlevel import checkpoint
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from mcp_cron.errors import CronError
+from mcp_cron.server.http.logs import fields
+from mcp_cron.server.http.rates import RateLimit
+from mcp_cron.server.http.refusals import refusal, too_many, unavailable
+
+log = logging.getLogger(__name__)
+
+GRANT = "mcp_cron.grant"  # its key in a request's scope
+FAREWELL = "mcp_cron.farewell"  # likewise: gives a stream's last bytes, told if it was revoked
+FAILURES_A_MINUTE = 600  # from one address, before 401 becomes 429
+FAREWELL_SECONDS = 0.5
+STALL_SECONDS = 30.0  # for a client to read, once the buffers on the way to it are full
+
+
+class Grant(NamedTuple):
+    """What a request's credential is good for."""
+
+    identity: str
+    token_id: str | None = None  # for one that can be revoked
+    expires_at: float = inf  # in Unix time
+
+
+Verifier = Callable[[str], Awaitable[Grant | None]]
+"""Takes the bearer token, or "". It raises `CronError` when it cannot tell just now."""
+
+
+def grant_of(request: HTTPConnection) -> Grant:
+    grant: Grant = request.scope[GRANT]
+    return grant
+
+
+def identity_of(request: HTTPConnection) -> str:
+    """Whose request this is, on any route behind `Auth.guard`."""
+    return grant_of(request).identity
+
+
+def bearer_of(request: HTTPConnection) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def address_of(request: HTTPConnection) -> str | None:
+    return request.client.host if request.client else None
+
+
+class Auth:
+    def __init__(
+        self,
+        verify: Verifier,
+        requests_a_minute: int,
+        metadata_url: Callable[[HTTPConnection], str] | None = None,
+    ) -> None:
+        self._verify = verify
+        self._metadata_url = metadata_url
+        self._requests = RateLimit(requests_a_minute)
+        self._failures = RateLimit(FAILURES_A_MINUTE)
+        self._inside: dict[anyio.CancelScope, Grant] = {}
+        self._expelled: WeakSet[anyio.CancelScope] = WeakSet()
+        self._closed = False
+
+    def guard(self, app: ASGIApp) -> ASGIApp:
+        """The app, for those with a valid token. It serves as a Starlette `Middleware` too."""
+
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            request = HTTPConnection(scope)
+            verdict = await self._judge(request)
+            if isinstance(verdict, Grant):
+                await self._escort(app, request, receive, send)
+            else:
+                await verdict(scope, receive, send)
+
+        return guarded
+
+    async def _judge(self, request: HTTPConnection) -> Grant | Response:
+        try:
+            grant = await self._verify(bearer_of(request))
+        except CronError:  # its message is not for a stranger
+            return unavailable("The token cannot be checked just now. Try again shortly.")
+        if grant is None:
+            # Only after the check, or a flood would lock out all who share its address.
+            if seconds := self._failures.spend(address_of(request)):
+                return too_many("Too many requests without a valid token.", seconds)
+            return self._challenge(request)
+        request.scope[GRANT] = grant
+        if seconds := self._requests.spend(grant.identity):
+            return too_many("This identity has gone over --max-requests.", seconds)
+        return grant
+
+    def _challenge(self, request: HTTPConnection) -> Response:
+        parts = ['realm="mcp-cron"']
+        message = "Send the header `Authorization: Bearer TOKEN`. `mcp-cron token add` makes one."
+        if bearer_of(request):
+            parts.append('error="invalid_token"')
+            message = "The token is unknown, revoked or expired, or is not meant for this server."
+        if self._metadata_url:
+            parts.append(f'resource_metadata="{self._metadata_url(request)}"')
+        challenge = {"WWW-Authenticate": f"Bearer {', '.join(parts)}"}
+        return refusal(401, "not_allowed", message, challenge)
+
+    async def _escort(
+        self, app: ASGIApp, request: HTTPConnection, receive: Receive, send: Send
+    ) -> None:
+        """Serve the request while its grant lasts, and end the response properly either way."""
+        begun = ended = False
+
+        async def watched(message: Message) -> None:
+            nonlocal begun, ended
+            with anyio.move_on_after(STALL_SECONDS) as patience:
+                await send(message)
+            if patience.cancelled_caught:  # or answers to it would pile up
+                log.warning("dropped a stalled client", extra=fields(identity=identity_of(request)))
+                stay.cancel()
+                await checkpoint()
+            begun = True
+            ended = message["type"] != "http.response.start" and not message.get("more_body")
+
+        with self.admitted(grant_of(request)) as stay:
+            await app(request.scope, receive, watched)
+        with anyio.move_on_after(FAREWELL_SECONDS):  # it may have stopped reading
+            if not begun:
+                closing = unavailable("The server is shutting down.")
+                response = closing if self._closed else self._challenge(request)
+                await response(request.scope, receive, send)
+            elif not ended:
+                farewell = request.scope.get(FAREWELL)
+                last = farewell(stay in self._expelled) if farewell else b""
+                await send({"type": "http.response.body", "body": last})
+
+    @contextmanager
+    def admitted(self, grant: Grant) -> Iterator[anyio.CancelScope]:
+        """Cancel the block when the grant expires or is revoked, or the server stops."""
+        with anyio.move_on_after(0 if self._closed else grant.expires_at - time.time()) as scope:
+            self._inside[scope] = grant
+            try:
+                yield scope
+            finally:
+                del self._inside[scope]
+
+    def token_ids(self) -> set[str]:
+        """The tokens that have something open."""
+        return {grant.token_id for grant in self._inside.values() if grant.token_id}
+
+    def expel(self, token_ids: set[str]) -> None:
+        for scope, grant in self._inside.items():
+            if grant.token_id in token_ids:
+                self._expelled.add(scope)
+                scope.cancel()
+
+    def close(self) -> None:
+        self._closed = True
+        for scope in self._inside:
+            scope.cancel()

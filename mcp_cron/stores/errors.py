@@ -1,0 +1,56 @@
+"""A store that cannot be reached says so; it never hangs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+
+from mcp_cron.errors import CronError
+from mcp_cron.text import quoted
+
+TIMEOUT_SECONDS = 4.0
+BUSY = "it has been locked for too long, perhaps by a process that is stopped or suspended"
+CLOSING = "this process is shutting down"
+
+
+def unavailable(location: str, cause: object) -> CronError:
+    return CronError(
+        "store_unavailable",
+        f"The store at {location} cannot be used just now: {cause}. The call may not have taken "
+        "effect; repeat it when that is mended. `mcp-cron doctor` checks the store.",
+    )
+
+
+def too_new(location: object, version: int, known: int) -> CronError:
+    return CronError(
+        "store_too_new",
+        f"{location} has format version {quoted(version)}, and this mcp-cron knows only up to "
+        f"{known}. It has been left untouched. Upgrade mcp-cron.",
+    )
+
+
+def unreadable_url() -> CronError:
+    return CronError(
+        "invalid_argument",
+        "The store's URL cannot be read; it is not shown, as it may hold a password. Write it as "
+        "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=require, with libpq's parameters "
+        "only. Within a part, write @ as %40, / as %2F, ? as %3F, & as %26, = as %3D, % as %25 "
+        "and a space as %20.",
+    )
+
+
+@contextmanager
+def reporting_os_errors(location: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise unavailable(str(location), error.strerror or error) from error
+
+
+@contextmanager
+def one_at_a_time(mutex: Lock, location: str) -> Iterator[None]:
+    if not mutex.acquire(timeout=TIMEOUT_SECONDS):
+        raise unavailable(location, BUSY)
+    try:
+        yield
+    finally:
+        mutex.release()

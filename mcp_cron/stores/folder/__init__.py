@@ -1,0 +1,1 @@
+"""The default store: a folder that the processes of one machine share."""

@@ -1,0 +1,1 @@
+"""Cron expressions, durations, times and zones. Nothing here knows of jobs."""

@@ -1,0 +1,1 @@
+"""Cron expressions: reading them, finding their times, and putting them in English."""
