@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test lint bench torture soak fuzz bundle
+.PHONY: demo test test-all lint bench torture soak fuzz bundle
 
 demo: .venv/.product
 	@$(BIN)/mcp-cron demo
 
 test: .venv/.test
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(PYTEST) --tier quick $(ARGS)
+
+test-all: test .venv/.test-all
+	$(PYTEST) --tier slow $(ARGS)
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
@@ -29,7 +33,7 @@ soak: .venv/.test
 fuzz: .venv/.fuzz
 	$(BIN)/python -m torture.fuzz $(ARGS)
 
-bundle: .venv/.test
+bundle: .venv/.test-all
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python bundle/build.py
 
 .venv/.product: pyproject.toml
