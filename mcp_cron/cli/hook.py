@@ -12,15 +12,15 @@ import click
 from mcp_cron.cli.options import identity_option, store_option, workspace_option
 from mcp_cron.cli.serving import flag, limit_options, open_service
 from mcp_cron.errors import CronError
-from mcp_cron.hosts.wake import MODULES, answer
+from mcp_cron.hosts.registry import HOOKS
 from mcp_cron.hosts.wake.hook import Hook, json_object
 from mcp_cron.protocol import EVENT_ID_VARIABLE
 
 INPUT_SECONDS = 3
 
 
-@click.command("hook", epilog=f"AGENT is one of: {', '.join(MODULES)}")
-@click.argument("agent", type=click.Choice(list(MODULES), case_sensitive=False), metavar="AGENT")
+@click.command("hook", epilog=f"AGENT is one of: {', '.join(HOOKS)}")
+@click.argument("agent", type=click.Choice(list(HOOKS), case_sensitive=False), metavar="AGENT")
 @store_option
 @identity_option
 @workspace_option
@@ -40,7 +40,7 @@ def hook_command(
     try:
         service = open_service(store, **limits)
         with closing(service.store):
-            sys.exit(answer(agent, Hook(service, identity, workspace, said)))
+            sys.exit(HOOKS[agent].answer(Hook(service, identity, workspace, said)))
     except (CronError, OSError) as error:
         # A host takes a failing hook for a reason to hold up the user's own turn.
         click.echo(f"mcp-cron: {error}", err=True)

@@ -13,19 +13,19 @@ from mcp_cron.cli.options import (
     workspace_option,
 )
 from mcp_cron.core.limits import DEFAULT_IDENTITY
+from mcp_cron.hosts.host import Host
 from mcp_cron.hosts.install.changes import Change, install_local, install_remote, uninstall
-from mcp_cron.hosts.install.declarations import HOSTS, Host
-from mcp_cron.hosts.install.hooks import HOOKS
 from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line
+from mcp_cron.hosts.registry import AGENTS, HOSTS
 from mcp_cron.stores.opening import default_store
 
 agent_argument = click.argument(
     "agent", type=click.Choice(list(HOSTS), case_sensitive=False), metavar="AGENT"
 )
-AGENTS = f"\b\nAGENT is one of:\n  {', '.join(HOSTS)}"
+EPILOG = f"\b\nAGENT is one of:\n  {', '.join(HOSTS)}"
 
 
-@click.command("install", epilog=AGENTS)
+@click.command("install", epilog=EPILOG)
 @agent_argument
 @click.option("--wake", is_flag=True, help="Add hooks that bring due prompts into an open chat.")
 @click.option(
@@ -70,8 +70,8 @@ def install_command(
         changes = install_local(host, address.text, identity, workspace, wake=wake)
         if not only_print:
             address.save_password()
-        if wake and HOOKS[agent].advice:
-            steps.append(HOOKS[agent].advice)
+        if wake and host.hooks and host.hooks.advice:
+            steps.append(host.hooks.advice)
         runner_flags = store_flags(address, identity)
     steps.append(_runner_step(host, runner_flags))
 
@@ -83,7 +83,7 @@ def install_command(
     _finish(agent, changes, steps, only_print=only_print, as_json=as_json)
 
 
-@click.command("uninstall", epilog=AGENTS)
+@click.command("uninstall", epilog=EPILOG)
 @agent_argument
 @print_option
 @store_option
@@ -120,11 +120,11 @@ def store_flags(address: StoreAddress, identity: str) -> list[str]:
 
 
 def _runner_step(host: Host, flags: list[str]) -> str:
-    agent = host.name if host.headless else "claude-code"
+    agent = host.name if host.agent else "claude-code"
     line = shell_line([NAME, "service", "install", "--agent", agent, *flags])
-    if host.headless:
+    if host.agent:
         return f"Next, so that jobs run while {host.title} is closed:\n  {line}"
-    others = ", ".join(name for name, other in HOSTS.items() if other.headless)
+    others = ", ".join(AGENTS)
     return f"Next, as {host.title} cannot start a turn by itself, let one of {others}:\n  {line}"
 
 

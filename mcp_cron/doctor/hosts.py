@@ -8,12 +8,13 @@ from pathlib import Path
 
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.errors import CronError
+from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.install import entry
 from mcp_cron.hosts.install.changes import server_file
-from mcp_cron.hosts.install.config_file import ConfigFile, Settings
-from mcp_cron.hosts.install.declarations import HOSTS, Host
-from mcp_cron.hosts.install.hooks import HOOKS, installed_commands
+from mcp_cron.hosts.install.config_file import ConfigFile
+from mcp_cron.hosts.install.hooks import installed_commands
 from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line
+from mcp_cron.hosts.registry import HOSTS
 
 
 def check_hosts(store: str, identity: str, project: Path | None, flags: list[str]) -> list[Finding]:
@@ -61,8 +62,8 @@ def _faults(
 
 
 def _hook_programs(host: Host) -> Iterator[str]:
-    if host.name in HOOKS:
-        for command in installed_commands(ConfigFile.read(HOOKS[host.name].file())):
+    if host.hooks:
+        for command in installed_commands(ConfigFile.read(host.hooks.file())):
             words = shlex.shlex(command.removeprefix("& "), posix=True)
             words.whitespace_split = True
             try:

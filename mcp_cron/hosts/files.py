@@ -49,18 +49,6 @@ def xdg_config_home() -> Path:
     return folder_in("XDG_CONFIG_HOME") or Path.home() / ".config"
 
 
-def claude_folder() -> Path:
-    return folder_in("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
-
-
-def codex_folder() -> Path:
-    return folder_in("CODEX_HOME") or Path.home() / ".codex"
-
-
-def gemini_folder() -> Path:
-    return (folder_in("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
-
-
 def folder_in(variable: str) -> Path | None:
     value = os.environ.get(variable)
     return Path(value).absolute() if value else None

@@ -7,8 +7,7 @@ from unittest.mock import patch
 
 import pytest
 
-from mcp_cron.hosts.agents import AGENTS
-from mcp_cron.hosts.install.declarations import HOSTS
+from mcp_cron.hosts.registry import AGENTS, HOSTS
 from tests.real_hosts import permissions
 from tests.real_hosts.permissions import LIST_PULL_REQUESTS, PULL_REQUESTS
 from tests.support.owner import Owner
@@ -112,7 +111,7 @@ def test_a_command_that_the_user_forbade_blocks_the_run(host):
     assert not gh_ran.exists()
 
 
-def test_a_passing_model_error_is_retried_and_a_lasting_one_is_not(host):
+def test_a_temporary_model_error_is_retried_and_a_lasting_one_is_not(host):
     host.owner.fire(REVIEW)
     host.model.on(SCHEDULED, Fail(503))
     run = host.run_due()

@@ -2,7 +2,7 @@
 
 import json
 
-from mcp_cron.hosts.agents import AGENTS
+from mcp_cron.hosts.registry import AGENTS
 from tests.support.owner import Owner
 from tests.support.programs import MCP_CRON, program
 from tests.support.terminal import Terminal

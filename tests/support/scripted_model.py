@@ -28,6 +28,8 @@ class Call:
 class Fail:
     status: int
     message: str = "scripted failure"
+    fields: dict = field(default_factory=dict)  # more of the error, in its provider's own form
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -128,15 +130,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _fail(self, failure):
         error = {"type": "api_error", "code": failure.status, "message": failure.message}
-        self._send(failure.status, "application/json", json.dumps({"error": error}))
+        body = json.dumps({"error": error | failure.fields})
+        self._send(failure.status, "application/json", body, failure.headers)
 
-    def _send(self, status, content_type, text):
+    def _send(self, status, content_type, text, headers=None):
         body = text.encode()
         with suppress(ConnectionError):  # Hosts are stopped in the middle of a request.
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
-            self.send_header("Retry-After-Ms", "1")
+            for name, value in (headers or {"Retry-After-Ms": "1"}).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
 

@@ -1,17 +1,14 @@
 """The hosts that can run a turn headless: how to start each, and how to read what it did."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from mcp_cron.hosts.agents.claude_code import ClaudeCodeReader
-from mcp_cron.hosts.agents.codex import CodexReader
-from mcp_cron.hosts.agents.gemini import GeminiReader
-from mcp_cron.hosts.agents.opencode import OpencodeReader
 from mcp_cron.hosts.agents.reader import Reader, Verdict
 from mcp_cron.service.message import split_at_data
 
-__all__ = ["AGENTS", "Agent", "Reader", "Verdict"]
+__all__ = ["Agent", "Reader", "Verdict"]
 
 
 @dataclass(frozen=True)
@@ -32,11 +29,10 @@ class Agent:
         return words + (re.sub(self.mention, r"\\@", data) if self.mention else data)
 
 
-AGENTS: Mapping[str, Agent] = {
-    "claude-code": Agent(
-        ClaudeCodeReader, ["claude", "-p", "--output-format", "json"], mention=r"(?<![A-Za-z0-9])@"
-    ),
-    "codex": Agent(CodexReader, ["codex", "exec", "--json", "--skip-git-repo-check"], ["-"]),
-    "gemini": Agent(GeminiReader, ["gemini", "-o", "stream-json"], mention="@"),
-    "opencode": Agent(OpencodeReader, ["opencode", "run", "--format", "json"]),
-}
+def __getattr__(name: str) -> Any:
+    """`AGENTS` has moved to `registry`, which imports this package."""
+    if name != "AGENTS":
+        raise AttributeError(name)
+    from mcp_cron.hosts.registry import AGENTS
+
+    return AGENTS

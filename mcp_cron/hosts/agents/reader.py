@@ -12,7 +12,7 @@ Outcome = Literal["done", "blocked", "retry", "failed"]
 MAX_TEXT = 16_384
 MAX_DENIALS = 8
 MAX_LABEL = 160
-PASSING_STATUSES = frozenset({408, 429, *range(500, 600)})
+TEMPORARY_STATUSES = frozenset({408, 429, *range(500, 600)})
 
 
 class Verdict(NamedTuple):
@@ -43,7 +43,7 @@ class Reader(ABC):
         self.finished = False
         self.answer = ""
         self.error = ""
-        self.error_will_pass = False
+        self.error_is_temporary = False
         self._denials: dict[str, str] = {}
         self._denied_acks: dict[str, str] = {}
         self._report: Verdict | None = None
@@ -72,7 +72,7 @@ class Reader(ABC):
             self._report = _report_in(denial.arguments) or self._report
 
     def verdict(self, exit_code: int, stderr_tail: str) -> Verdict:
-        if self.error and self.error_will_pass:
+        if self.error and self.error_is_temporary:
             return Verdict("retry", self.error)
         if self._denials:
             return self._blocked(self._denials)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import delete_file, read_file, write_file
+from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.install import entry, receipts
-from mcp_cron.hosts.install.config_file import ConfigFile, Settings, with_table
-from mcp_cron.hosts.install.declarations import Host
-from mcp_cron.hosts.install.hooks import HOOKS, installed_commands, wanted_hooks, with_hooks
+from mcp_cron.hosts.install.config_file import ConfigFile, with_table
+from mcp_cron.hosts.install.hooks import installed_commands, wanted_hooks, with_hooks
 from mcp_cron.hosts.launch import NAME, endpoint, own_command
+from mcp_cron.hosts.registry import HOOKS
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Change:
 def install_local(
     host: Host, store: str, identity: str, workspace: Path | None, *, wake: bool
 ) -> list[Change]:
-    if wake and host.name not in HOOKS:
+    if wake and not host.hooks:
         raise CronError(
             "invalid_argument",
             f"{host.title} has no hooks that could wake it: --wake is for {', '.join(HOOKS)}. "
@@ -104,7 +105,7 @@ def _server_paths(host: Host, project: Path | None) -> list[Path]:
 
 
 def _hook_paths(host: Host) -> list[Path]:
-    return [HOOKS[host.name].file()] if host.name in HOOKS else []
+    return [host.hooks.file()] if host.hooks else []
 
 
 def _our_entry(host: Host, file: ConfigFile) -> Settings:
@@ -125,7 +126,7 @@ def _set_entry(host: Host, file: ConfigFile, new: Settings) -> Change:
 
 def _with_hooks(server: Change, words: list[str] | None, *, add: bool) -> list[Change]:
     """Hooks that are there already follow the server, so that both always use one store."""
-    hooks = HOOKS.get(server.host.name)
+    hooks = server.host.hooks
     if hooks is None:
         return [server]
     change = server

@@ -1,13 +1,11 @@
 """One configuration file of a host: read as data, and written back in the user's own style."""
 
 from pathlib import Path
-from typing import Any
 
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import read_file
+from mcp_cron.hosts.host import Settings
 from mcp_cron.hosts.install import jsonc, toml
-
-Settings = dict[str, Any]
 
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -64,7 +62,7 @@ class ConfigFile:
     def refusal(self, fault: str) -> CronError:
         return CronError(
             "invalid_argument",
-            f"Cannot use {self.path}: {fault}. It was left untouched. Mend it and try again.",
+            f"Cannot use {self.path}: {fault}. It was left untouched. Fix it and try again.",
         )
 
 

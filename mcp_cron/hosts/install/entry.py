@@ -2,8 +2,7 @@
 
 from pathlib import PureWindowsPath
 
-from mcp_cron.hosts.install.config_file import Settings
-from mcp_cron.hosts.install.declarations import Host
+from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.launch import NAME
 
 _OUR_FLAGS = ("--store", "--identity", "--workspace")

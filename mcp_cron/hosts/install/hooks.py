@@ -1,63 +1,12 @@
-"""The hooks that `install --wake` adds, through which a host calls `mcp-cron hook`."""
+"""Our hooks among the user's own, in a host's settings."""
 
 import re
-import shlex
-import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from mcp_cron.hosts.files import claude_folder, codex_folder, gemini_folder
-from mcp_cron.hosts.install.config_file import ConfigFile, Settings, with_table
+from mcp_cron.hosts.host import Hooks, Settings
+from mcp_cron.hosts.install.config_file import ConfigFile, with_table
 
-WEEK_SECONDS = 7 * 24 * 3600
-# What Claude Code shows the user and the model in place of "Stop hook blocking error".
-_LABELS: Settings = {
-    "rewakeSummary": "Scheduled prompt",
-    "rewakeMessage": "A prompt that the user scheduled with mcp-cron is due:",
-}
-
-
-def _for_platform_shell(words: list[str]) -> str:
-    if sys.platform == "win32":  # PowerShell
-        return "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
-    return shlex.join(words)
-
-
-@dataclass(frozen=True)
-class Hooks:
-    file: Callable[[], Path]
-    events: Mapping[str, Settings]  # each with its hook's options
-    quote: Callable[[list[str]], str] = _for_platform_shell
-    # What the user should know or do once they are installed.
-    advice: str = ""
-
-
-HOOKS = {
-    "claude-code": Hooks(
-        file=lambda: claude_folder() / "settings.json",
-        # A turn may end with Stop, with StopFailure or, when interrupted, with no hook at all.
-        events=dict.fromkeys(
-            ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure"),
-            {"asyncRewake": True, "timeout": WEEK_SECONDS} | _LABELS,
-        ),
-        quote=shlex.join,  # Git Bash on Windows
-    ),
-    "codex": Hooks(
-        file=lambda: codex_folder() / "hooks.json",
-        events={"UserPromptSubmit": {"async": True, "timeout": WEEK_SECONDS}, "Stop": {}},
-        advice="Codex will ask you once to trust the new hooks. It can be woken once a "
-        "conversation has had its first prompt.",
-    ),
-    "gemini": Hooks(
-        file=lambda: gemini_folder() / "settings.json",
-        events={"AfterAgent": {}},
-        advice="Gemini CLI cannot be woken while idle: it takes a due prompt when a turn ends.",
-    ),
-}
-
-_OUR_COMMAND = re.compile(rf"mcp[-_]cron(\.exe)?['\"]? '?hook'? '?({'|'.join(HOOKS)})\b", re.I)
+_OUR_COMMAND = re.compile(r"mcp[-_]cron(\.exe)?['\"]? '?hook'? ", re.IGNORECASE)
 
 
 def wanted_hooks(hooks: Hooks, words: list[str]) -> Settings:

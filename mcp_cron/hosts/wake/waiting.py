@@ -13,7 +13,6 @@ from uuid import uuid4
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.next_wake import summarise
-from mcp_cron.engine import running
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.hook import Hook
 from mcp_cron.service.replies import EventView
@@ -45,6 +44,8 @@ class Waiter:
 
     def wake_with(self, wake: Callable[[EventView], bool]) -> bool:
         """Wait for one event and call `wake` with it. False if it did not wake the host."""
+        from mcp_cron.engine import running  # a hook that does not wait starts without it
+
         hook = self._hook
         hook.service.store.read(hook.identity)  # a store that is broken already is worth saying
         logging.disable()  # the host takes standard error for the prompt

@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_cron.hosts.agents import AGENTS
+from mcp_cron.hosts.registry import AGENTS
 from mcp_cron.service.message import fenced
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_cron.hosts.agents import AGENTS
+from mcp_cron.hosts.registry import AGENTS
 
 
 def verdict(agent, records, exit_code=0, stderr=""):
@@ -177,7 +177,7 @@ def test_reporting_done_does_not_hide_a_denied_tool(agent):
     ("status", "outcome"),
     [(400, "failed"), (401, "failed"), (403, "failed"), (429, "retry"), (503, "retry")],
 )
-def test_only_a_passing_model_error_is_retried(agent, status, outcome):
+def test_only_a_temporary_model_error_is_retried(agent, status, outcome):
     message = f"unexpected status {status}: no"
     record, exit_code = {
         "claude-code": (claude_result(is_error=True, api_error_status=status, result=message), 1),

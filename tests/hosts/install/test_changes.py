@@ -8,8 +8,8 @@ import pytest
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.install import changes
 from mcp_cron.hosts.install.config_file import ConfigFile
-from mcp_cron.hosts.install.declarations import HOSTS
-from mcp_cron.hosts.install.hooks import HOOKS, installed_commands
+from mcp_cron.hosts.install.hooks import installed_commands
+from mcp_cron.hosts.registry import HOOKS, HOSTS
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON
 

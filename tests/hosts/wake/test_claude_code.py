@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from mcp_cron.hosts.wake.claude_code import REST_SECONDS
+from mcp_cron.hosts.claude_code import REST_SECONDS
 from tests.support.waiting import until
 
 REAL = {"CLAUDE_PID": "41"}

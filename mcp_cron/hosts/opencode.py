@@ -1,8 +1,12 @@
-"""Reads `opencode run --format json`."""
+"""opencode. It runs turns headless, and has no hooks."""
 
 import re
 
-from mcp_cron.hosts.agents.reader import PASSING_STATUSES, Denial, Reader
+from mcp_cron.hosts.agents import Agent
+from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader
+from mcp_cron.hosts.files import xdg_config_home
+from mcp_cron.hosts.host import Host, http_entry
+from mcp_cron.hosts.launch import TOKEN_VARIABLE
 
 # What it tells the model under "ask", and under "deny".
 REFUSAL = re.compile("rejected permission|a rule which prevents you")
@@ -38,6 +42,21 @@ class OpencodeReader(Reader):
                 self.error = message
         match error:
             case {"data": {"statusCode": int(status)}}:
-                self.error_will_pass = status in PASSING_STATUSES
+                self.error_is_temporary = status in TEMPORARY_STATUSES
             case {"data": {"isRetryable": True}}:
-                self.error_will_pass = True
+                self.error_is_temporary = True
+
+
+HOST = Host(
+    name="opencode",
+    title="opencode",
+    files=lambda _: [
+        xdg_config_home() / "opencode" / name for name in ("opencode.jsonc", "opencode.json")
+    ],
+    section="mcp",
+    local=lambda words: {"type": "local", "command": words},
+    remote=lambda url: {"type": "remote", **http_entry(url, f"{{env:{TOKEN_VARIABLE}}}")},
+    workspace=".",
+    variable=r"\{(env|file):.*\}",
+    agent=Agent(OpencodeReader, ["opencode", "run", "--format", "json"]),
+)

@@ -1,13 +1,20 @@
-"""Reads `gemini -o stream-json`."""
+"""Gemini CLI. It cannot be woken, but takes a prompt when a turn ends."""
 
 import re
 from collections import deque
+from pathlib import Path
 
-from mcp_cron.hosts.agents.reader import MAX_TEXT, PASSING_STATUSES, Denial, Reader, Verdict
+from mcp_cron.hosts.agents import Agent
+from mcp_cron.hosts.agents.reader import MAX_TEXT, TEMPORARY_STATUSES, Denial, Reader, Verdict
+from mcp_cron.hosts.files import folder_in
+from mcp_cron.hosts.host import Hooks, Host, command_entry, http_entry
+from mcp_cron.hosts.launch import TOKEN_VARIABLE
+from mcp_cron.hosts.wake.hook import Hook
+from mcp_cron.hosts.wake.turn_end import add_turn
 
 UNTRUSTED_FOLDER = 55
 # It exits with the HTTP status modulo 256. Past 511 that cannot be told from its own statuses.
-PASSING_EXITS = frozenset(status % 256 for status in PASSING_STATUSES if status < 512)
+TEMPORARY_EXITS = frozenset(status % 256 for status in TEMPORARY_STATUSES if status < 512)
 NETWORK_FAULT = re.compile("fetch failed|ECONNRESET|ETIMEDOUT")
 MAX_OPEN_CALLS = 32
 
@@ -51,10 +58,16 @@ class GeminiReader(Reader):
                 "Gemini CLI does not trust the job's folder. Open it there once and trust the"
                 " folder, or end the runner's command with: -- --skip-trust",
             )
-        self.error_will_pass = exit_code in PASSING_EXITS or bool(NETWORK_FAULT.search(self.error))
-        if self.error_will_pass and not self.error:
+        self.error_is_temporary = exit_code in TEMPORARY_EXITS or bool(
+            NETWORK_FAULT.search(self.error)
+        )
+        if self.error_is_temporary and not self.error:
             self.error = stderr_tail or f"Gemini CLI exited with status {exit_code}."
         return super().verdict(exit_code, stderr_tail)
+
+
+def _is_network(error: str) -> bool:
+    return bool(NETWORK_FAULT.search(error))
 
 
 def _remedy(tool: str) -> str:
@@ -67,3 +80,36 @@ def _remedy(tool: str) -> str:
         'To allow it, add a rule with decision = "allow" to a file in ~/.gemini/policies'
         " (for a server's tool: gemini mcp add --trust)."
     )
+
+
+# Its hook also runs after a model error, when the next turn would only fail too.
+NO_RESPONSE = "[no response text]"
+
+
+def answer(hook: Hook) -> int:
+    if hook.occasion in ("AfterAgent", "Stop") and hook.text("prompt_response") != NO_RESPONSE:
+        add_turn(hook)
+    return 0
+
+
+def _folder() -> Path:
+    return (folder_in("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+
+
+HOST = Host(
+    name="gemini",
+    title="Gemini CLI",
+    files=lambda _: [_folder() / "settings.json"],
+    section="mcpServers",
+    local=command_entry,
+    remote=lambda url: {"type": "http", **http_entry(url, f"${{{TOKEN_VARIABLE}}}")},
+    workspace=".",
+    variable=r"\$\{.*\}|\$\w+",
+    agent=Agent(GeminiReader, ["gemini", "-o", "stream-json"], mention="@"),
+    hooks=Hooks(
+        file=lambda: _folder() / "settings.json",
+        events={"AfterAgent": {}},
+        answer=answer,
+        advice="Gemini CLI cannot be woken while idle: it takes a due prompt when a turn ends.",
+    ),
+)

@@ -1,0 +1,172 @@
+"""Claude Code. It starts a turn when a background hook writes to standard error and exits 2."""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from mcp_cron.hosts.agents import Agent
+from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader
+from mcp_cron.hosts.files import folder_in, read_file
+from mcp_cron.hosts.host import WEEK_SECONDS, Hooks, Host, http_entry, stdio_entry
+from mcp_cron.hosts.launch import TOKEN_VARIABLE
+from mcp_cron.hosts.wake.hook import Hook, json_object
+from mcp_cron.hosts.wake.waiting import Conversation, Waiter
+from mcp_cron.service.replies import EventView
+
+
+class ClaudeCodeReader(Reader):
+    host = "Claude Code"
+
+    def read(self, record: object) -> None:
+        match record:
+            case [*_, dict(last)]:  # With --verbose the result ends a list of all messages.
+                self.read(last)
+            case {"is_error": False}:
+                self.finished = True
+                self.answer = _text(record)
+            case {"is_error": True}:
+                self.error = _text(record) or "Claude Code reported an error."
+                self.error_is_temporary = _is_temporary(record)
+        match record:
+            case {"permission_denials": list(denials)}:
+                for denial in denials:
+                    self._read_denial(denial)
+
+    def _read_denial(self, denial: object) -> None:
+        match denial:
+            case {"tool_name": str(tool), **rest}:
+                rule = shlex.quote("Bash(COMMAND *)" if tool == "Bash" else tool)
+                self.deny(Denial(tool, rule, rest.get("tool_input")))
+
+    def advice(self, remedies: list[str]) -> str:
+        return (
+            f"To allow it, end the runner's command with: -- --allowedTools {' '.join(remedies)}"
+            " (or list it under permissions.allow in Claude Code's settings)."
+        )
+
+
+def _text(result: object) -> str:
+    match result:
+        case {"result": str(text)} | {"errors": [str(text), *_]}:
+            return text
+    return ""
+
+
+def _is_temporary(result: object) -> bool:
+    match result:
+        case {"api_error_status": int(status)}:
+            return status in TEMPORARY_STATUSES
+        case {"api_error": "connection_failed"}:
+            return True
+    return _text(result).startswith(("API Error: Connection", "Request timed out"))
+
+
+WAKE = 2
+# It stops being woken after eight wakes in a row that came within two seconds of a turn's end.
+REST_SECONDS = 3.0
+
+
+def answer(hook: Hook) -> int:
+    entrypoint = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
+    if entrypoint.startswith("sdk-"):
+        return 0  # a headless run would wait for its hooks
+    # The input's `cwd` follows the model's `cd`.
+    hook = replace(hook, workspace=hook.workspace or folder_in("CLAUDE_PROJECT_DIR"))
+    if entrypoint or hook.said:
+        return WAKE if _wait_and_wake(hook) else 0
+    # No host is calling, so there is no conversation to wait for.
+    event = hook.take()
+    return WAKE if event and _wake_without_receipt(hook, event) else 0
+
+
+def _wait_and_wake(hook: Hook) -> bool:
+    session = hook.text("session_id")
+    turn_is_starting = hook.occasion == "UserPromptSubmit"
+    # A hook outlives /clear, which begins a new session in the same process.
+    process = _process_record()
+    name = f"claude-code {process.get('pid') or session or hook.caller.workspace}"
+
+    # Any turn begins with all the hook output that this process holds.
+    on_its_way = hook.note("on its way", name, session)
+    if turn_is_starting and (event_id := on_its_way.read()):
+        hook.delivered(event_id)
+        on_its_way.delete()
+
+    woken = hook.note("woken", name)
+    rest = REST_SECONDS if woken.read() else 0
+    waiter = Waiter(hook, Conversation(name, _is_idle, rest_seconds=rest))
+    if turn_is_starting and not process:
+        return False  # only the next hook can tell that the turn is over
+
+    def wake(event: EventView) -> bool:
+        woken.write(event["event_id"])
+        if not process:
+            return _wake_without_receipt(hook, event)
+        on_its_way.write(event["event_id"])
+        return _wake(hook, event)
+
+    return waiter.wake_with(wake)
+
+
+def _wake(hook: Hook, event: EventView) -> bool:
+    return hook.hand_over(event, sys.stderr.buffer, f"{event['message']}\n")
+
+
+def _wake_without_receipt(hook: Hook, event: EventView) -> bool:
+    """For a caller that is not known to call again as the turn starts."""
+    if arrived := _wake(hook, event):
+        hook.delivered(event["event_id"])
+    return arrived
+
+
+def _process_record() -> Mapping[str, object]:
+    """What Claude Code publishes about its own process. No hook tells of an interrupted turn."""
+    path = _folder() / "sessions" / f"{os.environ.get('CLAUDE_PID')}.json"
+    return json_object(read_file(path) or b"")
+
+
+def _is_idle() -> bool:
+    return _process_record().get("status") not in ("busy", "waiting")
+
+
+HOOK_OPTIONS = {
+    "asyncRewake": True,
+    "timeout": WEEK_SECONDS,
+    # What the user and the model are shown in place of "Stop hook blocking error".
+    "rewakeSummary": "Scheduled prompt",
+    "rewakeMessage": "A prompt that the user scheduled with mcp-cron is due:",
+}
+
+
+def _folder() -> Path:
+    return folder_in("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+
+
+HOST = Host(
+    name="claude-code",
+    title="Claude Code",
+    files=lambda _: [(folder_in("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"],
+    section="mcpServers",
+    local=stdio_entry,
+    remote=lambda url: {"type": "http", **http_entry(url, f"${{{TOKEN_VARIABLE}}}")},
+    workspace=".",
+    # Otherwise a first turn waits only about 2 s for the server, and goes on without its tools.
+    defaults={"alwaysLoad": True},
+    agent=Agent(
+        ClaudeCodeReader,
+        ["claude", "-p", "--output-format", "json"],
+        mention=r"(?<![A-Za-z0-9])@",
+    ),
+    hooks=Hooks(
+        file=lambda: _folder() / "settings.json",
+        # A turn may end with Stop, with StopFailure or, when interrupted, with no hook at all.
+        events=dict.fromkeys(
+            ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure"), HOOK_OPTIONS
+        ),
+        answer=answer,
+        quote=shlex.join,  # Git Bash on Windows
+    ),
+)

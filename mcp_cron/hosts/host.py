@@ -1,0 +1,66 @@
+"""What a host's module declares."""
+
+import shlex
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mcp_cron.hosts.agents import Agent
+from mcp_cron.hosts.wake.hook import Hook
+
+Settings = dict[str, Any]
+
+WEEK_SECONDS = 7 * 24 * 3600
+
+
+def for_platform_shell(words: list[str]) -> str:
+    if sys.platform == "win32":  # PowerShell
+        return "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
+    return shlex.join(words)
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """The hooks that `install --wake` adds, through which a host calls `mcp-cron hook`."""
+
+    file: Callable[[], Path]
+    events: Mapping[str, Settings]  # each with its hook's options
+    answer: Callable[[Hook], int]  # does one call, and gives its exit status
+    quote: Callable[[list[str]], str] = for_platform_shell
+    # What the user should know or do once they are installed.
+    advice: str = ""
+
+
+@dataclass(frozen=True)
+class Host:
+    """Where a host keeps its MCP servers, how it spells one, and what else it can do."""
+
+    name: str
+    title: str
+    # The files that it reads, given the project folder. The last is made if none exists.
+    files: Callable[[Path], list[Path]]
+    section: str
+    local: Callable[[list[str]], Settings]
+    remote: Callable[[str], Settings] | None
+    # The `--workspace` that names whichever project the host is opened in.
+    workspace: str | None
+    # What the host would take for a variable in a command or argument.
+    variable: str = r"\$\{.*\}"
+    # Set for a local server unless the user has chosen otherwise.
+    defaults: Settings = field(default_factory=dict)
+    agent: Agent | None = None  # if it can run a turn headless
+    hooks: Hooks | None = None  # if an open conversation can be given a turn
+
+
+def command_entry(words: list[str]) -> Settings:
+    return {"command": words[0], "args": words[1:]}
+
+
+def stdio_entry(words: list[str]) -> Settings:
+    return {"type": "stdio", **command_entry(words)}
+
+
+def http_entry(url: str, token: str) -> Settings:
+    return {"url": url, "headers": {"Authorization": f"Bearer {token}"}}

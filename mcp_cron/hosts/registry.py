@@ -1,0 +1,18 @@
+"""Every host, by the name that commands and profiles know it by."""
+
+from mcp_cron.hosts import claude_code, claude_desktop, codex, cursor, gemini, opencode, vscode
+
+HOSTS = {
+    host.name: host
+    for host in (
+        claude_code.HOST,
+        claude_desktop.HOST,
+        codex.HOST,
+        cursor.HOST,
+        gemini.HOST,
+        opencode.HOST,
+        vscode.HOST,
+    )
+}
+AGENTS = {name: host.agent for name, host in HOSTS.items() if host.agent}
+HOOKS = {name: host.hooks for name, host in HOSTS.items() if host.hooks}
