@@ -22,6 +22,15 @@ def serve(store):
     return Server(COMMAND, "--store", store, "--max-jobs", 10**6, "--max-events", 10**6)
 
 
+def _with(job, cron=None, next_run_at_utc=None):
+    """A stored job with another expression or next run."""
+    schedule, progress = job["schedule"], job["progress"]
+    return job | {
+        "schedule": schedule | {"cron": cron or schedule["cron"]},
+        "progress": progress | {"next_run_at_utc": next_run_at_utc or progress["next_run_at_utc"]},
+    }
+
+
 def filled(jobs, events=0, runs=0, **changes):
     """A store with copies of one real job, open event and run. `changes` apply to the jobs."""
     store = new_folder()
@@ -33,7 +42,7 @@ def filled(jobs, events=0, runs=0, **changes):
     state = json.loads((store / "state.json").read_bytes())
     ids = [str(uuid4()) for _ in range(jobs)]
     state["jobs"] = [
-        state["jobs"][0] | {"id": one, "prompt": f"{PROMPT} {number}"} | changes
+        _with(state["jobs"][0], **changes) | {"id": one, "turn": {"prompt": f"{PROMPT} {number}"}}
         for number, one in enumerate(ids)
     ]
     for section, size in (("outbox", events), ("runs", runs)):
@@ -135,8 +144,7 @@ def catch_up(away):
         with serve(store) as server:
             server.tool("schedule_cron", prompt=PROMPT, **FAR_OFF)
             state = json.loads((store / "state.json").read_bytes())
-            for job in state["jobs"]:
-                job |= {"cron": "* * * * *", "next_run_at_utc": slot}
+            state["jobs"] = [_with(job, "* * * * *", slot) for job in state["jobs"]]
             (store / "overdue").write_text(json.dumps(state))
             (store / "overdue").replace(store / "state.json")
             taken.append(median_ms(lambda server=server: server.tool("claim_events"), 1))

@@ -55,6 +55,11 @@ class CronError(Exception):
         return f"{self.code}: {self.message}"
 
 
+def refuse_if(applies: object, message: str, **mend: object) -> None:
+    if applies:
+        raise CronError("invalid_argument", message, mend=mend)
+
+
 def needs_extra(extra: str) -> str:
     # Installing by name would ask an index, where it may be someone else's package.
     return (

@@ -15,7 +15,7 @@ def _unlucky(event):
 
 def _lose_slots():
     """The job moves on, but now and then its event is not stored."""
-    from mcp_cron.core import firing, overlap
+    from mcp_cron.core.rules import firing, overlap
 
     def place(agenda, job, event, now, limits):
         if _unlucky(event):
@@ -27,7 +27,7 @@ def _lose_slots():
 
 def _double_slots():
     """Now and then a slot is fired again, under a new id."""
-    from mcp_cron.core import firing, overlap
+    from mcp_cron.core.rules import firing, overlap
 
     def place(agenda, job, event, now, limits):
         if _unlucky(event):

@@ -79,7 +79,7 @@ def import_command(
         say(f"Left out {place}: {reason}")
     for warning in _warnings(reading, admitted):
         warn(warning)
-    started = [job for job in (*admitted.added, *admitted.enabled) if job.state == "active"]
+    started = [job for job in (*admitted.added, *admitted.enabled) if not job.paused]
     if not dry_run and context.is_unattended(started):
         warn(f"Some jobs have nothing to run them. {START_A_RUNNER}")
 
@@ -135,7 +135,7 @@ def _print_outcome(admitted: Admitted, found: str, dry_run: bool, now: str) -> N
         say(f"Already here: {counted(len(admitted.already_there), 'job')}.")
     if admitted.enabled:
         say(f"{resumed} {counted(len(admitted.enabled), 'job')} from an earlier import.")
-    if held := sum(job.state_reason == HELD for job in admitted.added):
+    if held := sum(job.progress.state_reason == HELD for job in admitted.added):
         say(
             f"Paused, so that nothing runs twice: {counted(held, 'job')}. Stop the old scheduler, "
             "then repeat this command with --enable, or use `mcp-cron resume JOB`."

@@ -5,7 +5,6 @@ returns an answer; the store then keeps all of the change, or none of it if the 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
@@ -22,7 +21,7 @@ def tick_of(moment: datetime) -> int:
     return (moment - EPOCH) // timedelta(microseconds=1)
 
 
-class Ledger(Generic[Entry]):
+class Entries(Generic[Entry]):
     """Events or runs, found by their own id or by their job's."""
 
     def __init__(self, by_id: dict[str, Entry]) -> None:
@@ -67,8 +66,8 @@ class Agenda:
         self, jobs: Iterable[Job] = (), events: Iterable[Event] = (), runs: Iterable[Run] = ()
     ) -> None:
         self.jobs = {job.id: job for job in jobs}
-        self.events = Ledger({event.event_id: event for event in events})
-        self.runs = Ledger({run.event_id: run for run in runs})
+        self.events = Entries({event.event_id: event for event in events})
+        self.runs = Entries({run.event_id: run for run in runs})
         self.last_tick = max(
             max((max(event.created_tick, event.entered_tick) for event in self.events), default=0),
             max((run.ended_tick for run in self.runs), default=0),
@@ -92,8 +91,8 @@ class Agenda:
 
     def absorb(self, other: "Agenda") -> None:
         self.jobs.update(other.jobs)
-        self.events = Ledger(self.events.by_id | other.events.by_id)
-        self.runs = Ledger(self.runs.by_id | other.runs.by_id)
+        self.events = Entries(self.events.by_id | other.events.by_id)
+        self.runs = Entries(self.runs.by_id | other.runs.by_id)
         self.last_tick = max(self.last_tick, other.last_tick)
 
     def extract_volatile(self) -> "Agenda":
@@ -118,6 +117,9 @@ class Agenda:
     def knows(self, event_id: str) -> bool:
         return event_id in self.events.by_id or event_id in self.runs.by_id
 
-    def edit_job(self, job_id: str, **changes: Any) -> Job:
-        job = self.jobs[job_id] = replace(self.jobs[job_id], **changes)
+    def put_job(self, job: Job) -> Job:
+        self.jobs[job.id] = job
         return job
+
+    def edit_progress(self, job_id: str, **changes: Any) -> Job:
+        return self.put_job(self.jobs[job_id].with_progress(**changes))

@@ -8,12 +8,10 @@ from typing import NamedTuple
 from mcp_cron.core.records import Job
 from mcp_cron.core.schedules import (
     SECOND,
-    Schedule,
     jitter_of,
-    schedule_from,
-    shortest_gap,
     upcoming,
 )
+from mcp_cron.timing.slots import Slots
 
 
 class Burst(NamedTuple):
@@ -27,18 +25,18 @@ def forecast(job: Job, until: datetime, grain: timedelta) -> list[Burst]:
     """The times of `upcoming` up to `until`, with those at most `grain` apart drawn together."""
     if not (soonest := upcoming(job, 1)) or soonest[0] > until:
         return []
-    if (gap := shortest_gap(job)) is None:
+    if (gap := job.schedule.shortest_gap()) is None:
         return [Burst(soonest[0], soonest[0])]
     jitter = jitter_of(job)
     slot, end = soonest[0] - jitter, min(until, job.ends_at or until) - jitter
-    schedule = schedule_from(job, slot)
-    if job.max_runs is not None:
-        end = _cut_short(schedule, slot, end, job.max_runs - job.run_count)
+    schedule = job.schedule.slots_after(slot)
+    if job.policy.max_runs is not None:
+        end = _cut_short(schedule, slot, end, job.policy.max_runs - job.progress.run_count)
     bursts = _bursts(schedule, slot, end, gap, grain)
     return [Burst(first + jitter, last + jitter) for first, last in bursts] if jitter else [*bursts]
 
 
-def _cut_short(schedule: Schedule, slot: datetime, end: datetime, most: int) -> datetime:
+def _cut_short(schedule: Slots, slot: datetime, end: datetime, most: int) -> datetime:
     """The last of `most` slots from this one on, or `end` if that comes first."""
 
     def slots_within(seconds: int) -> int:
@@ -49,7 +47,7 @@ def _cut_short(schedule: Schedule, slot: datetime, end: datetime, most: int) -> 
 
 @lru_cache(maxsize=2048)
 def _bursts(
-    schedule: Schedule, slot: datetime, end: datetime, gap: timedelta, grain: timedelta
+    schedule: Slots, slot: datetime, end: datetime, gap: timedelta, grain: timedelta
 ) -> tuple[Burst, ...]:
     if gap <= grain:
         [final] = schedule.latest(slot, end, 1) or [slot]

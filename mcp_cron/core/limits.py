@@ -10,8 +10,8 @@ RUNS_PER_JOB = 20
 RUNS_IN_ALL = 500
 FAILURES_KEPT = 50
 FAILURES_THAT_PAUSE = 10
-ECHOES_THAT_PAUSE = 10
-LAPSES_THAT_KILL = 3
+SELF_TRIGGERS_THAT_PAUSE = 10
+MOST_EXPIRED_LEASES = 3
 RETRY_DELAYS = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900))
 
 PROMPT_BYTES = 16 * 1024
@@ -49,6 +49,8 @@ class Caller:
 
     def takes(self, work: Job | Event) -> bool:
         """Whether this consumer is one that the work may be handed to."""
+        if work.turn.model_extra:  # an option of a later version, which this one would ignore
+            return False
         if self.runner:
-            return work.deliver != "foreground"
-        return work.deliver != "background" and work.workspace in (None, self.workspace)
+            return work.turn.deliver != "foreground"
+        return work.turn.deliver != "background" and work.turn.workspace in (None, self.workspace)

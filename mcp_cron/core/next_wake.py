@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from mcp_cron.core.agenda import EPOCH, Agenda
-from mcp_cron.core.records import TRIGGERS, Event, Job
+from mcp_cron.core.records import Event, Job
 from mcp_cron.core.schedules import fault_of
 
 # Something dated further ahead than this was done while the clock was wrong.
@@ -33,21 +33,23 @@ def is_ahead(moment: datetime | None, now: datetime) -> bool:
 
 
 def job_date(job: Job) -> datetime | None:
-    slot, update = job.last_slot_at_utc, job.updated_at_utc
+    slot, update = job.progress.last_slot_at_utc, job.updated_at_utc
     return max(slot, update) if slot and update else slot or update
 
 
 def job_wake(job: Job) -> datetime | None:
     end = job.ends_at
-    if job.state == "paused" or job.stalled:
+    if job.paused or job.progress.stalled:
         return end
-    if (run := job.next_run_at_utc) is None:
-        return end if job.kind in TRIGGERS else EPOCH
+    if (run := job.progress.next_run_at_utc) is None:
+        return end if job.schedule.IS_TRIGGER else EPOCH
     return end if end and end < run else run
 
 
 def event_wake(event: Event) -> datetime | None:
-    return event.lease_until_utc or event.retry_at_utc or event.skip_at_utc
+    if event.leased:
+        return event.lease_until_utc or EPOCH
+    return event.retry_at_utc or EPOCH if event.state == "backoff" else event.skip_at_utc
 
 
 def summarise(agenda: Agenda) -> Summary:
@@ -64,5 +66,5 @@ def summarise(agenda: Agenda) -> Summary:
         jobs=len(jobs),
         open_events=len(agenda.events),
         watches_files=any(job.kind == "file" for job in jobs),
-        zone_data=frozenset(job.zone_data for job in jobs if job.zone_data),
+        zone_data=frozenset(job.progress.zone_data for job in jobs if job.progress.zone_data),
     )

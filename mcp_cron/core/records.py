@@ -4,15 +4,16 @@ A *tick* orders what happens within one agenda. It counts microseconds since 197
 repeats or goes back, whatever the clock does.
 """
 
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Annotated, Literal
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, with_config
+from pydantic import BaseModel, ConfigDict, with_config
 
-from mcp_cron.timing.cron.schedule import RepeatedTime
+from mcp_cron.core.fields import STORED, Count, Instant, Seconds
+from mcp_cron.core.kinds import AnySchedule, Kind
+from mcp_cron.core.reasons import Reason
 
-Kind = Literal["cron", "timer", "file", "webhook"]
 Misfire = Literal["earliest", "latest", "all"]
 Overlap = Literal["merge", "allow", "skip", "replace"]
 Priority = Literal["high", "normal", "low"]
@@ -22,73 +23,61 @@ Ending = Literal[
     "delivered", "done", "failed", "blocked", "skipped", "cancelled", "dead", "expired"
 ]
 Status = Literal["waiting", "running", Ending]
+# docs/architecture.md has the diagram.
+EventState = Literal[
+    "behind",  # waits for the job's earlier events to end
+    "pending",  # becomes ready in the same step, unless its job is paused
+    "ready",  # in the inbox
+    "leased",  # a consumer holds it until `lease_until_utc`
+    "cancelling",  # leased, but cancelled: the holder is told when it next reports
+    "backoff",  # waits for `retry_at_utc`
+]
 
 FAILURES = frozenset({"failed", "blocked", "dead"})
-TRIGGERS = frozenset({"file", "webhook"})
 
 
-def _whole_utc_seconds(moment: datetime) -> datetime:
-    if moment.tzinfo is None:
-        raise ValueError("a time needs an offset, as in 2026-06-01T01:00:00Z")
-    if not 1900 <= moment.year <= 9000:
-        raise ValueError("the year must be between 1900 and 9000")
-    moment = moment.astimezone(UTC)
-    return moment.replace(microsecond=0) if moment.microsecond else moment
+class Turn(BaseModel):
+    """What to do, and who may do it. Each event carries its job's whole.
 
+    Keys that a later version added are kept, and no consumer of this version takes such an event.
+    """
 
-Instant = Annotated[datetime, AfterValidator(_whole_utc_seconds)]
-# An edited file must not be able to break the arithmetic that is done with these.
-Count = Annotated[int, Field(ge=0)]
-Seconds = Annotated[int, Field(ge=0, le=2**32)]
-STORED = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="allow", strict=True, frozen=True, defer_build=True)
 
-
-@with_config(STORED)
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Job:
-    """A prompt and the rule for when it is due."""
-
-    id: str
-    identity: str
-    kind: Kind = "cron"
-    name: str | None = None
     prompt: str
     workspace: str | None = None
-    recurring: bool
-    durable: bool
-
-    cron: str | None = None
-    timezone: str | None = None
-    repeated_time: RepeatedTime = "both"
-    at_utc: Instant | None = None
-    every: str | None = None
-    path: str | None = None
-    secret: str | None = None  # whole, because a signature cannot be checked against a hash
-
-    max_runs: int | None = None
-    expires_at_utc: Instant | None = None
-    misfire: Misfire = "earliest"
-    max_delay: str | None = None
-    overlap: Overlap | None = None
-    jitter: str | None = None
     priority: Priority = "normal"
     deliver: Deliver = "any"
     remember: bool = False
 
-    # Relative times as they were given, by which the same request is known again.
-    after: str | None = None
-    expires_after: str | None = None
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Policy:
+    """Which of a job's slots become events."""
+
+    max_runs: int | None = None
+    expires_at_utc: Instant | None = None
+    expires_after: str | None = None  # as it was given, so that the same request is known again
+    misfire: Misfire = "earliest"
+    max_delay: str | None = None
+    overlap: Overlap | None = None
+    jitter: str | None = None
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Progress:
+    """How far a job has come. The rules write this part; callers write the others."""
 
     state: Literal["active", "paused"] = "active"
-    state_reason: str | None = None
+    state_reason: Reason | None = None  # none if a person paused it
     stalled: bool = False  # due, but the outbox has no room
-    created_at_utc: Instant | None = None
-    created_by: str | None = None
-    updated_at_utc: Instant | None = None
     max_age_at_utc: Instant | None = None
     zone_data: str | None = None  # the tzdata version that `next_run_at_utc` was worked out with
-    next_run_at_utc: Instant | None  # the next slot plus the jitter
-    last_slot_at_utc: Instant | None
+
+    next_run_at_utc: Instant | None = None  # the next slot plus the jitter
+    last_slot_at_utc: Instant | None = None
     run_count: int = 0
     last_status: Ending | None = None
     last_result: str | None = None
@@ -99,18 +88,55 @@ class Job:
     changed_since_utc: Instant | None = None
     changed_during_run: bool = False
     changes_seen_tick: int = 0  # files that changed later than this have not been reported
-    echoes: int = 0  # runs in a row that were set off during the one before
+    self_triggers: int = 0  # runs in a row that were set off during the one before
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    """A turn, and the rules for when it is due."""
+
+    id: str
+    identity: str
+    name: str | None = None
+    durable: bool = True
+    created_at_utc: Instant | None = None
+    created_by: str | None = None
+    updated_at_utc: Instant | None = None
+
+    schedule: AnySchedule
+    policy: Policy = Policy()
+    turn: Turn
+    progress: Progress = Progress()
+
+    @property
+    def kind(self) -> Kind:
+        return self.schedule.kind
+
+    @property
+    def prompt(self) -> str:
+        return self.turn.prompt
+
+    @property
+    def recurring(self) -> bool:
+        return self.schedule.recurring
+
+    @property
+    def paused(self) -> bool:
+        return self.progress.state == "paused"
 
     @property
     def overlap_rule(self) -> Overlap:
-        alongside = self.kind == "webhook" or self.misfire == "all"
-        return self.overlap or ("allow" if alongside else "merge")
+        usual = "allow" if self.policy.misfire == "all" else self.schedule.DEFAULT_OVERLAP
+        return self.policy.overlap or usual
 
     @property
     def ends_at(self) -> datetime | None:
-        if self.expires_at_utc and self.max_age_at_utc:
-            return min(self.expires_at_utc, self.max_age_at_utc)
-        return self.expires_at_utc or self.max_age_at_utc
+        own, limit = self.policy.expires_at_utc, self.progress.max_age_at_utc
+        return min(own, limit) if own and limit else own or limit
+
+    def with_progress(self, **changes: Any) -> Self:
+        return replace(self, progress=replace(self.progress, **changes))
 
 
 @with_config(STORED)
@@ -123,13 +149,9 @@ class Event:
     identity: str
     kind: Kind = "cron"
     name: str | None = None
-    prompt: str
-    workspace: str | None = None
     timezone: str | None = None
     durable: bool = True
-    priority: Priority = "normal"
-    deliver: Deliver = "any"
-    remember: bool = False
+    turn: Turn
 
     slot_at_utc: Instant
     jitter_seconds: Seconds = 0
@@ -139,30 +161,40 @@ class Event:
     manual: bool = False  # made by `fire_cron`
     replay_of: str | None = None
     delivery_key: str | None = None
+
     payload: str | None = None
     previous_result: str | None = None
     checkpoint: str | None = None
     log: str | None = None
 
+    state: EventState = "pending"
+    reason: Reason | None = None  # why it was cancelled, or why the last attempt did not end it
     created_tick: int = 0
     entered_tick: int = 0  # its latest entry into the inbox
-    in_inbox: bool = False
-    behind: bool = False  # waits for the job's earlier events to end
-    cancelled: str | None = None  # why, for one that was cancelled while it ran
 
     attempt: int
     claimed_at_utc: Instant | None = None
     lease_seconds: Seconds = 0
     lease_until_utc: Instant | None = None
-    handed_back: bool = False  # this attempt has said `retry` or `release`
     retry_at_utc: Instant | None = None
-    reason: str | None = None  # why the last attempt did not end it
     retries: Count = 0
-    lapses: int = 0
+    expired_leases: int = 0
+
+    @property
+    def prompt(self) -> str:
+        return self.turn.prompt
+
+    @property
+    def in_inbox(self) -> bool:
+        return self.state == "ready"
 
     @property
     def leased(self) -> bool:
-        return self.lease_until_utc is not None
+        return self.state in ("leased", "cancelling")
+
+    @property
+    def cancelled(self) -> bool:
+        return self.state == "cancelling"
 
 
 @with_config(STORED)
@@ -178,7 +210,7 @@ class Run:
     durable: bool = True
     slot_at_utc: Instant
     status: Ending
-    reason: str | None = None
+    reason: Reason | None = None
     attempts: int = 0
     missed: int = 0
     claimed_at_utc: Instant | None = None

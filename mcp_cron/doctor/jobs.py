@@ -7,8 +7,7 @@ from pathlib import Path
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE
 from mcp_cron.core.records import FAILURES, Event, Job
-from mcp_cron.core.rules.outbox import OUTBOX_FULL
-from mcp_cron.core.schedules import fault_of
+from mcp_cron.core.schedules import fault_of, state_reason
 from mcp_cron.daemon import system_manager
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.hosts.launch import shell_line
@@ -39,23 +38,25 @@ def check_jobs(agenda: Agenda, flags: list[str], *, local: bool) -> Iterator[Fin
         if fault := fault_of(job):
             remedy = f"Have your agent update it, or: {cancel}"
             yield Finding("jobs", "problem", f"{name} is broken: {fault}", remedy)
-        elif local and job.workspace and not Path(job.workspace).is_dir():
-            message = f"{name} runs in {job.workspace}, which is gone."
+        elif local and job.turn.workspace and not Path(job.turn.workspace).is_dir():
+            message = f"{name} runs in {job.turn.workspace}, which is gone."
             yield Finding("jobs", "problem", message, f"Put the folder back, or: {cancel}")
-        elif job.stalled:
-            yield Finding("jobs", "problem", f"{name} is held up: {OUTBOX_FULL}")
-        elif job.state == "paused" and job.failures >= FAILURES_THAT_PAUSE:
-            message = f"{name} is paused: {job.state_reason}"
+        elif job.progress.stalled:
+            yield Finding("jobs", "problem", f"{name} is held up: {state_reason(job)}")
+        elif job.paused and job.progress.failures >= FAILURES_THAT_PAUSE:
+            message = f"{name} is paused: {job.progress.state_reason}"
             yield Finding("jobs", "problem", message, f"See why with `{runs}`, then: {resume}")
-        elif job.state == "active" and job.last_status in FAILURES:
-            yield Finding("jobs", "warning", f"The last run of {name}: {job.last_status}.", runs)
+        elif not job.paused and job.progress.last_status in FAILURES:
+            yield Finding(
+                "jobs", "warning", f"The last run of {name}: {job.progress.last_status}.", runs
+            )
 
 
 def check_consumers(
     agenda: Agenda, consumers: list[Consumer], now: datetime, flags: list[str]
 ) -> Iterator[Finding]:
     """A host may only be closed for now, so it is a problem only once something is due."""
-    active = [job for job in agenda.jobs.values() if job.state == "active" and not fault_of(job)]
+    active = [job for job in agenda.jobs.values() if not job.paused and not fault_of(job)]
     work: list[Job | Event] = [*active, *(event for event in agenda.events if event.in_inbox)]
     left = untaken(work, consumers)
     runners = sum(consumer.caller.runner for consumer in consumers)
@@ -67,7 +68,7 @@ def check_consumers(
     elif not left:
         yield Finding("consumers", "warning", "No runner or waiting host.", start_runner)
     for foreground, remedy in ((False, start_runner), (True, f"{add_hooks}, and keep it open")):
-        items = [item for item in left if (item.deliver == "foreground") == foreground]
+        items = [item for item in left if (item.turn.deliver == "foreground") == foreground]
         if not items:
             continue
         due = {_job_id(item) for item in items if _is_due(item, now)}
@@ -95,4 +96,4 @@ def _job_id(item: Job | Event) -> str:
 
 
 def _is_due(item: Job | Event, now: datetime) -> bool:
-    return isinstance(item, Event) or bool(item.next_run_at_utc and item.next_run_at_utc <= now)
+    return isinstance(item, Event) or bool((run := item.progress.next_run_at_utc) and run <= now)

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import UpdateCron
+from mcp_cron.core.kinds.cron import Cron
+from mcp_cron.core.kinds.file import FileTrigger
+from mcp_cron.core.kinds.webhook import Webhook, new_secret
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.create import as_given, check_name_free, may_have_duplicate
-from mcp_cron.core.rules.job_builder import new_secret
 from mcp_cron.core.rules.update import update
 from mcp_cron.errors import CronError
 from mcp_cron.importers.foreign import HELD
@@ -54,11 +56,12 @@ def admit(store: Store, reading: Reading, *, enable: bool, dry_run: bool) -> Adm
 
 
 def _fitted_to(store: Store, job: Job) -> Job:
-    if job.kind == "file" and job.path:
+    if isinstance(job.schedule, FileTrigger) and job.schedule.path:
         # The path was allowed where the job was made. Only this store's folder is news.
-        roots = [Path(Path(job.path).absolute().anchor)]
-        path = watched_path(job.path, job.workspace, roots, Path(store.location).resolve())
-        job = replace(job, path=path)
+        roots = [Path(Path(job.schedule.path).absolute().anchor)]
+        folder = Path(store.location).resolve()
+        path = watched_path(job.schedule.path, job.turn.workspace, roots, folder)
+        job = replace(job, schedule=replace(job.schedule, path=path))
     return job if store.owner_of(job.id) in (None, job.identity) else with_own_id(job)
 
 
@@ -66,12 +69,10 @@ def _add(
     agenda: Agenda, arrivals: dict[Place, Job], known_faults: list[Fault], enable: bool
 ) -> Admitted:
     admitted, faults = Admitted(), list(known_faults)
-    duplicates = {
-        (job.prompt, as_given(job)): job for job in agenda.jobs.values() if may_have_duplicate(job)
-    }
+    duplicates = {as_given(job): job for job in agenda.jobs.values() if may_have_duplicate(job)}
     names = {(record.name or "").casefold() for record in (*agenda.jobs.values(), *agenda.events)}
     for place, job in arrivals.items():
-        if known := agenda.jobs.get(job.id) or duplicates.get((job.prompt, as_given(job))):
+        if known := agenda.jobs.get(job.id) or duplicates.get(as_given(job)):
             admitted.already_there.append(known)
             continue
         if job.name and job.name.casefold() in names:
@@ -79,10 +80,11 @@ def _add(
                 check_name_free(agenda, job)
             except CronError as error:
                 faults.append(Fault(place, error))
-        if enable and job.state_reason == HELD:
-            job = replace(job, state="active", state_reason=None)
-        if job.kind == "webhook" and not job.secret:
-            job = replace(job, secret=admitted.new_secrets.setdefault(job.id, new_secret()))
+        if enable and job.progress.state_reason == HELD:
+            job = job.with_progress(state="active", state_reason=None)
+        if isinstance(job.schedule, Webhook) and not job.schedule.secret:
+            secret = admitted.new_secrets.setdefault(job.id, new_secret())
+            job = replace(job, schedule=replace(job.schedule, secret=secret))
         names.add((job.name or "").casefold())
         agenda.jobs[job.id] = job
         admitted.added.append(job)
@@ -93,9 +95,14 @@ def _add(
 
 def _in_another_zone(added: list[Job], agenda: Agenda) -> list[Job]:
     new = {job.id for job in added}
-    work = attrgetter("cron", "prompt", "workspace")
-    zones = {work(job): job.timezone for job in agenda.jobs.values() if job.id not in new}
-    return [job for job in added if job.cron and zones.get(work(job), job.timezone) != job.timezone]
+    work = attrgetter("schedule.cron", "turn.prompt", "turn.workspace")
+    crons = [job for job in agenda.jobs.values() if isinstance(job.schedule, Cron)]
+    zones = {work(job): job.schedule.timezone for job in crons if job.id not in new}
+    return [
+        job
+        for job in crons
+        if job.id in new and zones.get(work(job), job.schedule.timezone) != job.schedule.timezone
+    ]
 
 
 def _check_room(agenda: Agenda, admitted: Admitted, most: int) -> None:
@@ -109,7 +116,7 @@ def _check_room(agenda: Agenda, admitted: Admitted, most: int) -> None:
 
 def _release_held(agenda: Agenda, admitted: Admitted, reading: Reading, now: datetime) -> None:
     for job in admitted.already_there:
-        if agenda.jobs[job.id].state_reason == HELD:
+        if agenda.jobs[job.id].progress.state_reason == HELD:
             resume = UpdateCron(job_id=job.id, paused=False)
             admitted.enabled.append(update(agenda, reading.caller, resume, now, reading.limits))
     admitted.already_there = [agenda.jobs[job.id] for job in admitted.already_there]

@@ -10,18 +10,23 @@ from pydantic.alias_generators import to_camel
 
 from mcp_cron.core.agenda import EPOCH
 from mcp_cron.core.arguments import Number, ScheduleCron, ScheduleTimer
+from mcp_cron.core.kinds.timer import Timer
+from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Job
-from mcp_cron.core.rules.create import as_given
 from mcp_cron.core.rules.job_builder import check_interval, check_will_fire, draft, touch
-from mcp_cron.core.schedules import jitter_of, slot_after
+from mcp_cron.core.schedules import due_at_slot, slot_after
 from mcp_cron.errors import CronError
+from mcp_cron.importers.native import flatten
 from mcp_cron.importers.reading import Reading
 from mcp_cron.stores.codec import first_problem
 from mcp_cron.timing.times import ceil_second, floor_second
-from mcp_cron.timing.zones import ZONE_DATA
 
-HELD = "imported, and its old scheduler may still run it. Stop it there, then resume it here."
-SWITCHED_OFF = "it was switched off in its old scheduler."
+HELD = because("imported")
+SETTINGS_IN_ID = (
+    *("kind", "workspace", "recurring", "durable", "timezone", "repeated_time", "every", "path"),
+    *("max_runs", "misfire", "max_delay", "overlap", "jitter", "priority", "deliver", "remember"),
+)
+
 YEAR_8000 = 190_288_396_800_000
 
 Milliseconds = Annotated[float, Field(ge=0, lt=YEAR_8000, allow_inf_nan=False), Number]
@@ -52,7 +57,7 @@ def take_cron(
     """`given` holds arguments of `schedule_cron`. It is due at the first match after `since`."""
     zone = (given.get("timezone") or "").strip() or reading.default_zone()
     request = ScheduleCron.parse({"recurring": True, **given, "timezone": zone, "durable": True})
-    job = replace(draft(request, reading.caller, reading.now), zone_data=ZONE_DATA)
+    job = draft(request, reading.caller, reading.now)
     _take(reading, job, slot_after(job, floor_second(since or reading.now)), enabled)
 
 
@@ -61,22 +66,31 @@ def take_timer(
 ) -> None:
     """`given` holds arguments of `schedule_timer`. Periods count from `anchor`, if any."""
     job = draft(ScheduleTimer.parse(given | {"durable": True}), reading.caller, reading.now)
-    if anchor:
-        job = replace(job, at_utc=ceil_second(anchor))
     now = ceil_second(reading.now)
-    _take(reading, job, job.at_utc if anchor and anchor > now else slot_after(job, now), enabled)
+    if anchor and isinstance(job.schedule, Timer):
+        anchor = ceil_second(anchor)
+        job = replace(job, schedule=replace(job.schedule, at_utc=anchor))
+    _take(reading, job, anchor if anchor and anchor > now else slot_after(job, now), enabled)
 
 
 def _take(reading: Reading, job: Job, slot: datetime | None, enabled: bool) -> None:
     check_interval(job, reading.limits)
-    # By this id the job is known again, even after it has been edited here.
-    key = f"mcp-cron:import:{job.identity!r}:{job.prompt!r}:{list(map(str, as_given(job)))}"
-    job = replace(job, id=str(uuid5(NAMESPACE_URL, key)))
-    job = replace(
-        touch(job, reading.now, reading.limits),
-        next_run_at_utc=slot and slot + jitter_of(job),
-        state="paused",
-        state_reason=HELD if enabled else SWITCHED_OFF,
-    )
+    job = touch(replace(job, id=_id_for(job)), reading.now, reading.limits)
+    reason = HELD if enabled else because("switched_off")
+    job = due_at_slot(job, slot, state="paused", state_reason=reason)
     check_will_fire(job, reading.now)
     reading.take(job)
+
+
+def _id_for(job: Job) -> str:
+    """By this id a job is known again, even after it has been edited here. Earlier versions
+    made the same ids, so the formula must not change."""
+    flat = flatten(job) | {"overlap": job.overlap_rule}
+    times = (
+        flat.get("after") or getattr(job.schedule, "at_utc", None),
+        job.policy.expires_after or job.policy.expires_at_utc,
+    )
+    settings = tuple(map(flat.get, SETTINGS_IN_ID))
+    parts = ((job.name or "").casefold(), flat.get("cron", "").lower(), *times, settings)
+    key = f"mcp-cron:import:{job.identity!r}:{job.prompt!r}:{list(map(str, parts))}"
+    return str(uuid5(NAMESPACE_URL, key))

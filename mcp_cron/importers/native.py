@@ -1,7 +1,7 @@
 """This product's own format: what `export` prints, and the jobs of a `state.json`."""
 
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
@@ -9,34 +9,48 @@ from pydantic import ValidationError
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, UNSTORABLE, ScheduleTimer
-from mcp_cron.core.records import TRIGGERS, Job
+from mcp_cron.core.records import Job, Progress, Turn
 from mcp_cron.core.rules.job_builder import (
-    LAST_YEAR,
     check_interval,
     check_settings,
     touch,
     with_first_run,
 )
-from mcp_cron.core.schedules import fault_of, jitter_of, next_slot
+from mcp_cron.core.schedules import fault_of, jitter_of, next_slot, slot_after
+from mcp_cron.core.time_arguments import LAST_YEAR
 from mcp_cron.errors import CronError
 from mcp_cron.importers.reading import Reading
 from mcp_cron.stores.codec import adapter, first_problem
-from mcp_cron.stores.folder.snapshot import VERSION
+from mcp_cron.stores.format1 import upgrade_job
 from mcp_cron.text import quoted
 
+VERSION = 1  # of exports, whose jobs are flat
 # These are about events, which stay behind.
 IN_PROGRESS = {"stalled", "changed_paths", "changed_since_utc", "changed_during_run"}
-MAY_BE_LEFT_OUT = {"durable": True, "next_run_at_utc": None, "last_slot_at_utc": None}
 
 
 def export(agenda: Agenda) -> dict[str, Any]:
-    def entry(job: Job) -> dict[str, Any]:
-        kept = adapter(Job).dump_python(
-            job, mode="json", exclude_none=True, exclude={"secret", *IN_PROGRESS}
-        )
-        return {**kept, "broken": True} if fault_of(job) else dict(kept)
+    return {"version": VERSION, "jobs": [_entry(agenda.jobs[key]) for key in sorted(agenda.jobs)]}
 
-    return {"version": VERSION, "jobs": [entry(agenda.jobs[key]) for key in sorted(agenda.jobs)]}
+
+def flatten(job: Job) -> dict[str, Any]:
+    """A job as format 1 had it. Options that this version does not know stay under `turn`."""
+    flat: dict[str, Any] = adapter(Job).dump_python(job, mode="json", exclude_none=True)
+    for part in ("schedule", "policy", "progress"):
+        flat |= flat.pop(part)
+    flat |= {name: flat["turn"].pop(name) for name in Turn.model_fields if name in flat["turn"]}
+    if not flat["turn"]:
+        del flat["turn"]
+    if job.progress.state_reason:
+        flat["state_reason"] = str(job.progress.state_reason)
+    flat["echoes"] = flat.pop("self_triggers")
+    return {"repeated_time": "both", **flat, "recurring": job.recurring}
+
+
+def _entry(job: Job) -> dict[str, Any]:
+    left_out = {"secret", *IN_PROGRESS}
+    kept = {name: value for name, value in flatten(job).items() if name not in left_out}
+    return kept | {"broken": True} if fault_of(job) else kept
 
 
 def read(entries: list[Any], reading: Reading) -> None:
@@ -62,35 +76,50 @@ def read(entries: list[Any], reading: Reading) -> None:
 def _parse(entry: Any, identity: str) -> Job:
     if not isinstance(entry, dict):
         raise CronError("invalid_argument", "It is not a JSON object.")
-    record = {name: entry[name] for name in entry.keys() - {"broken", *IN_PROGRESS}}
+    record = {"identity": identity} | {name: entry[name] for name in entry.keys() - {"broken"}}
+    flat = "schedule" not in record
     try:
         job: Job = adapter(Job).validate_json(
-            json.dumps({"identity": identity, **MAY_BE_LEFT_OUT, **record}), strict=False
+            json.dumps(upgrade_job(record) if flat else record), strict=False
         )
     except ValidationError as error:
         raise CronError("invalid_argument", f"{first_problem(error)}.") from None
-    for field in fields(job):
-        if isinstance(value := getattr(job, field.name), str) and UNSTORABLE.search(value):
-            raise CronError("invalid_argument", f"{field.name} must not hold a NUL character.")
+    job = job.with_progress(**{name: getattr(Progress(), name) for name in IN_PROGRESS})
+    for name, value in flatten(job).items():
+        if isinstance(value, str) and UNSTORABLE.search(value):
+            raise CronError("invalid_argument", f"{name} must not hold a NUL character.")
+    if flat:
+        _check_nothing_dropped(record, job)
     if not job.durable:
         raise CronError("invalid_argument", "A job that is not durable cannot be stored.")
     # The bounds that the tools put on these.
     bounded = ScheduleTimer.parse(
-        {"prompt": job.prompt, "name": job.name, "max_runs": job.max_runs, "durable": True}
+        {"prompt": job.prompt, "name": job.name, "durable": True}
+        | {"max_runs": job.policy.max_runs}
     )
     return replace(job, name=bounded.name)
 
 
+def _check_nothing_dropped(flat: dict[str, Any], job: Job) -> None:
+    """A flat job can have the fields of another kind than its own."""
+    recurring = flat.get("recurring", job.recurring)
+    if bool(flat.get("every")) != (job.kind == "timer" and bool(recurring)):
+        raise CronError("invalid_argument", "A recurring timer has every, and no other job does.")
+    for name in ("cron", "at_utc", "path"):
+        if flat.get(name) and not hasattr(job.schedule, name):
+            raise CronError("invalid_argument", f"A {job.kind} job has no {name}.")
+
+
 def _checked(job: Job, reading: Reading) -> Job:
     check_settings(job)
-    if bool(job.every) != (job.kind == "timer" and job.recurring):
-        raise CronError("invalid_argument", "A recurring timer has every, and no other job does.")
-    if any(time and time.year > LAST_YEAR for time in (job.at_utc, job.next_run_at_utc)):
+    if (
+        due := job.progress.next_run_at_utc or slot_after(job, reading.now)
+    ) and due.year > LAST_YEAR:
         raise CronError("invalid_argument", f"It must be due before the year {LAST_YEAR}.")
     check_interval(job, reading.limits)
-    if job.kind in TRIGGERS:
-        job = replace(job, next_run_at_utc=None)
-    elif job.next_run_at_utc is None:
+    if job.schedule.IS_TRIGGER:
+        job = job.with_progress(next_run_at_utc=None)
+    elif job.progress.next_run_at_utc is None:
         job = with_first_run(job, reading.now, reading.limits)
     return touch(job, reading.now, reading.limits) if reading.limits.max_age else job
 
@@ -106,4 +135,4 @@ def with_own_id(job: Job) -> Job:
     copy = replace(job, id=str(uuid5(NAMESPACE_URL, f"mcp-cron:{job.identity!r}:{job.id}")))
     if fault_of(job) or (slot := next_slot(job)) is None:
         return copy
-    return replace(copy, next_run_at_utc=slot + jitter_of(copy))
+    return copy.with_progress(next_run_at_utc=slot + jitter_of(copy))

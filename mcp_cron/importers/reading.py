@@ -90,15 +90,15 @@ class Reading:
         self.jobs[self._place] = job
 
     def _why_over(self, job: Job) -> str | None:
-        zone = job.timezone or "UTC"
+        zone = job.schedule.timezone or "UTC"
         if fault_of(job):
             return None
-        if not job.recurring and (due := job.next_run_at_utc) and due < self.now:
+        if not job.recurring and (due := job.progress.next_run_at_utc) and due < self.now:
             shown = format_local(next_slot(job) or due, zone)
             return f"is a one-shot whose time has passed: {shown}"
         if job.ends_at and job.ends_at <= self.now:
             return f"has expired: {format_local(job.ends_at, zone)}"
-        if job.max_runs is not None and job.run_count >= job.max_runs:
+        if job.policy.max_runs is not None and job.progress.run_count >= job.policy.max_runs:
             return "has had all its runs"
         return None
 

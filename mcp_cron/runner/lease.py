@@ -6,7 +6,6 @@ from typing import Literal
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
 from mcp_cron.core.limits import RESULT_BYTES
 from mcp_cron.core.records import Outcome, Status
-from mcp_cron.core.rules.create import CANCELLED_BY_ITS_TURN
 from mcp_cron.errors import CronError
 from mcp_cron.runner.source import Source
 from mcp_cron.service.replies import EventView
@@ -47,7 +46,8 @@ class Lease:
 
     def _cancelled_its_own_job(self) -> bool:
         return any(
-            (run["event_id"], run["reason"]) == (self.event["event_id"], CANCELLED_BY_ITS_TURN)
+            (run["event_id"], run["reason_code"])
+            == (self.event["event_id"], "cancelled_by_its_turn")
             for run in self._source.runs("cancelled")
         )
 

@@ -4,6 +4,7 @@ import re
 from datetime import datetime, timedelta
 from hashlib import sha256
 
+from mcp_cron.core.kinds import KINDS
 from mcp_cron.core.records import Event
 from mcp_cron.errors import CronError
 from mcp_cron.text import counted
@@ -15,9 +16,8 @@ FENCE = re.compile(r"^<data-[0-9a-f]{24}>$", re.MULTILINE)
 
 
 def message_for(event: Event, now: datetime) -> str:
-    payload_title = "The paths that changed" if event.kind == "file" else "The webhook's payload"
     attachments = {
-        payload_title: event.payload,
+        KINDS[event.kind].PAYLOAD_TITLE: event.payload,
         "The previous run's result": event.previous_result,
         "The checkpoint that an earlier attempt left": event.checkpoint,
     }

@@ -26,18 +26,19 @@ NOTHING_CLAIMED = "There is nothing to do now."
 def scheduled(verb: str, job: Job, times: list[datetime]) -> str:
     note = f"{verb}: {describe(job)}."
     if fault := fault_of(job):
-        return f"{note} It will not fire until update_cron mends it: {fault}"
-    if job.state == "paused":
-        why = f": {job.state_reason.removesuffix('.')}" if job.state_reason else ""
+        return f"{note} It will not fire until update_cron fixes it: {fault}"
+    if job.paused:
+        reason = job.progress.state_reason
+        why = f": {str(reason).removesuffix('.')}" if reason else ""
         return f"{note} It is paused{why}. update_cron with paused=false resumes it."
-    local = "; ".join(format_local(time, job.timezone or "UTC") for time in times)
-    return f"{note} Next: {local}." if times and (job.recurring or job.jitter) else note
+    local = "; ".join(format_local(time, job.schedule.timezone or "UTC") for time in times)
+    return f"{note} Next: {local}." if times and (job.recurring or job.policy.jitter) else note
 
 
 def nothing_would_run(job: Job) -> str:
     if not job.durable:
         remedy = "Only a client of this server can take it, with claim_events."
-    elif job.deliver == "foreground":
+    elif job.turn.deliver == "foreground":
         remedy = "To let it wake an open conversation: `mcp-cron install AGENT --wake`."
     else:
         remedy = (
@@ -73,7 +74,7 @@ def acknowledged(entry: Event | Run, outcome: str) -> str:
             return f"Recorded as {outcome}."
         return f"The run has ended as {entry.status}, so stop working on it."
     if entry.cancelled:
-        return f"Stop working on it: {entry.cancelled}."
+        return f"Stop working on it: {entry.reason}."
     if entry.lease_until_utc:
         return f"It is yours until {format_utc(entry.lease_until_utc)}."
     if entry.retry_at_utc:

@@ -4,16 +4,24 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
-from mcp_cron.core.records import Deliver, Kind, Misfire, Overlap, Priority, Status
+from mcp_cron.core.kinds import Kind
+from mcp_cron.core.records import Deliver, Misfire, Overlap, Priority, Status
 from mcp_cron.timing.cron.schedule import RepeatedTime
 
 
-class JobView(TypedDict):
+class TurnView(TypedDict):
+    prompt: str
+    workspace: str | None
+    priority: Priority
+    deliver: Deliver
+    remember: bool
+
+
+class JobView(TurnView):
     id: str
     name: str | None
     kind: Kind
     description: str
-    prompt: str
     state: Literal["active", "paused", "broken"]
     state_reason: str | None
     next_run_at_utc: str | None
@@ -23,12 +31,9 @@ class JobView(TypedDict):
     recurring: bool
     durable: bool
     identity: str
-    workspace: str | None
     misfire: Misfire
     overlap: Overlap
-    priority: Priority
-    deliver: Deliver
-    remember: bool
+    state_reason_code: NotRequired[str]
     cron: NotRequired[str]
     repeated_time: NotRequired[RepeatedTime]
     timezone: NotRequired[str]
@@ -43,7 +48,7 @@ class JobView(TypedDict):
     created_by: NotRequired[str]
 
 
-class EventView(TypedDict):
+class EventView(TurnView):
     event_id: str
     message: str | None
     attempt: int
@@ -52,12 +57,9 @@ class EventView(TypedDict):
     name: str | None
     kind: Kind
     identity: str
-    workspace: str | None
-    prompt: str
     timezone: str | None
     durable: bool
     slot_at_utc: str
-    priority: Priority
     missed: int
     payload: str | None
     previous_result: str | None
@@ -73,6 +75,7 @@ class RunView(TypedDict):
     slot_at_utc: str
     status: Status
     reason: str | None
+    reason_code: str | None
     attempts: int
     missed: int
     claimed_at_utc: str | None
@@ -117,6 +120,7 @@ class Claimed(Reply):
 class Acknowledged(Reply):
     event_id: str
     status: Status
+    reason_code: str | None
     lease_until_utc: str | None
 
 

@@ -18,6 +18,7 @@ from mcp_cron.core.arguments import (
     ScheduleTrigger,
     UpdateCron,
 )
+from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.records import Event, Job
 from mcp_cron.core.rules import leases, triggers
@@ -48,6 +49,9 @@ class Applied(NamedTuple, Generic[Answer]):
 
 @dataclass
 class Service:
+    """The product's use cases, for every front end: the tools, the commands, the runner and the
+    dashboard. Each method is one atomic step or one read."""
+
     store: Store
     limits: Limits = field(default_factory=Limits)
     watch_roots: Sequence[Path] = ()
@@ -59,10 +63,10 @@ class Service:
         self._writes = True
 
     def dry_run(self) -> "Service":
-        """A twin that answers and refuses as this one would, and writes nothing."""
-        twin = copy(self)
-        twin._writes = False
-        return twin
+        """A copy that answers and refuses as this one would, and writes nothing."""
+        service = copy(self)
+        service._writes = False
+        return service
 
     def schedule(self, caller: Caller, request: ScheduleRequest) -> replies.Scheduled:
         if self.one_of_many and not request.durable:
@@ -136,6 +140,7 @@ class Service:
             **self._reply(caller, applied, notes.acknowledged(entry, report.outcome)),
             "event_id": entry.event_id,
             "status": status_of(entry),
+            "reason_code": entry.reason.code if entry.reason else None,
             "lease_until_utc": format_utc(lease) if lease else None,
         }
 
@@ -164,7 +169,7 @@ class Service:
 
         def webhook_in(agenda: Agenda) -> Job:
             job = agenda.jobs.get(job_id)
-            if not (job and job.secret and knows_secret(job.secret)):
+            if not (job and (secret := secret_of(job)) and knows_secret(secret)):
                 raise stranger
             return job
 
@@ -223,10 +228,10 @@ class Service:
         times = upcoming(job, 3)
         warnings = warnings_for(job, applied.now)
         consumers = self.presence.consumers(caller.identity)
-        if job.state == "active" and untaken([job], consumers):
+        if not job.paused and untaken([job], consumers):
             warnings.insert(0, notes.nothing_would_run(job))
         note = notes.scheduled(verb, job, times)
-        if job.secret:
+        if secret := secret_of(job):
             note = f"{note} {notes.SECRET if new_secret else notes.SECRET_GONE}"
         common = self._reply(caller, applied, note)
         reply = replies.Scheduled(
@@ -238,6 +243,6 @@ class Service:
             job=job_view(job),
             next_runs_utc=[format_utc(time) for time in times],
         )
-        if job.secret and new_secret:
-            reply["webhook_path"], reply["webhook_secret"] = f"/hooks/{job.id}", job.secret
+        if secret and new_secret:
+            reply["webhook_path"], reply["webhook_secret"] = f"/hooks/{job.id}", secret
         return reply

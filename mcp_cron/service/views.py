@@ -1,11 +1,11 @@
 """Records as callers see them: without bookkeeping, and never with a secret."""
 
 from datetime import datetime
-from typing import cast
+from typing import Any, cast
 
-from mcp_cron.core.records import Event, Job, Run, Status
-from mcp_cron.core.rules.outbox import OUTBOX_FULL
-from mcp_cron.core.schedules import describe, fault_of
+from mcp_cron.core.reasons import Reason
+from mcp_cron.core.records import Event, Job, Run, Status, Turn
+from mcp_cron.core.schedules import describe, fault_of, state_reason
 from mcp_cron.service.message import message_for
 from mcp_cron.service.replies import EventView, JobView, RunView
 from mcp_cron.text import shorten
@@ -21,44 +21,47 @@ def _text(text: str | None, brief: bool) -> str | None:
 
 
 def next_run_of(job: Job) -> datetime | None:
-    return job.next_run_at_utc if job.state == "active" and not fault_of(job) else None
+    return job.progress.next_run_at_utc if not job.paused and not fault_of(job) else None
+
+
+def _words(reason: Reason | None) -> str | None:
+    return str(reason) if reason else None
+
+
+def _turn_view(turn: Turn, brief: bool) -> dict[str, Any]:
+    """Every option that this version knows. Those that are not set are left out."""
+    options = {name: value for name, value in vars(turn).items() if value is not None}
+    return options | {"prompt": _text(turn.prompt, brief), "workspace": turn.workspace}
 
 
 def job_view(job: Job, *, brief: bool = False) -> JobView:
-    fault = fault_of(job)
-    always = JobView(
-        id=job.id,
-        name=job.name,
-        kind=job.kind,
-        description=describe(job),
-        prompt=shorten(job.prompt) if brief else job.prompt,
-        state="broken" if fault else job.state,
-        state_reason=fault or (OUTBOX_FULL if job.stalled else job.state_reason),
-        next_run_at_utc=_utc(next_run_of(job)),
-        last_slot_at_utc=_utc(job.last_slot_at_utc),
-        last_status=job.last_status,
-        run_count=job.run_count,
-        recurring=job.recurring,
-        durable=job.durable,
-        identity=job.identity,
-        workspace=job.workspace,
-        misfire=job.misfire,
-        overlap=job.overlap_rule,
-        priority=job.priority,
-        deliver=job.deliver,
-        remember=job.remember,
-    )
+    policy, progress, reason = job.policy, job.progress, state_reason(job)
+    always = {
+        "id": job.id,
+        "name": job.name,
+        "kind": job.kind,
+        "description": describe(job),
+        **_turn_view(job.turn, brief),
+        "state": "broken" if reason and reason.code == "broken" else progress.state,
+        "state_reason": _words(reason),
+        "next_run_at_utc": _utc(next_run_of(job)),
+        "last_slot_at_utc": _utc(progress.last_slot_at_utc),
+        "last_status": progress.last_status,
+        "run_count": progress.run_count,
+        "recurring": job.recurring,
+        "durable": job.durable,
+        "identity": job.identity,
+        "misfire": policy.misfire,
+        "overlap": job.overlap_rule,
+    }
     optional = {
-        "cron": job.cron,
-        "repeated_time": job.repeated_time if job.kind == "cron" else None,
-        "timezone": job.timezone,
-        "at_utc": _utc(job.at_utc),
-        "every": job.every,
-        "path": job.path,
-        "max_runs": job.max_runs,
+        "state_reason_code": reason and reason.code,
+        **job.schedule.view(),
+        "timezone": job.schedule.timezone,
+        "max_runs": policy.max_runs,
         "expires_at_utc": _utc(job.ends_at),
-        "max_delay": job.max_delay,
-        "jitter": job.jitter,
+        "max_delay": policy.max_delay,
+        "jitter": policy.jitter,
         "created_at_utc": _utc(job.created_at_utc),
         "created_by": job.created_by,
     }
@@ -67,27 +70,26 @@ def job_view(job: Job, *, brief: bool = False) -> JobView:
 
 
 def event_view(event: Event, now: datetime, *, brief: bool = False) -> EventView:
-    return EventView(
-        event_id=event.event_id,
-        message=message_for(event, now) if event.leased else None,
-        attempt=event.attempt,
-        lease_until_utc=_utc(event.lease_until_utc),
-        job_id=event.job_id,
-        name=event.name,
-        kind=event.kind,
-        identity=event.identity,
-        workspace=event.workspace,
-        prompt=shorten(event.prompt) if brief else event.prompt,
-        timezone=event.timezone,
-        durable=event.durable,
-        slot_at_utc=format_utc(event.slot_at_utc),
-        priority=event.priority,
-        missed=event.missed,
-        payload=_text(event.payload, brief),
-        previous_result=_text(event.previous_result, brief),
-        checkpoint=_text(event.checkpoint, brief),
-        replay_of=event.replay_of,
-    )
+    view = {
+        "event_id": event.event_id,
+        "message": message_for(event, now) if event.leased else None,
+        "attempt": event.attempt,
+        "lease_until_utc": _utc(event.lease_until_utc),
+        "job_id": event.job_id,
+        "name": event.name,
+        "kind": event.kind,
+        "identity": event.identity,
+        **_turn_view(event.turn, brief),
+        "timezone": event.timezone,
+        "durable": event.durable,
+        "slot_at_utc": format_utc(event.slot_at_utc),
+        "missed": event.missed,
+        "payload": _text(event.payload, brief),
+        "previous_result": _text(event.previous_result, brief),
+        "checkpoint": _text(event.checkpoint, brief),
+        "replay_of": event.replay_of,
+    }
+    return cast(EventView, view)
 
 
 def status_of(entry: Event | Run) -> Status:
@@ -101,14 +103,9 @@ def status_of(entry: Event | Run) -> Status:
 def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
     """An open event is shown as a run too: one that is waiting or running."""
     if isinstance(entry, Run):
-        reason, attempts, ended, result = (
-            entry.reason,
-            entry.attempts,
-            entry.ended_at_utc,
-            entry.result,
-        )
+        attempts, ended, result = entry.attempts, entry.ended_at_utc, entry.result
     else:
-        reason, attempts, ended, result = entry.cancelled or entry.reason, entry.attempt, None, None
+        attempts, ended, result = entry.attempt, None, None
     return RunView(
         event_id=entry.event_id,
         job_id=entry.job_id,
@@ -116,7 +113,8 @@ def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
         prompt=shorten(entry.prompt),
         slot_at_utc=format_utc(entry.slot_at_utc),
         status=status_of(entry),
-        reason=reason,
+        reason=_words(entry.reason),
+        reason_code=entry.reason.code if entry.reason else None,
         attempts=attempts,
         missed=entry.missed,
         claimed_at_utc=_utc(entry.claimed_at_utc),

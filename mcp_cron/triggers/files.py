@@ -4,6 +4,7 @@ import logging
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
+from mcp_cron.core.kinds.file import FileTrigger
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Store
 
@@ -56,10 +57,10 @@ class FileTriggers:
         watching = () if self._stopping.is_set() else self._store.watching_files()
         agendas = self._store.read_many(watching) if watching else {}
         self._paths = {
-            (identity, job.id): job.path
+            (identity, job.id): job.schedule.path
             for identity, agenda in agendas.items()
             for job in agenda.jobs.values()
-            if job.path and job.state == "active"
+            if isinstance(job.schedule, FileTrigger) and job.schedule.path and not job.paused
         }
 
     def _arrange_watchers(self) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from watchfiles import Change, watch
 
 from mcp_cron.core.agenda import tick_of
-from mcp_cron.core.rules.triggers import note_changes
+from mcp_cron.core.rules.file_changes import note_changes
 from mcp_cron.stores.base import Store
 from mcp_cron.triggers.pattern import Pattern
 
@@ -78,7 +78,7 @@ class Watcher:
         """Report what was written while nobody watched."""
         for target in self.targets:
             job = self._store.read(target.identity).jobs.get(target.job_id)
-            if job and (seen := job.changes_seen_tick):
+            if job and (seen := job.progress.changes_seen_tick):
                 files = target.pattern.files_in(target.pattern.folder)
                 self._report(target, (file for file in files if tick_of(_changed_at(file)) > seen))
 

@@ -37,6 +37,11 @@ options = st.fixed_dictionaries({}, optional=OPTIONS)
 schedules = st.sampled_from(list(PERIODS))
 
 
+def spelling(job):
+    view = job.schedule.view()
+    return view.get("cron") or view.get("every")
+
+
 @dataclass
 class Lease:
     event: dict
@@ -96,13 +101,13 @@ class Scheduling(RuleBasedStateMachine):
         jobs = self.tools.agenda.jobs
         for old in self.jobs_before.values():
             new, front = jobs.get(old.id), next_slot(old)
-            period = timedelta(seconds=PERIODS.get(old.cron or old.every, 10**9))
-            if new and (new.cron, new.every) == (old.cron, old.every):
+            period = timedelta(seconds=PERIODS.get(spelling(old), 10**9))
+            if new and spelling(new) == spelling(old):
                 self.owed[old.id] += (next_slot(new) - front) // period
             else:
                 until = min(self.now, old.ends_at or self.now) - jitter_of(old)
                 self.owed[old.id] += max(0, (until - front) // period + 1)
-                if new is None and old.max_runs and old.misfire == "all":
+                if new is None and old.policy.max_runs and old.policy.misfire == "all":
                     self.uncounted.add(old.id)  # it may have ended in the middle of its backlog
         self.jobs_before = dict(jobs)
 
@@ -257,8 +262,8 @@ class Scheduling(RuleBasedStateMachine):
         assert len(agenda.events) <= MAX_EVENTS
         assert max(Counter(run.job_id for run in agenda.runs).values(), default=0) <= 20
         for job in agenda.jobs.values():
-            assert job.run_count < (job.max_runs or 10**9)
-            assert not job.stalled or self.tools.job({"id": job.id})["state_reason"]
+            assert job.progress.run_count < (job.policy.max_runs or 10**9)
+            assert not job.progress.stalled or self.tools.job({"id": job.id})["state_reason"]
 
     @invariant()
     def what_is_stored_reads_back_equal(self):

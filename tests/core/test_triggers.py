@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mcp_cron.core.rules.triggers import note_changes
+from mcp_cron.core.rules.file_changes import note_changes
 from mcp_cron.errors import CronError
 
 

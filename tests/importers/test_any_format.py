@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.arguments import UpdateCron
+from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.rules.update import update
 from mcp_cron.importers.formats import MOST_BYTES
 
 SAMPLES = sorted(Path(__file__).with_name("samples").iterdir())
@@ -40,13 +42,20 @@ def test_jobs_arrive_paused_and_a_later_enable_starts_them_from_then(bring, samp
     assert bring(sample.read_bytes(), enable=True) == []
     enabled = bring.admitted.enabled
     assert len(enabled) == (3 if sample.name == "crontab" else 2)
-    assert all(job.state == "active" and job.next_run_at_utc > bring.now for job in enabled)
+    assert all(not job.paused and job.progress.next_run_at_utc > bring.now for job in enabled)
 
 
 def test_a_job_that_was_edited_or_paused_here_is_left_as_it_is(bring):
     [job] = bring("@daily Look")
     bring.store.update(
-        "default", lambda agenda, _: agenda.edit_job(job["id"], prompt="Peek", state="paused")
+        "default",
+        lambda agenda, now: update(
+            agenda,
+            Caller(),
+            UpdateCron(job_id=job["id"], prompt="Peek", paused=True),
+            now,
+            Limits(),
+        ),
     )
     before = bring.store.read("default")
     bring("@daily Look")

@@ -63,7 +63,10 @@ def test_a_job_without_a_next_run_starts_from_now(bring):
 def test_a_state_file_keeps_its_secret_and_an_export_has_none(bring):
     bring(state(JOB | {"kind": "webhook", "cron": None, "secret": "whsec_kept"}))
     agenda = bring.store.read("default")
-    assert (agenda.jobs[JOB["id"]].secret, bring.admitted.new_secrets) == ("whsec_kept", {})
+    assert (agenda.jobs[JOB["id"]].schedule.secret, bring.admitted.new_secrets) == (
+        "whsec_kept",
+        {},
+    )
     assert "whsec" not in json.dumps(export(agenda))
 
 
@@ -108,4 +111,4 @@ def test_a_bad_entry_is_named_by_its_number(bring, change, cause):
 
 
 def test_a_later_version_is_not_guessed_at(bring):
-    assert bring.refusal(state(JOB) | {"version": 2}).startswith("store_too_new: ")
+    assert bring.refusal(state(JOB) | {"version": 3}).startswith("store_too_new: ")

@@ -2,17 +2,18 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from mcp_cron.core.records import Job
+from mcp_cron.core.kinds.cron import Cron
+from mcp_cron.core.records import Job, Turn
 from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.stores.memory import MemoryStore
 
-JOB = {"identity": "me", "recurring": True, "next_run_at_utc": None, "last_slot_at_utc": None}
+JOB = {"identity": "me", "schedule": Cron(kind="cron")}
 
 
 def test_a_read_never_sees_half_of_an_update():
     def write(prompt):
         def rule(agenda, _now):
-            on_disk = Job(id="disk", prompt=prompt, durable=True, **JOB)
+            on_disk = Job(id="disk", turn=Turn(prompt=prompt), durable=True, **JOB)
             agenda.jobs.update(disk=on_disk, memory=replace(on_disk, id="memory", durable=False))
 
         store.update("me", rule)

@@ -1,15 +1,17 @@
 """Adding and cancelling jobs."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
-from operator import attrgetter
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.kinds.timer import Timer
 from mcp_cron.core.limits import NAME_CHARACTERS, Caller, Limits
 from mcp_cron.core.lookup import job_named, no_such_job, open_job_ids, same_name
+from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Job
-from mcp_cron.core.rules.firing import forgo_overdue
+from mcp_cron.core.rules.firing import skip_overdue
 from mcp_cron.core.rules.job_builder import (
     ScheduleRequest,
     check_not_nested,
@@ -21,15 +23,6 @@ from mcp_cron.core.rules.job_builder import (
 from mcp_cron.core.rules.outbox import cancel_events, settle
 from mcp_cron.errors import Call, CronError
 
-CANCELLED = "the job was cancelled"
-CANCELLED_BY_ITS_TURN = "the job was cancelled by this turn"  # which a runner then lets finish
-
-_plain_settings = attrgetter(
-    *("kind", "workspace", "recurring", "durable", "timezone", "repeated_time", "every", "path"),
-    *("max_runs", "misfire", "max_delay", "overlap_rule", "jitter", "priority", "deliver"),
-    "remember",
-)
-
 
 def create(
     agenda: Agenda, caller: Caller, request: ScheduleRequest, now: datetime, limits: Limits
@@ -38,8 +31,8 @@ def create(
     job = draft(request, caller, now)
     if job.recurring:
         check_not_nested(caller, limits)
-    if twin := find_duplicate(agenda, job):
-        return twin, False
+    if duplicate := find_duplicate(agenda, job):
+        return duplicate, False
     job = touch(with_first_run(job, now, limits), now, limits)
     check_will_fire(job, now)
     add(agenda, job, limits)
@@ -51,22 +44,21 @@ def find_duplicate(agenda: Agenda, job: Job) -> Job | None:
     if not may_have_duplicate(job):
         return None
     wanted = as_given(job)
-    alike = (other for other in agenda.jobs.values() if other.prompt == job.prompt)
+    alike = (other for other in agenda.jobs.values() if other.turn.prompt == job.turn.prompt)
     return next((other for other in alike if as_given(other) == wanted), None)
 
 
 def may_have_duplicate(job: Job) -> bool:
-    return bool(job.name or not job.after)  # "in 20 minutes" twice means two reminders
+    # "In 20 minutes", said twice, means two reminders.
+    return bool(job.name) or not (isinstance(job.schedule, Timer) and job.schedule.after)
 
 
-def as_given(job: Job) -> tuple[object, ...]:
-    return (
-        (job.name or "").casefold(),
-        (job.cron or "").lower(),
-        job.after or job.at_utc,
-        job.expires_after or job.expires_at_utc,
-        _plain_settings(job),
-    )
+def as_given(job: Job) -> Hashable:
+    """Equal for two requests that ask for the same job in the same words."""
+    policy = replace(job.policy, overlap=job.overlap_rule)
+    if policy.expires_after:
+        policy = replace(policy, expires_at_utc=None)
+    return (job.name or "").casefold(), job.durable, job.schedule.as_given(), policy, job.turn
 
 
 def add(agenda: Agenda, job: Job, limits: Limits) -> None:
@@ -118,13 +110,15 @@ def cancel(
         raise no_such_job(agenda, reference)
     dropped = 0
     for job_id in job_ids:
-        dropped += cancel_events(agenda, job_id, CANCELLED, now)
+        dropped += cancel_events(agenda, job_id, because("job_cancelled"), now)
         for event in agenda.events.of(job_id):
-            if event.cancelled in (CANCELLED, CANCELLED_BY_ITS_TURN):
-                reason = CANCELLED_BY_ITS_TURN if event.event_id == turn else CANCELLED
-                agenda.events.put(replace(event, cancelled=reason))
+            if event.reason and event.reason.code in ("job_cancelled", "cancelled_by_its_turn"):
+                # A runner lets a turn finish that has cancelled its own job.
+                own = event.event_id == turn
+                reason = because("cancelled_by_its_turn" if own else "job_cancelled")
+                agenda.events.put(replace(event, reason=reason))
         if job := agenda.jobs.get(job_id):
-            forgo_overdue(agenda, job, "the job was cancelled before it could fire", now)
+            skip_overdue(agenda, job, because("cancelled_before_firing"), now)
             del agenda.jobs[job_id]
     settle(agenda, now, limits)
     return job_ids[0], dropped

@@ -4,17 +4,14 @@ from datetime import datetime
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.limits import EVENTS_PER_JOB, Limits
-from mcp_cron.core.records import TRIGGERS, Job
+from mcp_cron.core.reasons import Reason, because
+from mcp_cron.core.records import Job
 from mcp_cron.core.rules.history import end_event
 from mcp_cron.core.rules.outbox import new_event, slot_event
 from mcp_cron.core.rules.overlap import place
-from mcp_cron.core.schedules import SECOND, fault_of, jitter_of, next_slot, schedule_from, slot_id
+from mcp_cron.core.schedules import SECOND, fault_of, jitter_of, next_slot, slot_id
 from mcp_cron.timing.durations import parse_duration
 from mcp_cron.timing.times import floor_second, format_utc
-from mcp_cron.timing.zones import ZONE_DATA
-
-TOO_LATE = "max_delay: nothing claimed it in time"
-TOO_MANY = f"misfire=all: only the latest {EVENTS_PER_JOB} overdue slots are run"
 
 
 class Backlog:
@@ -22,11 +19,11 @@ class Backlog:
 
     def __init__(self, agenda: Agenda, job: Job, slot: datetime, now: datetime) -> None:
         self._agenda, self._job, self._now = agenda, job, now
-        self._schedule = schedule_from(job, slot)
+        self._schedule = job.schedule.slots_after(slot)
         self.jitter = jitter_of(job)
         self.until = floor_second(min(now, job.ends_at or now)) - self.jitter
         self.front: datetime | None = slot
-        self.last = job.last_slot_at_utc
+        self.last = job.progress.last_slot_at_utc
         self.made = 0
         self.stalled = False
         while self.front and agenda.knows(slot_id(job.id, self.front)):
@@ -44,7 +41,7 @@ class Backlog:
         latest = [self.front, *self._schedule.latest(self.front, through, most)]
         return 1 + self._schedule.count(self.front, through), latest[-most:]
 
-    def skip(self, through: datetime, reason: str) -> None:
+    def skip(self, through: datetime, reason: Reason) -> None:
         count, latest = self._slots(min(through, self.until), 1)
         if self.front and count:
             event = slot_event(self._agenda, self._job, self.front, self._now, missed=count - 1)
@@ -54,18 +51,18 @@ class Backlog:
 
     def run_one(self, limits: Limits) -> None:
         """One event for them all: the earliest or the latest."""
-        wants_heirs = self._job.max_delay and self._job.misfire == "earliest"
-        count, latest = self._slots(self.until, EVENTS_PER_JOB if wants_heirs else 1)
+        keeps_later = self._job.policy.max_delay and self._job.policy.misfire == "earliest"
+        count, latest = self._slots(self.until, EVENTS_PER_JOB if keeps_later else 1)
         if self.front and count:
-            slot = latest[-1] if self._job.misfire == "latest" else self.front
-            heirs = tuple(later for later in latest if later > slot) if wants_heirs else ()
-            if self._place(slot, limits, missed=count - 1, merged_slots=heirs):
+            slot = latest[-1] if self._job.policy.misfire == "latest" else self.front
+            merged = tuple(later for later in latest if later > slot) if keeps_later else ()
+            if self._place(slot, limits, missed=count - 1, merged_slots=merged):
                 self._pass(latest[-1])
 
     def run_each(self, limits: Limits) -> None:
         _, latest = self._slots(self.until, EVENTS_PER_JOB)
         if latest:
-            self.skip(latest[0] - SECOND, TOO_MANY)
+            self.skip(latest[0] - SECOND, because("too_many_overdue", EVENTS_PER_JOB))
         for slot in latest:
             if has_run_enough(self._job, self.made) or not self._place(slot, limits):
                 return
@@ -79,38 +76,40 @@ class Backlog:
         return not self.stalled
 
     def advance_job(self) -> Job:
-        return self._agenda.edit_job(
+        return self._agenda.edit_progress(
             self._job.id,
             next_run_at_utc=self.front and self.front + self.jitter,
             last_slot_at_utc=self.last,
-            run_count=self._job.run_count + self.made,
+            run_count=self._job.progress.run_count + self.made,
             stalled=self.stalled,
-            zone_data=ZONE_DATA if self._job.kind == "cron" else None,
+            zone_data=self._job.schedule.zone_data,
         )
 
 
 def has_run_enough(job: Job, just_made: int = 0) -> bool:
-    return job.max_runs is not None and job.run_count + just_made >= job.max_runs
+    most = job.policy.max_runs
+    return most is not None and job.progress.run_count + just_made >= most
 
 
 def fire_slots(agenda: Agenda, job: Job, slot: datetime, now: datetime, limits: Limits) -> None:
     backlog = Backlog(agenda, job, slot, now)
-    if job.max_delay:
-        backlog.skip(floor_second(now) - backlog.jitter - parse_duration(job.max_delay), TOO_LATE)
-    if job.misfire == "all":
+    if job.policy.max_delay:
+        deadline = floor_second(now) - backlog.jitter - parse_duration(job.policy.max_delay)
+        backlog.skip(deadline, because("too_late"))
+    if job.policy.misfire == "all":
         backlog.run_each(limits)
     else:
         backlog.run_one(limits)
     job = backlog.advance_job()
-    if job.next_run_at_utc is None or has_run_enough(job):
+    if job.progress.next_run_at_utc is None or has_run_enough(job):
         del agenda.jobs[job.id]
-    elif job.ends_at and job.next_run_at_utc > job.ends_at:
+    elif job.ends_at and job.progress.next_run_at_utc > job.ends_at:
         expire(agenda, job, now)
 
 
-def forgo_overdue(agenda: Agenda, job: Job, reason: str, now: datetime) -> Job:
+def skip_overdue(agenda: Agenda, job: Job, reason: Reason, now: datetime) -> Job:
     """Record the slots that are being passed over, so that none goes unaccounted for."""
-    if job.kind in TRIGGERS or fault_of(job) or (slot := next_slot(job)) is None:
+    if job.schedule.IS_TRIGGER or fault_of(job) or (slot := next_slot(job)) is None:
         return job
     backlog = Backlog(agenda, job, slot, now)
     backlog.skip(backlog.until, reason)
@@ -119,9 +118,9 @@ def forgo_overdue(agenda: Agenda, job: Job, reason: str, now: datetime) -> Job:
 
 def expire(agenda: Agenda, job: Job, now: datetime) -> None:
     end = job.ends_at or now
-    limit = "expires_at" if end == job.expires_at_utc else "the server's --max-age"
-    job = forgo_overdue(agenda, job, "the job expired while it was paused or stalled", now)
+    limit = "expires_at" if end == job.policy.expires_at_utc else "the server's --max-age"
+    job = skip_overdue(agenda, job, because("expired_before_firing"), now)
     notice = new_event(agenda, job, floor_second(min(end, now)), now)
-    reason = f"The job has ended: it has no run before {limit}, {format_utc(end)}."
+    reason = because("job_expired", limit, format_utc(end))
     end_event(agenda, notice, "expired", now, reason=reason)
     del agenda.jobs[job.id]

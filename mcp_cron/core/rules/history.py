@@ -5,8 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.kinds import KINDS
 from mcp_cron.core.limits import FAILURES_KEPT, FAILURES_THAT_PAUSE, RUNS_IN_ALL, RUNS_PER_JOB
-from mcp_cron.core.records import FAILURES, TRIGGERS, Ending, Event, Job, Run
+from mcp_cron.core.reasons import Reason, because
+from mcp_cron.core.records import FAILURES, Ending, Event, Job, Run
 from mcp_cron.text import shorten
 from mcp_cron.timing.times import floor_second
 
@@ -21,7 +23,7 @@ def end_event(
     status: Ending,
     now: datetime,
     *,
-    reason: str | None = None,
+    reason: Reason | None = None,
     result: str | None = None,
 ) -> Run:
     """Close an event, whether or not it ever reached the outbox."""
@@ -49,9 +51,9 @@ def end_event(
         ended_tick=agenda.tick(now),
         event=event if status in FAILURES or status == "delivered" else None,
     )
-    if status == "skipped" and event.kind not in TRIGGERS:
+    if status == "skipped" and not KINDS[event.kind].IS_TRIGGER:
         run = _joined_to_earlier_skips(agenda, run)
-    _tell_job(agenda, run, replaces=None)
+    _update_job(agenda, run, replaces=None)
     return agenda.runs.put(run)
 
 
@@ -65,7 +67,7 @@ def amend_run(agenda: Agenda, run: Run, status: Ending, result: str | None, now:
         ended_at_utc=floor_second(now),
         ended_tick=agenda.tick(now),
     )
-    _tell_job(agenda, amended, replaces=run.status)
+    _update_job(agenda, amended, replaces=run.status)
     return agenda.runs.put(amended)
 
 
@@ -84,36 +86,38 @@ def _joined_to_earlier_skips(agenda: Agenda, skip: Run) -> Run:
     )
 
 
-def _tell_job(agenda: Agenda, run: Run, replaces: Ending | None) -> None:
+def _update_job(agenda: Agenda, run: Run, replaces: Ending | None) -> None:
     if run.status == "done" and run.result:
-        _hand_on(agenda, run.job_id, run.result)
+        _remember_result(agenda, run.job_id, run.result)
     if (job := agenda.jobs.get(run.job_id)) is None:
         return
     failures = _failures_after(job, run.status, replaces)
-    agenda.edit_job(job.id, last_status=run.status, failures=failures)
-    if failures >= FAILURES_THAT_PAUSE and job.state == "active":
-        cause = shorten(run.result or run.reason or "no reason was given")
-        pause(agenda, job, f"{failures} runs in a row failed. The last was {run.status}: {cause}")
+    agenda.edit_progress(job.id, last_status=run.status, failures=failures)
+    if failures >= FAILURES_THAT_PAUSE and not job.paused:
+        cause = shorten(str(run.result or run.reason or "no reason was given"))
+        pause(agenda, job, because("too_many_failures", failures, run.status, cause))
 
 
 def _failures_after(job: Job, status: Ending, replaces: Ending | None) -> int:
     # `delivered` may yet turn into a failure, so it breaks the row only when the next run ends.
-    row_broken = job.last_status == "delivered" and replaces != "delivered"
+    row_broken = job.progress.last_status == "delivered" and replaces != "delivered"
     if status == "done":
         return 0
-    return (0 if row_broken else job.failures) + (status in FAILURES and replaces != "dead")
+    return (0 if row_broken else job.progress.failures) + (
+        status in FAILURES and replaces != "dead"
+    )
 
 
-def _hand_on(agenda: Agenda, job_id: str, result: str) -> None:
-    if (job := agenda.jobs.get(job_id)) and job.remember:
-        agenda.edit_job(job_id, last_result=result)
+def _remember_result(agenda: Agenda, job_id: str, result: str) -> None:
+    if (job := agenda.jobs.get(job_id)) and job.turn.remember:
+        agenda.edit_progress(job_id, last_result=result)
     for event in agenda.events.of(job_id):
-        if event.remember and not event.leased:
+        if event.turn.remember and not event.leased:
             agenda.events.put(replace(event, previous_result=result))
 
 
-def pause(agenda: Agenda, job: Job, reason: str | None) -> None:
-    agenda.edit_job(job.id, state="paused", state_reason=reason, stalled=False)
+def pause(agenda: Agenda, job: Job, reason: Reason | None) -> None:
+    agenda.edit_progress(job.id, state="paused", state_reason=reason, stalled=False)
 
 
 def last_result(agenda: Agenda, job_id: str) -> str | None:
@@ -133,7 +137,7 @@ def trim(agenda: Agenda) -> None:
     kept: Counter[str] = Counter()
     room = RUNS_IN_ALL
     for run in sorted(newest_first, key=lambda run: run.event_id not in protected):
-        # A place is held for a job's newest run, or a long row of failures would hide the mend.
+        # Keep each job's newest run, so that a recovery is visible.
         is_newest = newest[run.job_id] is run
         if not room or (kept[run.job_id] >= RUNS_PER_JOB - 1 and not is_newest):
             agenda.runs.drop(run)

@@ -5,14 +5,17 @@ from datetime import datetime, timedelta
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
-from mcp_cron.core.limits import LAPSES_THAT_KILL, RESULT_BYTES, RETRY_DELAYS, Caller, Limits
+from mcp_cron.core.limits import MOST_EXPIRED_LEASES, RESULT_BYTES, RETRY_DELAYS, Caller, Limits
 from mcp_cron.core.lookup import find_entry
+from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.history import amend_run, end_event
 from mcp_cron.core.rules.outbox import claim_order, inbox, settle
 from mcp_cron.errors import Call, CronError
 from mcp_cron.text import cut, shorten
 from mcp_cron.timing.times import ceil_second, floor_second
+
+LEASE_EXPIRED = because("lease_expired")
 
 
 def claim(agenda: Agenda, caller: Caller, request: ClaimEvents, now: datetime) -> list[Event]:
@@ -24,12 +27,11 @@ def claim(agenda: Agenda, caller: Caller, request: ClaimEvents, now: datetime) -
         agenda.events.put(
             replace(
                 event,
-                in_inbox=False,
+                state="leased",
                 attempt=event.attempt + 1,
                 claimed_at_utc=floor_second(now),
                 lease_seconds=request.lease_seconds,
                 lease_until_utc=_lease_end(now, request.lease_seconds),
-                handed_back=False,
                 reason=None,
                 skip_at_utc=None,
                 merged_slots=(),
@@ -43,18 +45,20 @@ def _lease_end(now: datetime, seconds: int) -> datetime:
     return ceil_second(now + timedelta(seconds=seconds))
 
 
-def lapse(agenda: Agenda, event: Event, now: datetime) -> None:
-    """The lease has run out."""
+def expire_lease(agenda: Agenda, event: Event, now: datetime) -> None:
+    expired = event.expired_leases + 1
     if event.cancelled:
-        end_event(agenda, event, "cancelled", now, reason=event.cancelled)
-    elif event.lapses + 1 >= LAPSES_THAT_KILL:
-        reason = f"Its lease ran out {LAPSES_THAT_KILL} times with no report."
-        end_event(agenda, event, "dead", now, reason=reason)
+        end_event(agenda, event, "cancelled", now, reason=event.reason)
+    elif expired >= MOST_EXPIRED_LEASES:
+        end_event(agenda, event, "dead", now, reason=because("too_many_expired_leases", expired))
     else:
-        reason = "Its lease ran out with no report."
-        agenda.events.put(
-            replace(event, lease_until_utc=None, lapses=event.lapses + 1, reason=reason)
-        )
+        event = replace(event, state="pending", lease_until_utc=None, expired_leases=expired)
+        agenda.events.put(replace(event, reason=LEASE_EXPIRED))
+
+
+def _was_handed_back(event: Event) -> bool:
+    """Whether its last attempt said `retry` or `release`. One whose lease ran out may go on."""
+    return not event.leased and event.reason != LEASE_EXPIRED
 
 
 def acknowledge(
@@ -90,7 +94,9 @@ def _check_holder(entry: Event | Run, report: AckEvent) -> None:
             f"`{report.outcome}` needs `attempt`, as your claim returned it.",
             mend={"attempt": attempt},
         )
-    handed_back = isinstance(entry, Event) and entry.handed_back and report.outcome == "working"
+    handed_back = (
+        report.outcome == "working" and isinstance(entry, Event) and _was_handed_back(entry)
+    )
     if report.attempt != attempt or handed_back:
         raise CronError(
             "conflict",
@@ -118,28 +124,31 @@ def _report_on_event(
         case "working":
             return agenda.events.put(_renewed(event, result, now))
         case _ if event.cancelled:
-            return end_event(agenda, event, "cancelled", now, reason=event.cancelled, result=result)
-        case _ if event.handed_back:
+            return end_event(agenda, event, "cancelled", now, reason=event.reason, result=result)
+        case _ if _was_handed_back(event):
             return event
         case "retry" if event.retries >= len(RETRY_DELAYS):
-            reason = f"It was to be retried {event.retries + 1} times."
+            reason = because("too_many_retries", event.retries + 1)
             return end_event(agenda, event, "dead", now, reason=reason, result=result)
         case "retry":
             event = replace(
                 event,
+                state="backoff",
                 retry_at_utc=ceil_second(now + RETRY_DELAYS[event.retries]),
                 retries=event.retries + 1,
-                reason=shorten(f"To be retried: {result or 'no reason was given'}"),
+                reason=because("retry", shorten(result or "no reason was given")),
             )
-    return agenda.events.put(replace(event, lease_until_utc=None, handed_back=True))
+        case "release":
+            event = replace(event, state="pending" if event.leased else event.state, reason=None)
+    return agenda.events.put(replace(event, lease_until_utc=None))
 
 
 def _renewed(event: Event, checkpoint: str | None, now: datetime) -> Event:
+    if not event.leased:
+        # A lease that is taken up again did not run out, whether or not a sweep saw it end.
+        event = replace(event, state="leased", reason=None, expired_leases=event.expired_leases - 1)
     return replace(
         event,
         lease_until_utc=_lease_end(now, event.lease_seconds),
         checkpoint=checkpoint or event.checkpoint,
-        reason=None,
-        # A lease that is taken up again did not run out, whether or not a sweep saw it end.
-        lapses=event.lapses - (not event.leased),
     )

@@ -6,37 +6,27 @@ from typing import Any
 from uuid import uuid4
 
 from mcp_cron.core.agenda import EPOCH, Agenda
+from mcp_cron.core.kinds import KINDS, Kind
 from mcp_cron.core.limits import EVENTS_PER_JOB, Caller, Limits
-from mcp_cron.core.records import TRIGGERS, Event, Job, Kind
+from mcp_cron.core.reasons import Reason
+from mcp_cron.core.records import Event, Job
 from mcp_cron.core.rules.history import end_event, place_in_history, trim
 from mcp_cron.core.schedules import SECOND, jitter_of, slot_id
 from mcp_cron.errors import Call, CronError
 from mcp_cron.timing.durations import parse_duration
 
-OUTBOX_FULL = (
-    "The outbox, or this job's share of it, is full. The job goes on when open events are "
-    "acknowledged or cancelled."
-)
-
 
 def event_id_for(job_id: str, kind: Kind, slot: datetime) -> str:
-    return str(uuid4()) if kind in TRIGGERS else slot_id(job_id, slot)
+    return str(uuid4()) if KINDS[kind].IS_TRIGGER else slot_id(job_id, slot)
 
 
 def taken_from(job: Job) -> dict[str, Any]:
     """What an unclaimed event has of its job, and follows when the job is edited."""
-    return {
-        "name": job.name,
-        "prompt": job.prompt,
-        "priority": job.priority,
-        "deliver": job.deliver,
-        "remember": job.remember,
-        "previous_result": job.last_result,
-    }
+    return {"name": job.name, "turn": job.turn, "previous_result": job.progress.last_result}
 
 
 def skip_time(job: Job, due: datetime) -> datetime | None:
-    return due + parse_duration(job.max_delay) if job.max_delay else None
+    return due + parse_duration(job.policy.max_delay) if job.policy.max_delay else None
 
 
 def new_event(agenda: Agenda, job: Job, slot: datetime, now: datetime, **details: Any) -> Event:
@@ -46,8 +36,7 @@ def new_event(agenda: Agenda, job: Job, slot: datetime, now: datetime, **details
         job_id=job.id,
         identity=job.identity,
         kind=job.kind,
-        workspace=job.workspace,
-        timezone=job.timezone,
+        timezone=job.schedule.timezone,
         durable=job.durable,
         slot_at_utc=slot,
         created_tick=agenda.tick(now),
@@ -85,7 +74,7 @@ def no_room(limits: Limits) -> CronError:
     )
 
 
-def cancel_events(agenda: Agenda, job_id: str, reason: str, now: datetime) -> int:
+def cancel_events(agenda: Agenda, job_id: str, reason: Reason, now: datetime) -> int:
     """Drop the job's unclaimed events and count them. A running one is told when it reports."""
     dropped = 0
     for event in agenda.events.of(job_id):
@@ -93,7 +82,7 @@ def cancel_events(agenda: Agenda, job_id: str, reason: str, now: datetime) -> in
             end_event(agenda, event, "cancelled", now, reason=reason)
             dropped += 1
         elif not event.cancelled:
-            agenda.events.put(replace(event, cancelled=reason))
+            agenda.events.put(replace(event, state="cancelling", reason=reason))
     return dropped
 
 
@@ -102,11 +91,11 @@ def inbox(agenda: Agenda, caller: Caller) -> list[Event]:
 
 
 def claim_order(event: Event) -> tuple[int, datetime, int, str]:
-    return ("high", "normal", "low").index(event.priority), *place_in_history(event)
+    return ("high", "normal", "low").index(event.turn.priority), *place_in_history(event)
 
 
 def settle(agenda: Agenda, now: datetime, limits: Limits) -> None:
-    """Draw the consequences of a change. Every rule that makes one ends here."""
+    """Update what depends on a change, such as the inbox. Every rule that makes one ends here."""
     _let_the_next_go(agenda)
     _sort_into_inbox(agenda, now)
     _restart_stalled(agenda, limits)
@@ -115,33 +104,37 @@ def settle(agenda: Agenda, now: datetime, limits: Limits) -> None:
 
 
 def _let_the_next_go(agenda: Agenda) -> None:
-    for job_id in {event.job_id for event in agenda.events if event.behind}:
+    for job_id in {event.job_id for event in agenda.events if event.state == "behind"}:
         line = [event for event in agenda.events.of(job_id) if not event.cancelled]
-        if line and all(event.behind for event in line):
-            agenda.events.put(replace(min(line, key=place_in_history), behind=False))
+        if all(event.state == "behind" for event in line):
+            agenda.events.put(replace(min(line, key=place_in_history), state="pending"))
 
 
 def _sort_into_inbox(agenda: Agenda, now: datetime) -> None:
-    paused = {job.id for job in agenda.jobs.values() if job.state == "paused"}
+    def is_held(event: Event) -> bool:
+        job = agenda.jobs.get(event.job_id)
+        return job is not None and job.paused and not event.manual
 
-    def claimable(event: Event) -> bool:
-        held = event.job_id in paused and not event.manual
-        return not (held or event.behind or event.lease_until_utc or event.retry_at_utc)
-
-    moving = [event for event in agenda.events if event.in_inbox != claimable(event)]
+    moving = [
+        event
+        for event in agenda.events
+        if event.state == ("ready" if is_held(event) else "pending")
+    ]
     for event in sorted(moving, key=place_in_history):
-        if event.in_inbox:
-            agenda.events.put(replace(event, in_inbox=False))
+        if event.state == "ready":
+            agenda.events.put(replace(event, state="pending"))
         else:
-            agenda.events.put(replace(event, in_inbox=True, entered_tick=agenda.tick(now)))
+            agenda.events.put(replace(event, state="ready", entered_tick=agenda.tick(now)))
 
 
 def _restart_stalled(agenda: Agenda, limits: Limits) -> None:
     if (room := limits.max_events - len(agenda.events)) <= 0:
         return
     stalled = [
-        job for job in agenda.jobs.values() if job.stalled and has_room(agenda, job.id, limits)
+        job
+        for job in agenda.jobs.values()
+        if job.progress.stalled and has_room(agenda, job.id, limits)
     ]
     # Only as many as fit, or each free place would have every job try for it.
-    for job in sorted(stalled, key=lambda job: job.next_run_at_utc or EPOCH)[:room]:
-        agenda.edit_job(job.id, stalled=False)
+    for job in sorted(stalled, key=lambda job: job.progress.next_run_at_utc or EPOCH)[:room]:
+        agenda.edit_progress(job.id, stalled=False)

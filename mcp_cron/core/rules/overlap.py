@@ -6,13 +6,11 @@ from typing import Literal, NamedTuple
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.limits import EVENTS_PER_JOB, PAYLOAD_BYTES, Limits
+from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Event, Job
 from mcp_cron.core.rules.history import end_event
 from mcp_cron.core.rules.outbox import cancel_events, has_room
 from mcp_cron.text import CUT_MARK, cut
-
-OVERLAP_SKIP = "overlap=skip: the job's previous event was still open"
-OVERLAP_REPLACE = "overlap=replace: a later slot took its place"
 
 
 class Placed(NamedTuple):
@@ -28,10 +26,10 @@ def place(agenda: Agenda, job: Job, event: Event, now: datetime, limits: Limits)
     earlier = [other for other in agenda.events.of(job.id) if not other.cancelled]
 
     if rule == "skip" and earlier:
-        end_event(agenda, event, "skipped", now, reason=OVERLAP_SKIP)
+        end_event(agenda, event, "skipped", now, reason=because("overlap_skip"))
         return Placed("skipped", event.event_id)
 
-    if rule == "merge" and job.misfire != "all":
+    if rule == "merge" and job.policy.misfire != "all":
         untouched = [other for other in earlier if not other.attempt and not other.replay_of]
         if untouched:
             waiting = max(untouched, key=lambda other: other.created_tick)
@@ -41,21 +39,23 @@ def place(agenda: Agenda, job: Job, event: Event, now: datetime, limits: Limits)
     if not (makes_room or has_room(agenda, job.id, limits)):
         return Placed("full", event.event_id)
     if rule == "replace":
-        cancel_events(agenda, job.id, OVERLAP_REPLACE, now)
-    agenda.events.put(replace(event, behind=True) if rule == "merge" and earlier else event)
+        cancel_events(agenda, job.id, because("overlap_replace"), now)
+    agenda.events.put(replace(event, state="behind") if rule == "merge" and earlier else event)
     return Placed("made", event.event_id)
 
 
 def _merge(agenda: Agenda, job: Job, waiting: Event, new: Event) -> Event:
     missed = waiting.missed + 1 + new.missed
     payload = pool_paths(waiting.payload, new.payload)
-    if job.misfire == "latest" and not waiting.manual:
+    if job.policy.misfire == "latest" and not waiting.manual:
         agenda.events.drop(waiting)
-        merged = replace(new, missed=missed, payload=payload, behind=waiting.behind)
+        merged = replace(new, missed=missed, payload=payload)
+        if waiting.state == "behind":
+            merged = replace(merged, state="behind")
     else:
         slots = (*waiting.merged_slots, new.slot_at_utc, *new.merged_slots)
-        heirs = slots[-EVENTS_PER_JOB:] if waiting.skip_at_utc else ()
-        merged = replace(waiting, missed=missed, payload=payload, merged_slots=heirs)
+        kept = slots[-EVENTS_PER_JOB:] if waiting.skip_at_utc else ()
+        merged = replace(waiting, missed=missed, payload=payload, merged_slots=kept)
     return agenda.events.put(merged)
 
 

@@ -1,24 +1,26 @@
 """Changing, pausing and resuming a job."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
-from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import Options, UpdateCron
+from mcp_cron.core.kinds import KINDS
+from mcp_cron.core.kinds.base import Schedule
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.lookup import find_job
-from mcp_cron.core.records import Job
+from mcp_cron.core.reasons import because
+from mcp_cron.core.records import Job, Policy
 from mcp_cron.core.rules.create import check_name_free
-from mcp_cron.core.rules.firing import forgo_overdue
+from mcp_cron.core.rules.firing import skip_overdue
 from mcp_cron.core.rules.history import last_result, pause
 from mcp_cron.core.rules.job_builder import (
     check_not_nested,
     check_settings,
     check_will_fire,
+    default_of,
     may_recur,
-    new_secret,
     touch,
     watching_from,
     with_arguments,
@@ -28,19 +30,8 @@ from mcp_cron.core.rules.outbox import settle, skip_time, taken_from
 from mcp_cron.core.schedules import fault_of, jitter_of, next_slot
 from mcp_cron.errors import CronError
 from mcp_cron.text import quoted
-from mcp_cron.timing.durations import is_duration, parse_duration
 
-SCHEDULE_ARGUMENTS = {
-    "cron": {"cron", "timezone", "recurring", "repeated_time"},
-    "timer": {"at", "after", "every", "timezone"},
-    "file": {"path"},
-    "webhook": {"rotate_secret"},
-}
-DEFAULTS = {field.name: field.default for field in fields(Job)}
-STORED_AS = {"expires_at": ("expires_at_utc", "expires_after")}
-
-_calendar = attrgetter("cron", "timezone", "recurring", "repeated_time")
-_timing = attrgetter("at_utc", "every", "path")
+SCHEDULE_ARGUMENTS = {name for kind in KINDS.values() for name in kind.ARGUMENTS}
 
 
 def update(
@@ -49,47 +40,46 @@ def update(
     job = find_job(agenda, request.job_id)
     given = request.model_dump(exclude_none=True, exclude={"job_id"})
     _check_applies(job, given)
-    resuming = given.pop("paused", None) is False and job.state == "paused"
-    if given.pop("rotate_secret", False):
-        given["secret"] = new_secret()
-    cleared = _cleared(given.pop("clear", ""), given)
-    edited = with_arguments(replace(job, **cleared), given, now)
-    rescheduled = _schedule_differs(job, edited)
-    if edited.recurring and (resuming or rescheduled or _lasts_longer(job, edited)):
+    resuming = given.pop("paused", None) is False and job.paused
+    cleared = _cleared(job, given.pop("clear", ""), given)
+    edited = with_arguments(job, cleared | given, now)
+    rescheduled = not cast(Schedule, edited.schedule).has_timing_of(job.schedule)
+    if edited.recurring and (resuming or rescheduled or _lasts_longer(job.policy, edited.policy)):
         check_not_nested(caller, limits)
 
-    if rescheduled or (resuming and job.recurring):
-        why = "the job was paused" if job.state == "paused" else "its schedule was changed"
-        edited = _with_progress(edited, _passed_over(agenda, job, why, now))
+    # A one-shot that is given a new time has one slot, which moves.
+    if job.recurring and (rescheduled or resuming):
+        why = because("paused" if job.paused else "rescheduled")
+        edited = replace(edited, progress=skip_overdue(agenda, job, why, now).progress)
     edited = _with_next_run(job, edited, rescheduled, now, limits)
     # Or a job could outlive --max-age for ever, by rewording itself on each run.
-    if may_recur(caller, limits) or not (edited.recurring and job.max_age_at_utc):
+    if may_recur(caller, limits) or not (edited.recurring and job.progress.max_age_at_utc):
         edited = touch(edited, now, limits)
     if resuming:
-        edited = watching_from(edited, now)
-        edited = replace(edited, state="active", state_reason=None, failures=0, echoes=0)
-    if edited.remember != job.remember:
-        edited = replace(
-            edited, last_result=(edited.remember and last_result(agenda, job.id)) or None
+        edited = watching_from(edited, now).with_progress(
+            state="active", state_reason=None, failures=0, self_triggers=0
         )
+    if edited.turn.remember != job.turn.remember:
+        remembered = last_result(agenda, job.id) if edited.turn.remember else None
+        edited = edited.with_progress(last_result=remembered)
     if rescheduled or given.keys() & {"expires_at", "max_runs", "jitter"}:
         check_will_fire(edited, now)
     check_name_free(agenda, edited)
 
-    agenda.jobs[job.id] = edited
-    if request.paused and job.state == "active":
+    agenda.put_job(edited)
+    if request.paused and not job.paused:
         pause(agenda, edited, None)
-    _reach_events(agenda, edited)
+    _update_events(agenda, edited)
     settle(agenda, now, limits)
     return agenda.jobs[job.id]
 
 
 def _check_applies(job: Job, given: dict[str, Any]) -> None:
     if not given:
-        as_it_is = {"paused": job.state == "paused"}
+        as_it_is = {"paused": job.paused}
         raise CronError("invalid_argument", "Say what to change.", mend=as_it_is)
-    own = SCHEDULE_ARGUMENTS[job.kind]
-    others = set().union(*SCHEDULE_ARGUMENTS.values()) - own
+    own = job.schedule.ARGUMENTS
+    others = SCHEDULE_ARGUMENTS - own
     # Models fill in every flag, and neither of these asks for a change.
     harmless = {"rotate_secret": False, "recurring": job.recurring}
     for name in sorted(given.keys() & others):
@@ -103,7 +93,7 @@ def _check_applies(job: Job, given: dict[str, Any]) -> None:
         del given[name]
 
 
-def _cleared(names: str, given: dict[str, Any]) -> dict[str, Any]:
+def _cleared(job: Job, names: str, given: dict[str, Any]) -> dict[str, Any]:
     clearable = [*Options.model_fields, "repeated_time"]
     defaults: dict[str, Any] = {}
     listed = names.lower().replace(",", " ").split()
@@ -115,44 +105,17 @@ def _cleared(names: str, given: dict[str, Any]) -> dict[str, Any]:
         if name in given:
             message = f"`{name}` is both set and cleared. Choose one."
             raise CronError("invalid_argument", message, mend=rest)
-        defaults |= {field: DEFAULTS[field] for field in STORED_AS.get(name, (name,))}
+        if name in Options.model_fields or name in job.schedule.ARGUMENTS:
+            defaults[name] = default_of(name)
     return defaults
 
 
-def _schedule_differs(job: Job, edited: Job) -> bool:
-    if job.every and edited.every and _same_length(job.every, edited.every):
-        edited = replace(edited, every=job.every)  # 60m for 1h must not restart the count
-    schedule = _calendar if job.kind == "cron" else _timing
-    return bool(schedule(job) != schedule(edited))
-
-
-def _same_length(stored: str, given: str) -> bool:
-    return stored == given or (
-        is_duration(stored) and parse_duration(stored) == parse_duration(given)
-    )
-
-
-def _lasts_longer(job: Job, edited: Job) -> bool:
-    def raised(old: Any, new: Any) -> bool:
-        return old is not None and (new is None or new > old)
-
-    return raised(job.max_runs, edited.max_runs) or raised(
-        job.expires_at_utc, edited.expires_at_utc
-    )
-
-
-def _passed_over(agenda: Agenda, job: Job, why: str, now: datetime) -> Job:
-    # A one-shot that is given a new time has one slot, which moves.
-    return forgo_overdue(agenda, job, why, now) if job.recurring else job
-
-
-def _with_progress(edited: Job, job: Job) -> Job:
-    return replace(
-        edited,
-        next_run_at_utc=job.next_run_at_utc,
-        last_slot_at_utc=job.last_slot_at_utc,
-        last_status=job.last_status,
-    )
+def _lasts_longer(before: Policy, after: Policy) -> bool:
+    limits: list[tuple[Any, Any]] = [
+        (before.max_runs, after.max_runs),
+        (before.expires_at_utc, after.expires_at_utc),
+    ]
+    return any(old is not None and (new is None or new > old) for old, new in limits)
 
 
 def _with_next_run(job: Job, edited: Job, rescheduled: bool, now: datetime, limits: Limits) -> Job:
@@ -160,14 +123,12 @@ def _with_next_run(job: Job, edited: Job, rescheduled: bool, now: datetime, limi
         return edited  # a broken job can still be paused, renamed or reworded
     check_settings(edited)
     if rescheduled:
-        if edited.at_utc and edited.at_utc == job.at_utc and edited.at_utc <= now:
-            edited = replace(edited, at_utc=None, after=None)  # a new `every` counts from now
         return with_first_run(edited, now, limits)
-    slot = next_slot(replace(edited, jitter=job.jitter))
-    return replace(edited, next_run_at_utc=slot and slot + jitter_of(edited), stalled=False)
+    slot = next_slot(replace(edited, policy=job.policy))
+    return edited.with_progress(next_run_at_utc=slot and slot + jitter_of(edited), stalled=False)
 
 
-def _reach_events(agenda: Agenda, job: Job) -> None:
+def _update_events(agenda: Agenda, job: Job) -> None:
     for event in agenda.events.of(job.id):
         if event.leased:
             continue
@@ -175,6 +136,9 @@ def _reach_events(agenda: Agenda, job: Job) -> None:
         if not (event.attempt or event.manual or fault_of(job)):
             due = event.slot_at_utc + timedelta(seconds=event.jitter_seconds)
             event = replace(event, skip_at_utc=skip_time(job, due))
-        if event.deliver != agenda.events.by_id[event.event_id].deliver:
-            event = replace(event, in_inbox=False)  # it enters other consumers' inboxes anew
+        if (
+            event.in_inbox
+            and event.turn.deliver != agenda.events.by_id[event.event_id].turn.deliver
+        ):
+            event = replace(event, state="pending")  # it enters other consumers' inboxes anew
         agenda.events.put(event)

@@ -69,7 +69,7 @@ def _failure(run: Run) -> Concern:
     return Concern(
         job_id=run.job_id,
         kind=run.status,
-        text=shorten(run.result or run.reason or "No reason was given."),
+        text=shorten(str(run.result or run.reason or "No reason was given.")),
         event_id=run.event_id,
         at_utc=format_utc(run.ended_at_utc),
         replayable=bool(replayable(run)),
@@ -83,7 +83,7 @@ def unattended(agenda: Agenda, consumers: Sequence[Consumer]) -> list[Unattended
         if event.in_inbox:
             if not event.durable:
                 groups.setdefault("client", []).append(event)
-            elif event.deliver == "foreground":
+            elif event.turn.deliver == "foreground":
                 groups.setdefault("conversation", []).append(event)
             else:
                 groups.setdefault("runner", []).append(event)

@@ -9,7 +9,8 @@ from typing import Any, get_args
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from mcp_cron.core.agenda import Agenda, Answer, Rule
-from mcp_cron.core.records import TRIGGERS, Ending, Event, Job, Kind, Run
+from mcp_cron.core.kinds import KINDS, Kind
+from mcp_cron.core.records import Ending, Event, Job, Run
 from mcp_cron.stores.base import Store
 
 LATENESS_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600, 86_400)
@@ -42,7 +43,7 @@ class Meters:
             late = max(0, (now - due).total_seconds())
             if was is None:
                 yield self._events[event.kind].inc
-                if not (event.manual or event.kind in TRIGGERS):
+                if not (event.manual or KINDS[event.kind].IS_TRIGGER):
                     yield partial(self._firing.observe, late)
             if event.attempt and not (was and was.attempt):
                 yield partial(self._claiming.observe, late)

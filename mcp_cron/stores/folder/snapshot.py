@@ -2,21 +2,25 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal
 from uuid import uuid4
 
 from pydantic import ValidationError, with_config
+from pydantic_core import from_json, to_json
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.records import STORED, Event, Job, Run
+from mcp_cron.core.fields import STORED
+from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.errors import CronError
 from mcp_cron.stores.codec import Record, adapter, encode_record, first_problem
 from mcp_cron.stores.errors import too_new
+from mcp_cron.stores.format1 import upgrade_state
 from mcp_cron.stores.snapshot_store import Page, Snapshot
 from mcp_cron.text import quoted
 
-VERSION: Final = 1
+VERSION: Final = 2
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 HEAD_BYTES = 64  # enough to hold the revision
 LAYOUT = (
@@ -32,7 +36,7 @@ Lines = dict[int, tuple[Record, bytes]]
 @with_config(STORED)
 @dataclass(frozen=True, kw_only=True)
 class StateFile:
-    version: Literal[1]
+    version: Literal[2]
     revision: str | None = None  # new at every write
     jobs: list[Job]
     outbox: list[Event]
@@ -107,8 +111,12 @@ def _blanks_of_layout(content: bytes) -> list[bytes]:
 
 
 def _as_a_whole(content: bytes, file: object) -> StateFile:
+    text = content.removeprefix(BYTE_ORDER_MARK)
+    with suppress(ValueError):  # validation says what is wrong
+        if isinstance(document := from_json(text), dict) and document.get("version") == 1:
+            text = to_json(upgrade_state(document))
     try:
-        state: StateFile = adapter(StateFile).validate_json(content.removeprefix(BYTE_ORDER_MARK))
+        state: StateFile = adapter(StateFile).validate_json(text)
     except ValidationError as error:
         raise _refusal(error, content, file) from None
     return state

@@ -1,5 +1,6 @@
 """From rows to an agenda, and from a changed agenda to the rows that must be written."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,11 +13,13 @@ from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.errors import CronError
 from mcp_cron.stores.codec import adapter, first_problem
+from mcp_cron.stores.format1 import upgrade_event, upgrade_job, upgrade_run
 from mcp_cron.stores.postgres.cache import Versioned
 from mcp_cron.text import quoted
 
 Stored = TypeVar("Stored", Job, Event, Run)
 SHAPES: dict[str, type] = {"job": Job, "event": Event, "run": Run}
+UPGRADES = {"job": upgrade_job, "event": upgrade_event, "run": upgrade_run}
 
 
 def decode_agenda(identity: str, rows: Iterable[Sequence[str]], location: str) -> Agenda:
@@ -24,7 +27,7 @@ def decode_agenda(identity: str, rows: Iterable[Sequence[str]], location: str) -
     records: dict[str, list[Any]] = {kind: [] for kind in SHAPES}
     for kind, key, text in rows:
         try:
-            record = adapter(SHAPES[kind]).validator.validate_json(text)
+            record = _decode(kind, text)
         except ValidationError as error:
             raise _unreadable(location, identity, kind, key, first_problem(error)) from None
         own_key = record.id if kind == "job" else record.event_id
@@ -33,6 +36,17 @@ def decode_agenda(identity: str, rows: Iterable[Sequence[str]], location: str) -
             raise _unreadable(location, identity, kind, key, problem)
         records[kind].append(record)
     return Agenda(*records.values())
+
+
+def _decode(kind: str, text: str) -> Any:
+    """A row of format 1 stays as it is until its record next changes."""
+    validate = adapter(SHAPES[kind]).validator.validate_json
+    try:
+        return validate(text)
+    except ValidationError:
+        if not isinstance(old := json.loads(text), dict) or "turn" in old:
+            raise
+        return validate(json.dumps(UPGRADES[kind](old)))
 
 
 def _unreadable(location: str, identity: str, kind: str, key: str, problem: str) -> CronError:

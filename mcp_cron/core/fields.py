@@ -1,0 +1,22 @@
+"""The types of stored values. Their bounds keep an edited file from breaking any arithmetic."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+
+def _whole_utc_seconds(moment: datetime) -> datetime:
+    if moment.tzinfo is None:
+        raise ValueError("a time needs an offset, as in 2026-06-01T01:00:00Z")
+    if not 1900 <= moment.year <= 9000:
+        raise ValueError("the year must be between 1900 and 9000")
+    moment = moment.astimezone(UTC)
+    return moment.replace(microsecond=0) if moment.microsecond else moment
+
+
+Instant = Annotated[datetime, AfterValidator(_whole_utc_seconds)]
+Count = Annotated[int, Field(ge=0)]
+Seconds = Annotated[int, Field(ge=0, le=2**32)]
+
+STORED = ConfigDict(extra="forbid", strict=True)

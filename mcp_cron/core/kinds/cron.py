@@ -1,0 +1,81 @@
+"""Due whenever a cron expression matches the wall time of a zone."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from mcp_cron.core.kinds.base import Schedule
+from mcp_cron.core.time_arguments import describe_once, in_the_past
+from mcp_cron.errors import CronError
+from mcp_cron.timing.cron.schedule import CronSchedule, RepeatedTime, cron_schedule
+from mcp_cron.timing.slots import NO_SLOTS, Slots
+from mcp_cron.timing.times import floor_second
+from mcp_cron.timing.zones import ZONE_DATA, zone_named
+
+if TYPE_CHECKING:
+    from mcp_cron.core.records import Job
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cron(Schedule):
+    ARGUMENTS = frozenset({"cron", "timezone", "recurring", "repeated_time"})
+    IS_TRIGGER = False
+
+    kind: Literal["cron"]
+    cron: str | None = None
+    recurring: bool = True
+    repeated_time: RepeatedTime = "both"
+
+    @property
+    def _calendar(self) -> CronSchedule:
+        return cron_schedule(self.cron or "", self.timezone or "", self.repeated_time)
+
+    @property
+    def zone_data(self) -> str:
+        return ZONE_DATA
+
+    def with_arguments(self, given: Mapping[str, Any], now: datetime) -> Self:
+        edited = replace(self, **given)
+        return replace(edited, cron=" ".join(given["cron"].split())) if "cron" in given else edited
+
+    def check(self, job: "Job") -> None:
+        self.check_computable()
+
+    def check_computable(self) -> None:
+        _ = self._calendar
+
+    def describe(self, next_slot: datetime | None) -> str:
+        if next_slot and not self.recurring:
+            return describe_once(next_slot, self.timezone)
+        return self._calendar.describe()
+
+    def view(self) -> dict[str, Any]:
+        return {"cron": self.cron, "repeated_time": self.repeated_time}
+
+    def warnings(self, now: datetime) -> list[str]:
+        return self._calendar.warnings(now)
+
+    def first_slot(self, now: datetime, last_slot: datetime | None) -> datetime:
+        if (slot := self._calendar.after(max(floor_second(now), last_slot or now))) is None:
+            raise CronError("invalid_cron", "That expression has no match in the future.")
+        if not self.recurring and slot - now > timedelta(weeks=1):
+            # Most likely meant for a time that has just gone, not for next year's.
+            for just_gone in self._calendar.latest(now - timedelta(days=1), now, 1):
+                local = just_gone.astimezone(zone_named(self.timezone or "UTC"))
+                what = "The time that this expression names"
+                daily = f"{local.minute} {local.hour} * * *"
+                raise in_the_past(what, just_gone, self.timezone, now, cron=daily)
+        return slot
+
+    def slot_after(self, moment: datetime, next_slot: datetime | None) -> datetime | None:
+        return self._calendar.after(moment)
+
+    def slots_after(self, slot: datetime) -> Slots:
+        return self._calendar if self.recurring else NO_SLOTS
+
+    def shortest_gap(self) -> timedelta | None:
+        return self._calendar.shortest_gap() if self.recurring else None
+
+    def as_given(self) -> Hashable:
+        return replace(self, cron=(self.cron or "").lower())

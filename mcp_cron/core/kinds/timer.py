@@ -1,0 +1,127 @@
+"""Due at one time, or at a fixed interval."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from mcp_cron.core.fields import Instant
+from mcp_cron.core.kinds.base import Schedule
+from mcp_cron.core.time_arguments import describe_once, in_the_past, time_argument
+from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.text import quoted
+from mcp_cron.timing.durations import describe_duration, is_duration, parse_duration
+from mcp_cron.timing.slots import NO_SLOTS, Interval, Slots
+from mcp_cron.timing.times import ceil_second, floor_second, format_utc, looks_like_time
+from mcp_cron.timing.zones import zone_named
+
+if TYPE_CHECKING:
+    from mcp_cron.core.records import Job
+
+DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Timer(Schedule):
+    ARGUMENTS = frozenset({"at", "after", "every", "timezone"})
+    IS_TRIGGER = False
+
+    kind: Literal["timer"]
+    at_utc: Instant | None = None
+    after: str | None = None  # as it was given, so that the same request is known again
+    every: str | None = None
+
+    @property
+    def recurring(self) -> bool:
+        return bool(self.every)
+
+    @property
+    def _period(self) -> timedelta:
+        return parse_duration(self.every or "", "every")
+
+    def with_arguments(self, given: Mapping[str, Any], now: datetime) -> Self:
+        fields = dict(given)
+        at, after = fields.pop("at", None), fields.get("after")
+        _check_not_swapped(at, after)
+        if after:
+            fields["at_utc"] = ceil_second(now) + parse_duration(after, "after")
+        if "every" in fields:
+            parse_duration(fields["every"], "every")
+        refuse_if(at and after, "Give `at` or `after`, not both.", after=None)
+        if at:
+            zone = fields.get("timezone", self.timezone)
+            fields |= {"at_utc": time_argument(at, zone, "at", now), "after": None}
+        edited = replace(self, **fields)
+        began = self.at_utc and self.at_utc <= now
+        if began and edited.at_utc == self.at_utc and not edited.has_timing_of(self):
+            return replace(edited, at_utc=None, after=None)  # a new `every` counts from now
+        return edited
+
+    def check(self, job: "Job") -> None:
+        refuse_if(
+            not (self.at_utc or self.every), "A timer needs `at`, `after` or `every`.", after="20m"
+        )
+
+    def check_computable(self) -> None:
+        if self.timezone:
+            zone_named(self.timezone)
+        if self.every:
+            parse_duration(self.every)
+        elif not self.at_utc:
+            message = "The timer has no time. Give it `at`, `after` or `every`."
+            raise CronError("invalid_argument", message)
+
+    def describe(self, next_slot: datetime | None) -> str:
+        if not self.every and (slot := next_slot or self.at_utc):
+            return describe_once(slot, self.timezone)
+        period = describe_duration(self._period)
+        return f"Every {period.removeprefix('1 ') if period.count(' ') == 1 else period}"
+
+    def view(self) -> dict[str, Any]:
+        return {"at_utc": self.at_utc and format_utc(self.at_utc), "every": self.every}
+
+    def warnings(self, now: datetime) -> list[str]:
+        if not self.every or self._period % DAY:
+            return []
+        return [
+            f"`every` counts a day as 24 hours, so {describe_duration(self._period)} is not a time "
+            "of day: it shifts when the clocks change. For a time of day, use schedule_cron."
+        ]
+
+    def first_slot(self, now: datetime, last_slot: datetime | None) -> datetime:
+        slot = self.at_utc or ceil_second(now) + self._period
+        if slot < floor_second(now) or (last_slot and slot <= last_slot):
+            in_step = Interval(slot, self._period if self.every else DAY).after(now)
+            raise in_the_past("`at`", slot, self.timezone, now, at=format_utc(in_step))
+        return slot
+
+    def slot_after(self, moment: datetime, next_slot: datetime | None) -> datetime | None:
+        if not self.every:
+            return self.at_utc
+        return Interval(next_slot or self.at_utc or moment, self._period).after(moment)
+
+    def slots_after(self, slot: datetime) -> Slots:
+        return Interval(slot, self._period) if self.every else NO_SLOTS
+
+    def shortest_gap(self) -> timedelta | None:
+        return self._period if self.every else None
+
+    def as_given(self) -> Hashable:
+        return replace(self, at_utc=None) if self.after else self
+
+    def has_timing_of(self, other: Self) -> bool:
+        # 60m in place of 1h must not restart the count.
+        return (self.at_utc, _length(self.every)) == (other.at_utc, _length(other.every))
+
+
+def _length(every: str | None) -> timedelta | str | None:
+    return parse_duration(every) if every and is_duration(every) else every
+
+
+def _check_not_swapped(at: str | None, after: str | None) -> None:
+    if after and looks_like_time(after):
+        message = f"`after` takes a duration, and {quoted(after)} is a time. Give it as `at`."
+        raise CronError("invalid_argument", message, mend={"after": None, "at": after})
+    if at and not looks_like_time(at) and is_duration(at):
+        message = f"`at` takes a time, and {quoted(at)} is a duration. Give it as `after`."
+        raise CronError("invalid_argument", message, mend={"at": None, "after": at})
