@@ -7,4 +7,5 @@ def main() -> None:
     with quick_imports():
         from mcp_cron.cli.root import cli
 
-    cli(prog_name="mcp-cron")
+    # On Windows, click would expand globs and variables in every argument, even in a prompt.
+    cli(prog_name="mcp-cron", windows_expand_args=False)

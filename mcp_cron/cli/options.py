@@ -1,7 +1,9 @@
 """The options that commands share. Each is also an environment variable."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -33,8 +35,22 @@ def _identity(_ctx: click.Context, _param: click.Parameter, name: str) -> str:
     return name
 
 
+class Folder(click.Path):
+    """An absolute path. A host starts its servers with no shell, so `~` is expanded here."""
+
+    def __init__(self) -> None:
+        super().__init__(file_okay=False, resolve_path=True, path_type=Path)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # Unlike pathlib's, it raises nothing for an unknown user.
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
+
+
 def _workspace(_ctx: click.Context, _param: click.Parameter, folder: Path | None) -> Path | None:
-    if folder and UNPRINTABLE.search(str(folder)):
+    # With no project open, a host gives the root, or leaves its ${workspaceFolder} unexpanded.
+    if not folder or folder == folder.parent or ("${" in str(folder) and not folder.is_dir()):
+        return None
+    if UNPRINTABLE.search(str(folder)):
         raise click.BadParameter("its path holds a control character, or is not UTF-8.")
     return folder
 
@@ -60,7 +76,7 @@ workspace_option = click.option(
     "--workspace",
     callback=_workspace,
     envvar="MCP_CRON_WORKSPACE",
-    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    type=Folder(),
     help="The project folder that jobs belong to.",
 )
 

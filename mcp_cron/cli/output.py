@@ -5,10 +5,11 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
+from unicodedata import category, east_asian_width
 
 import click
-from rich.cells import cell_len, set_cell_size
 
 from mcp_cron.text import one_line, printable
 
@@ -56,6 +57,19 @@ def print_details(details: Mapping[str, object]) -> None:
         click.echo(f"{styled(label.ljust(width), bold=True)}{GAP}{text}")
 
 
+def _width(text: str) -> int:
+    """In a terminal's cells: none for an accent or a joiner, two for a CJK character or emoji."""
+    if text.isascii():
+        return len(text)
+    spacing = (char for char in text if category(char) not in ("Mn", "Me", "Cf"))
+    return sum(2 if east_asian_width(char) in ("W", "F") else 1 for char in spacing)
+
+
+def _cut(text: str, width: int) -> str:
+    ends = accumulate(map(_width, text))
+    return text[: next(index for index, end in enumerate(ends) if end >= width)] + "…"
+
+
 class Column(NamedTuple):
     title: str
     least: int | None = None  # how narrow it may be cut on a terminal; None: never
@@ -74,7 +88,7 @@ class Table:
         self._titles = [column.title for column in columns]
         self._rows = [list(map(one_line, row)) for row in rows]
         self._widths = list(widths) or [
-            max(map(cell_len, cells)) for cells in zip(self._titles, *self._rows, strict=True)
+            max(map(_width, cells)) for cells in zip(self._titles, *self._rows, strict=True)
         ]
         self._fitted = on_terminal()
         if self._fitted:
@@ -107,9 +121,9 @@ class Table:
     def _line(self, row: Sequence[str]) -> str:
         cells = []
         for text, width, column in zip(row, self._widths, self._columns, strict=True):
-            if self._fitted and column.least and cell_len(text) > width:
-                text = set_cell_size(text, width - 1) + "…"
+            if self._fitted and column.least and _width(text) > width:
+                text = _cut(text, width)
             colour = COLOURS.get(text) if column.coloured else None
-            cells.append(styled(text, colour=colour) + " " * (width - cell_len(text)))
+            cells.append(styled(text, colour=colour) + " " * (width - _width(text)))
         shown = (cell for index, cell in enumerate(cells) if index not in self._hidden)
         return GAP.join(shown).rstrip()

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
+from mcp_cron.cli.options import Folder
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import EVENT_ID_VARIABLE
@@ -61,7 +62,7 @@ def limit_options(command: Command) -> Command:
         flag(
             "--watch-root",
             multiple=True,
-            type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+            type=Folder(),
             help="A folder that file triggers may watch, besides the workspace. Repeatable.",
         ),
     ]

@@ -1,6 +1,7 @@
 """From what `--store` says to a store."""
 
 import re
+import sys
 from pathlib import Path
 
 from mcp_cron.errors import CronError, needs_extra
@@ -15,7 +16,23 @@ MEANT_FOR_A_DATABASE = re.compile(r"\w\w://|^\W*postgres(ql)?(:|//)|\bpassword\s
 def default_store() -> str:
     from platformdirs import user_data_dir
 
-    return user_data_dir("mcp-cron", appauthor=False)
+    usual = user_data_dir("mcp-cron", appauthor=False)
+    if sys.platform == "win32":
+        return str(next(iter(windows_stores(Path(usual))), Path.home() / ".mcp-cron"))
+    return usual
+
+
+def windows_stores(in_app_data: Path) -> list[Path]:
+    """The default stores that exist on Windows, the preferred one first.
+
+    What the packaged Claude Desktop and its servers write to AppData is redirected to a private
+    copy, which the runner does not see. So a new store goes in the home folder, and one that was
+    made in that copy is used by its real path.
+    """
+    private = in_app_data.parent.glob("Packages/Claude_*/LocalCache/Local/mcp-cron")
+    folders = [Path.home() / ".mcp-cron", in_app_data, *sorted(private)]
+    used = (folder.resolve() for folder in folders if any(folder.glob("state*.json")))
+    return list(dict.fromkeys(used))
 
 
 def is_database(location: str) -> bool:
