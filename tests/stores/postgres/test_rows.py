@@ -72,7 +72,9 @@ def test_the_views_show_jobs_events_and_runs_but_no_secret(postgres_url, tools):
 
 def test_a_row_edited_by_hand_reaches_a_server_that_had_read_it(postgres_url, tools):
     job = tools.cron("0 12 * * *")
-    edit = '{"prompt": "Reworded", "next_run_at_utc": "2026-06-01T09:00:00Z"}'
+    edit = (
+        '{"turn": {"prompt": "Reworded"}, "progress": {"next_run_at_utc": "2026-06-01T09:00:00Z"}}'
+    )
     sql(postgres_url, "UPDATE mcp_cron.records SET record = record || %s", [edit])
     assert tools.job(job)["prompt"] == "Reworded"
     tools.sweep()
