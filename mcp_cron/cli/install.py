@@ -58,7 +58,7 @@ def install_command(
       mcp-cron install cursor --print
     """
     host = HOSTS[agent]
-    steps = [f"Restart {host.title} to load it."]
+    steps = [host.caution or f"Restart {host.title} to load it."]
     if url is not None:
         if wake:
             raise click.UsageError("--wake reads the store itself, so it cannot go with --url.")
@@ -108,7 +108,8 @@ def uninstall_command(
         if changes
         else f"{NAME} is not installed in {host.title}."
     )
-    _finish(agent, changes, [note], only_print=only_print, as_json=as_json)
+    notes = [host.caution, note] if changes and host.caution else [note]
+    _finish(agent, changes, notes, only_print=only_print, as_json=as_json)
 
 
 def store_flags(address: StoreAddress, identity: str) -> list[str]:

@@ -10,10 +10,18 @@ from pathlib import Path
 from mcp_cron.hosts.agents import Agent
 from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader
 from mcp_cron.hosts.files import folder_in, read_file
-from mcp_cron.hosts.host import WEEK_SECONDS, Hooks, Host, http_entry, stdio_entry
+from mcp_cron.hosts.host import (
+    WEEK_SECONDS,
+    Hooks,
+    Host,
+    Settings,
+    http_entry,
+    shell_hook,
+    stdio_entry,
+)
 from mcp_cron.hosts.launch import TOKEN_VARIABLE
 from mcp_cron.hosts.wake.hook import Hook, json_object
-from mcp_cron.hosts.wake.waiting import Conversation, Waiter
+from mcp_cron.hosts.wake.waiting import Conversation, Waiter, watch_process
 from mcp_cron.service.replies import EventView
 
 
@@ -73,6 +81,9 @@ def answer(hook: Hook) -> int:
     entrypoint = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
     if entrypoint.startswith("sdk-"):
         return 0  # a headless run would wait for its hooks
+    # Cursor and VS Code run the hooks in its settings too, and wait for them. They add a field.
+    if "cursor_version" in hook.said or ("timestamp" in hook.said and not entrypoint):
+        return 0
     # The input's `cwd` follows the model's `cd`.
     hook = replace(hook, workspace=hook.workspace or folder_in("CLAUDE_PROJECT_DIR"))
     if entrypoint or hook.said:
@@ -97,7 +108,7 @@ def _wait_and_wake(hook: Hook) -> bool:
 
     woken = hook.note("woken", name)
     rest = REST_SECONDS if woken.read() else 0
-    waiter = Waiter(hook, Conversation(name, _is_idle, rest_seconds=rest))
+    waiter = Waiter(hook, Conversation(name, _is_idle, watch_process(_process_id()), rest))
     if turn_is_starting and not process:
         return False  # only the next hook can tell that the turn is over
 
@@ -122,9 +133,13 @@ def _wake_without_receipt(hook: Hook, event: EventView) -> bool:
     return arrived
 
 
+def _process_id() -> str:
+    return os.environ.get("CLAUDE_PID", "")
+
+
 def _process_record() -> Mapping[str, object]:
     """What Claude Code publishes about its own process. No hook tells of an interrupted turn."""
-    path = _folder() / "sessions" / f"{os.environ.get('CLAUDE_PID')}.json"
+    path = _folder() / "sessions" / f"{_process_id()}.json"
     return json_object(read_file(path) or b"")
 
 
@@ -139,6 +154,15 @@ HOOK_OPTIONS = {
     "rewakeSummary": "Scheduled prompt",
     "rewakeMessage": "A prompt that the user scheduled with mcp-cron is due:",
 }
+
+
+def _hook_command(words: list[str]) -> Settings:
+    """On Windows its default shell is Git Bash only where that is installed, so name one."""
+    hook = shell_hook(words)
+    if sys.platform == "win32":
+        # PowerShell would turn the status that wakes the host into 1.
+        return {"command": f"{hook['command']}; exit $LASTEXITCODE", "shell": "powershell"}
+    return hook
 
 
 def _folder() -> Path:
@@ -167,6 +191,6 @@ HOST = Host(
             ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure"), HOOK_OPTIONS
         ),
         answer=answer,
-        quote=shlex.join,  # Git Bash on Windows
+        command=_hook_command,
     ),
 )

@@ -28,4 +28,6 @@ HOST = Host(
     local=command_entry,
     remote=None,
     workspace=None,
+    caution="A running Claude Desktop overwrites this file with what it read at its start. "
+    "If it is running, quit it from the menu bar or the tray, then repeat this command.",
 )

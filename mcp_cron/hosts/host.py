@@ -1,5 +1,6 @@
 """What a host's module declares."""
 
+import re
 import shlex
 import sys
 from collections.abc import Callable, Mapping
@@ -15,10 +16,13 @@ Settings = dict[str, Any]
 WEEK_SECONDS = 7 * 24 * 3600
 
 
-def for_platform_shell(words: list[str]) -> str:
-    if sys.platform == "win32":  # PowerShell
-        return "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
-    return shlex.join(words)
+def shell_hook(words: list[str]) -> Settings:
+    """A hook's command for this platform's shell, which on Windows is PowerShell."""
+    if sys.platform != "win32":
+        return {"command": shlex.join(words)}
+    # It takes curly quotes for quotes too.
+    escaped = (re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) for word in words)
+    return {"command": "& " + " ".join(f"'{word}'" for word in escaped)}
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Hooks:
     file: Callable[[], Path]
     events: Mapping[str, Settings]  # each with its hook's options
     answer: Callable[[Hook], int]  # does one call, and gives its exit status
-    quote: Callable[[list[str]], str] = for_platform_shell
+    command: Callable[[list[str]], Settings] = shell_hook
     # What the user should know or do once they are installed.
     advice: str = ""
 
@@ -50,6 +54,8 @@ class Host:
     variable: str = r"\$\{.*\}"
     # Set for a local server unless the user has chosen otherwise.
     defaults: Settings = field(default_factory=dict)
+    # What the user must know whenever its file is changed.
+    caution: str = ""
     agent: Agent | None = None  # if it can run a turn headless
     hooks: Hooks | None = None  # if an open conversation can be given a turn
 

@@ -71,3 +71,9 @@ def test_a_fixed_workspace_is_resolved_and_holds_vs_codes_file(home):
     home.run("install", "vscode", "--workspace", "../other")
     entry = json.loads((home / "other/.vscode/mcp.json").read_text())["servers"]["mcp-cron"]
     assert entry["args"][-2:] == ["--workspace", str(home / "other")]
+
+
+@pytest.mark.parametrize("flags", [["--print"], []])
+def test_claude_desktop_is_said_to_overwrite_its_file_while_it_runs(home, flags):
+    assert "quit it" in home.run("install", "claude-desktop", "--json").stdout
+    assert "quit it" in home.run("uninstall", "claude-desktop", *flags).stdout

@@ -11,7 +11,7 @@ _OUR_COMMAND = re.compile(r"mcp[-_]cron(\.exe)?['\"]? '?hook'? ", re.IGNORECASE)
 
 def wanted_hooks(hooks: Hooks, words: list[str]) -> Settings:
     """Our group of hooks for each event."""
-    hook = {"type": "command", "command": hooks.quote(words)}
+    hook = {"type": "command", **hooks.command(words)}
     return {event: [{"hooks": [hook | options]}] for event, options in hooks.events.items()}
 
 

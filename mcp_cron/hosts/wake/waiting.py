@@ -25,12 +25,12 @@ AFTER_FAULT_SECONDS = 1.0
 class Conversation:
     name: str
     is_idle: Callable[[], bool]
-    is_open: Callable[[], bool] = lambda: True
+    is_open: Callable[[], bool]
     rest_seconds: float = 0  # how long it must have been idle
 
 
 class Waiter:
-    """A host starts one on every turn. Making one relieves the one before."""
+    """A host starts one on every turn. Each replaces the one before."""
 
     def __init__(self, hook: Hook, conversation: Conversation) -> None:
         self._hook = hook
@@ -39,8 +39,8 @@ class Waiter:
         self._news = Event()
         self._wake_at: datetime | None = None
         self._id = uuid4().hex
-        self._on_duty = hook.note("waiter", conversation.name)
-        self._on_duty.write(self._id)
+        self._latest = hook.note("waiter", conversation.name)
+        self._latest.write(self._id)
 
     def wake_with(self, wake: Callable[[EventView], bool]) -> bool:
         """Wait for one event and call `wake` with it. False if it did not wake the host."""
@@ -66,7 +66,7 @@ class Waiter:
     def _is_wanted(self) -> bool:
         return (
             not self._stopped
-            and self._on_duty.read() == self._id
+            and self._latest.read() == self._id
             and _host_is_listening()
             and self._conversation.is_open()
         )
@@ -105,10 +105,20 @@ class Waiter:
         return None
 
 
+def watch_process(pid: str) -> Callable[[], bool]:
+    """Tells whether that process still runs. One that cannot be seen is taken to."""
+    import psutil
+
+    try:
+        return psutil.Process(int(pid)).is_running
+    except (ValueError, psutil.Error):
+        return lambda: True
+
+
 def _host_is_listening() -> bool:
     """A host that is killed outright signals nothing, but its end of the pipe closes."""
     if sys.platform == "win32":
-        return True
+        return True  # a pipe cannot be polled there, so `Conversation.is_open` has to tell
     pipe = select.poll()
     pipe.register(sys.stderr, select.POLLHUP | select.POLLERR)
     return not any(state & (select.POLLHUP | select.POLLERR) for _, state in pipe.poll(0))

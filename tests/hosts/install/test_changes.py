@@ -8,7 +8,7 @@ import pytest
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.install import changes
 from mcp_cron.hosts.install.config_file import ConfigFile
-from mcp_cron.hosts.install.hooks import installed_commands
+from mcp_cron.hosts.install.hooks import installed_commands, wanted_hooks
 from mcp_cron.hosts.registry import HOOKS, HOSTS
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON
@@ -294,6 +294,22 @@ def test_hooks_are_quoted_and_follow_the_server_to_another_store(home):
     for command in commands:
         assert shlex.split(command)[:5] == [MCP_CRON, "hook", "claude-code", "--store", store]
     assert json.loads(path.read_text())["hooks"]["Stop"][0] == theirs
+
+
+def test_on_windows_claude_codes_hook_names_its_shell_and_is_known_as_ours(home, monkeypatch):
+    words = ["C:\\Ada\u2019s tools\\mcp-cron.exe", "hook", "claude-code", "--identity", "o'b"]
+    with monkeypatch.context() as windows:
+        windows.setattr(sys, "platform", "win32")
+        wanted = wanted_hooks(HOOKS["claude-code"], words)
+    (hook,) = wanted["Stop"][0]["hooks"]
+    assert hook["shell"] == "powershell"
+    assert hook["command"] == (
+        "& 'C:\\Ada\u2019\u2019s tools\\mcp-cron.exe' 'hook' 'claude-code' '--identity' 'o''b'"
+        "; exit $LASTEXITCODE"
+    )
+    path = home.write(".claude/settings.json", json.dumps({"hooks": wanted}))
+    uninstall("claude-code")
+    assert json.loads(path.read_text()) == {}
 
 
 def test_wake_is_refused_for_a_host_without_hooks(home):

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import time
 
 import pytest
@@ -140,6 +142,28 @@ def test_it_ends_when_its_host_is_killed_outright(hook, owner):
     until(owner.consumers)
     waiter.stderr.close()
     assert waiter.wait(60) == 0
+
+
+def test_it_ends_with_its_hosts_process_though_the_pipe_stays_open(hook, owner):
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as host:
+        waiter = hook("claude-code", env={"CLAUDE_PID": str(host.pid)})
+        until(owner.consumers)
+        host.kill()
+    assert ending(waiter) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"hook_event_name": "stop", "cursor_version": "2.4.7"},
+        {"hook_event_name": "Stop", "timestamp": "2026-06-01T09:00:00.000Z"},
+    ],
+    ids=["cursor", "vscode"],
+)
+def test_an_editor_that_runs_claude_codes_hooks_is_not_held_up(hook, owner, said):
+    owner.fire("Feed the cat")
+    assert ending(hook("claude-code", **said)) == (0, "")
+    assert owner.statuses() == ["waiting"]
 
 
 def test_it_outlasts_a_fault_of_the_store_and_says_nothing_of_it_to_the_model(hook, home, owner):
