@@ -1,6 +1,7 @@
 """The options of `serve` that only an HTTP server has."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from ipaddress import ip_address
@@ -14,6 +15,8 @@ from mcp_cron.cli.serving import Command, flag
 if TYPE_CHECKING:
     from mcp_cron.server.http.settings import HttpSettings
 
+SCOPE = re.compile(r"[!#-\[\]-~]+")  # RFC 6749, section 3.3
+
 
 def _web_address(_ctx: click.Context, _param: click.Parameter, value: str | None) -> str | None:
     if value is None:
@@ -25,6 +28,13 @@ def _web_address(_ctx: click.Context, _param: click.Parameter, value: str | None
     except ValueError:
         pass
     raise click.BadParameter("give a URL that begins with https://")
+
+
+def _scopes(_ctx: click.Context, _param: click.Parameter, values: Sequence[str]) -> list[str]:
+    scopes = [scope for value in values for scope in value.replace(",", " ").split()]
+    if not all(map(SCOPE.fullmatch, scopes)) or (values and not scopes):
+        raise click.BadParameter("a scope is printable ASCII, with no quote or backslash")
+    return scopes
 
 
 def _count(name: str, default: int, text: str) -> Callable[[Command], Command]:
@@ -53,6 +63,13 @@ OPTIONS: dict[str, Callable[[Any], Any]] = {
         "--jwt-issuer", callback=_web_address, metavar="URL", help="Accept this issuer's JWTs."
     ),
     "jwt_audience": flag("--jwt-audience", metavar="TEXT", help="What a JWT's `aud` must hold."),
+    "jwt_scope": flag(
+        "--jwt-scope",
+        multiple=True,
+        callback=_scopes,
+        metavar="SCOPE",
+        help="A scope that a JWT must have. Repeatable.",
+    ),
     "jwks_url": flag(
         "--jwks-url",
         callback=_web_address,
@@ -77,7 +94,7 @@ def http_settings(given: dict[str, Any]) -> "HttpSettings":
     allowed = [*map(_host_name, names), *([] if _is_loopback(host) else [host])]
     settings = replace(HttpSettings(**given), host=host, allow_host=allowed)
     jwt = (settings.jwt_issuer, settings.jwt_audience)
-    if (any(jwt) or settings.jwks_url) and not all(jwt):
+    if (any(jwt) or settings.jwks_url or settings.jwt_scope) and not all(jwt):
         raise click.UsageError("To accept JWTs, give both --jwt-issuer and --jwt-audience.")
     if settings.no_auth and settings.jwt_issuer:
         raise click.UsageError("Give --no-auth or --jwt-issuer, not both.")

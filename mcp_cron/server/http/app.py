@@ -1,4 +1,4 @@
-"""The routes of an HTTP server, and what stands in front of them."""
+"""The routes of an HTTP server, and their middleware."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -19,7 +19,7 @@ from mcp_cron.server.dashboard.routes import dashboard_routes
 from mcp_cron.server.http.access import recording
 from mcp_cron.server.http.auth import Auth, Grant, identity_of
 from mcp_cron.server.http.health import Health
-from mcp_cron.server.http.jwts import METADATA_PATH, Jwts, metadata_url
+from mcp_cron.server.http.jwts import METADATA_PATH, Jwts
 from mcp_cron.server.http.metrics import Metrics
 from mcp_cron.server.http.origins import OriginCheck
 from mcp_cron.server.http.refusals import refusing_excess
@@ -55,10 +55,13 @@ class Site:
         self._tokens = StoredTokens(Tokens(scheduler.service.store))
         self._jwts = None
         if settings.jwt_issuer and settings.jwt_audience:
-            self._jwts = Jwts(settings.jwt_issuer, settings.jwt_audience, settings.jwks_url)
-        self.gate = Auth(self._verify, settings.max_requests, metadata_url if self._jwts else None)
+            self._jwts = Jwts(
+                settings.jwt_issuer, settings.jwt_audience, settings.jwks_url, settings.jwt_scope
+            )
+        hints = self._jwts.hints if self._jwts else None
+        self.auth = Auth(self._verify, settings.max_requests, hints)
         self._server = CronServer(scheduler, _caller_of, settings.max_streams)
-        self._streamable = Streamable(self._server, self.gate, settings.max_streams)
+        self._streamable = Streamable(self._server, self.auth, settings.max_streams)
         self.app = recording(web_app(self._routes(), settings.allow_host), metrics.count_request)
         metrics.follow("streams", "Streams, as --max-streams counts.", self._server.streams.total)
         metrics.follow("sessions", "Older clients' sessions.", self._streamable.session_count)
@@ -66,7 +69,7 @@ class Site:
 
     def _routes(self) -> list[BaseRoute]:
         limited = [Middleware(RequestBodyLimitMiddleware, BODY_BYTES)]
-        guarded = [Middleware(self.gate.guard), *limited]
+        guarded = [Middleware(self.auth.guard), *limited]
         transport = [*guarded, Middleware(refusing_excess)]
         sse = Sse(self._server)
         webhooks = Webhooks(self._scheduler.service, self._settings.max_hook_requests)
@@ -80,7 +83,7 @@ class Site:
             Route("/healthz", Health(self._scheduler).report),
             Route("/metrics", self._metrics.report, middleware=guarded),
             *([Route(metadata, self._jwts.metadata)] if self._jwts else []),
-            *dashboard_routes(self._scheduler.service, self.gate),
+            *dashboard_routes(self._scheduler.service, self.auth),
         ]
 
     async def _verify(self, token: str) -> Grant | None:
@@ -94,7 +97,7 @@ class Site:
     async def running(self) -> AsyncIterator[None]:
         async with self._streamable.running(), anyio.create_task_group() as tasks:
             if not self._settings.no_auth:
-                tasks.start_soon(self._tokens.watch, self.gate)
+                tasks.start_soon(self._tokens.watch, self.auth)
             if self._jwts:
                 tasks.start_soon(self._jwts.keys.watch)
             yield

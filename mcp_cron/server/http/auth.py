@@ -1,4 +1,4 @@
-"""Who gets in, how often, and for how long."""
+"""Authentication and rate limits, and ending a request whose token expires or is revoked."""
 
 import logging
 import time
@@ -22,9 +22,9 @@ from mcp_cron.server.http.refusals import refusal, too_many, unavailable
 log = logging.getLogger(__name__)
 
 GRANT = "mcp_cron.grant"  # its key in a request's scope
-FAREWELL = "mcp_cron.farewell"  # likewise: gives a stream's last bytes, told if it was revoked
+LAST_FRAMES = "mcp_cron.last_frames"  # likewise: a function of `revoked`, set by stream_close
 FAILURES_A_MINUTE = 600  # from one address, before 401 becomes 429
-FAREWELL_SECONDS = 0.5
+CLOSE_SECONDS = 0.5
 STALL_SECONDS = 30.0  # for a client to read, once the buffers on the way to it are full
 
 
@@ -38,6 +38,13 @@ class Grant(NamedTuple):
 
 Verifier = Callable[[str], Awaitable[Grant | None]]
 """Takes the bearer token, or "". It raises `CronError` when it cannot tell just now."""
+
+Hints = Callable[[HTTPConnection], dict[str, str]]
+"""Gives the parameters of `WWW-Authenticate` that tell a client how to get a token."""
+
+
+class InsufficientScopeError(Exception):
+    """From a `Verifier`: the token is valid, but lacks a scope that this server requires."""
 
 
 def grant_of(request: HTTPConnection) -> Grant:
@@ -60,18 +67,17 @@ def address_of(request: HTTPConnection) -> str | None:
 
 
 class Auth:
+    """Checks each request's token, and tracks open requests so that they can be ended."""
+
     def __init__(
-        self,
-        verify: Verifier,
-        requests_a_minute: int,
-        metadata_url: Callable[[HTTPConnection], str] | None = None,
+        self, verify: Verifier, requests_a_minute: int, hints: Hints | None = None
     ) -> None:
         self._verify = verify
-        self._metadata_url = metadata_url
+        self._hints = hints
         self._requests = RateLimit(requests_a_minute)
         self._failures = RateLimit(FAILURES_A_MINUTE)
-        self._inside: dict[anyio.CancelScope, Grant] = {}
-        self._expelled: WeakSet[anyio.CancelScope] = WeakSet()
+        self._open: dict[anyio.CancelScope, Grant] = {}
+        self._revoked: WeakSet[anyio.CancelScope] = WeakSet()
         self._closed = False
 
     def guard(self, app: ASGIApp) -> ASGIApp:
@@ -79,18 +85,20 @@ class Auth:
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             request = HTTPConnection(scope)
-            verdict = await self._judge(request)
-            if isinstance(verdict, Grant):
-                await self._escort(app, request, receive, send)
+            checked = await self._authenticate(request)
+            if isinstance(checked, Grant):
+                await self._serve(app, request, receive, send)
             else:
-                await verdict(scope, receive, send)
+                await checked(scope, receive, send)
 
         return guarded
 
-    async def _judge(self, request: HTTPConnection) -> Grant | Response:
+    async def _authenticate(self, request: HTTPConnection) -> Grant | Response:
         try:
             grant = await self._verify(bearer_of(request))
-        except CronError:  # its message is not for a stranger
+        except InsufficientScopeError as error:
+            return self._refusal(request, 403, str(error), error="insufficient_scope")
+        except CronError:  # its message is not for an unauthenticated caller
             return unavailable("The token cannot be checked just now. Try again shortly.")
         if grant is None:
             # Only after the check, or a flood would lock out all who share its address.
@@ -103,17 +111,19 @@ class Auth:
         return grant
 
     def _challenge(self, request: HTTPConnection) -> Response:
-        parts = ['realm="mcp-cron"']
-        message = "Send the header `Authorization: Bearer TOKEN`. `mcp-cron token add` makes one."
         if bearer_of(request):
-            parts.append('error="invalid_token"')
             message = "The token is unknown, revoked or expired, or is not meant for this server."
-        if self._metadata_url:
-            parts.append(f'resource_metadata="{self._metadata_url(request)}"')
-        challenge = {"WWW-Authenticate": f"Bearer {', '.join(parts)}"}
-        return refusal(401, "not_allowed", message, challenge)
+            return self._refusal(request, 401, message, error="invalid_token")
+        message = "Send the header `Authorization: Bearer TOKEN`. `mcp-cron token add` makes one."
+        return self._refusal(request, 401, message)
 
-    async def _escort(
+    def _refusal(self, request: HTTPConnection, status: int, message: str, **why: str) -> Response:
+        hints = self._hints(request) if self._hints else {}
+        parameters = {"realm": "mcp-cron", **why, **hints}
+        challenge = ", ".join(f'{name}="{value}"' for name, value in parameters.items())
+        return refusal(status, "not_allowed", message, {"WWW-Authenticate": f"Bearer {challenge}"})
+
+    async def _serve(
         self, app: ASGIApp, request: HTTPConnection, receive: Receive, send: Send
     ) -> None:
         """Serve the request while its grant lasts, and end the response properly either way."""
@@ -121,48 +131,48 @@ class Auth:
 
         async def watched(message: Message) -> None:
             nonlocal begun, ended
-            with anyio.move_on_after(STALL_SECONDS) as patience:
+            with anyio.move_on_after(STALL_SECONDS) as timeout:
                 await send(message)
-            if patience.cancelled_caught:  # or answers to it would pile up
+            if timeout.cancelled_caught:  # or answers to it would pile up
                 log.warning("dropped a stalled client", extra=fields(identity=identity_of(request)))
-                stay.cancel()
+                serving.cancel()
                 await checkpoint()
             begun = True
             ended = message["type"] != "http.response.start" and not message.get("more_body")
 
-        with self.admitted(grant_of(request)) as stay:
+        with self.while_valid(grant_of(request)) as serving:
             await app(request.scope, receive, watched)
-        with anyio.move_on_after(FAREWELL_SECONDS):  # it may have stopped reading
+        with anyio.move_on_after(CLOSE_SECONDS):  # it may have stopped reading
             if not begun:
                 closing = unavailable("The server is shutting down.")
                 response = closing if self._closed else self._challenge(request)
                 await response(request.scope, receive, send)
             elif not ended:
-                farewell = request.scope.get(FAREWELL)
-                last = farewell(stay in self._expelled) if farewell else b""
+                last_frames = request.scope.get(LAST_FRAMES)
+                last = last_frames(serving in self._revoked) if last_frames else b""
                 await send({"type": "http.response.body", "body": last})
 
     @contextmanager
-    def admitted(self, grant: Grant) -> Iterator[anyio.CancelScope]:
+    def while_valid(self, grant: Grant) -> Iterator[anyio.CancelScope]:
         """Cancel the block when the grant expires or is revoked, or the server stops."""
         with anyio.move_on_after(0 if self._closed else grant.expires_at - time.time()) as scope:
-            self._inside[scope] = grant
+            self._open[scope] = grant
             try:
                 yield scope
             finally:
-                del self._inside[scope]
+                del self._open[scope]
 
     def token_ids(self) -> set[str]:
         """The tokens that have something open."""
-        return {grant.token_id for grant in self._inside.values() if grant.token_id}
+        return {grant.token_id for grant in self._open.values() if grant.token_id}
 
-    def expel(self, token_ids: set[str]) -> None:
-        for scope, grant in self._inside.items():
+    def end_revoked(self, token_ids: set[str]) -> None:
+        for scope, grant in self._open.items():
             if grant.token_id in token_ids:
-                self._expelled.add(scope)
+                self._revoked.add(scope)
                 scope.cancel()
 
     def close(self) -> None:
         self._closed = True
-        for scope in self._inside:
+        for scope in self._open:
             scope.cancel()

@@ -24,21 +24,21 @@ class Health:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._store = scheduler.service.store
-        self._turn = anyio.Lock()
+        self._lock = anyio.Lock()
         self._thread = anyio.CapacityLimiter(1)
         self._tried_at = self._written_at = -inf
         self._store_works = True
 
     async def report(self, _request: Request) -> Response:
-        if await self._is_good():
+        if await self._is_healthy():
             return JSONResponse({"status": "ok"})
         return JSONResponse({"status": "failing"}, 503)
 
-    async def _is_good(self) -> bool:
+    async def _is_healthy(self) -> bool:
         asked_at = monotonic()
         if self._scheduler.fault:
             return False
-        async with self._turn:
+        async with self._lock:
             if self._tried_at <= asked_at:  # all who queued during one trial share the next
                 self._tried_at = monotonic()
                 self._store_works = await to_thread.run_sync(self._try_store, limiter=self._thread)

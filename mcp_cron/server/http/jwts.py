@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from math import inf
 from typing import Any, NoReturn
@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 
 from mcp_cron.core.limits import is_identity
 from mcp_cron.errors import CronError
-from mcp_cron.server.http.auth import Grant
+from mcp_cron.server.http.auth import Grant, InsufficientScopeError
 from mcp_cron.server.http.logs import fields
 
 log = logging.getLogger(__name__)
@@ -104,9 +104,12 @@ def _metadata_urls(issuer: str) -> Iterator[str]:
 
 
 class Jwts:
-    def __init__(self, issuer: str, audience: str, jwks_url: str | None) -> None:
+    def __init__(
+        self, issuer: str, audience: str, jwks_url: str | None, scopes: Sequence[str] = ()
+    ) -> None:
         self._issuer = issuer
         self._audience = audience
+        self._scopes = scopes
         self.keys = IssuerKeys(issuer, jwks_url)
 
     async def verify(self, token: str) -> Grant | None:
@@ -133,8 +136,11 @@ class Jwts:
             leeway=EARLY_SECONDS,
         )
         identity, expires_at = claims["sub"], int(claims["exp"])
-        valid = is_identity(identity) and expires_at > time.time()  # the leeway is not for this
-        return Grant(identity, expires_at=expires_at) if valid else None
+        if not is_identity(identity) or expires_at <= time.time():  # the leeway is not for this
+            return None
+        if lacking := [scope for scope in self._scopes if scope not in _scopes_in(claims)]:
+            raise InsufficientScopeError(f"The token lacks the scope {', '.join(lacking)}.")
+        return Grant(identity, expires_at=expires_at)
 
     async def metadata(self, request: Request) -> Response:
         """RFC 9728. A client asks the issuer for a token whose audience is the `resource`."""
@@ -146,13 +152,20 @@ class Jwts:
                 "resource_name": "mcp-cron",
                 "authorization_servers": [self._issuer],
                 "bearer_methods_supported": ["header"],
+                **({"scopes_supported": self._scopes} if self._scopes else {}),
             }
         )
 
+    def hints(self, request: HTTPConnection) -> dict[str, str]:
+        path = request.url.path if request.url.path in ("/mcp", "/sse") else ""
+        hints = {"resource_metadata": f"{_origin_of(request)}{METADATA_PATH}{path}"}
+        return hints | {"scope": " ".join(self._scopes)} if self._scopes else hints
 
-def metadata_url(request: HTTPConnection) -> str:
-    path = request.url.path
-    return f"{_origin_of(request)}{METADATA_PATH}{path if path in ('/mcp', '/sse') else ''}"
+
+def _scopes_in(claims: dict[str, Any]) -> list[object]:
+    """RFC 9068 has `scope`, a string. Some issuers have `scp` instead, and some a list."""
+    granted = claims.get("scope") or claims.get("scp")
+    return granted if isinstance(granted, list) else str(granted or "").split()
 
 
 def _origin_of(request: HTTPConnection) -> str:

@@ -55,9 +55,9 @@ def allow_many_connections() -> None:
 
 
 class Listener(uvicorn.Server):
-    """`await Listener(app, gate).serve([bind(host, port)])` returns after SIGINT or SIGTERM."""
+    """`await Listener(app, auth).serve([bind(host, port)])` returns after SIGINT or SIGTERM."""
 
-    def __init__(self, app: ASGIApp, gate: Auth) -> None:
+    def __init__(self, app: ASGIApp, auth: Auth) -> None:
         config = uvicorn.Config(
             app,
             interface="asgi3",
@@ -70,7 +70,7 @@ class Listener(uvicorn.Server):
             timeout_graceful_shutdown=LAST_SECONDS,
         )
         super().__init__(config)
-        self._gate = gate
+        self._auth = auth
 
     def connection_count(self) -> int:
         return len(self.server_state.connections)
@@ -83,5 +83,5 @@ class Listener(uvicorn.Server):
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._gate.close)
+        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._auth.close)
         await super().shutdown(sockets)

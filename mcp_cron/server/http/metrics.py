@@ -43,11 +43,11 @@ class Metrics:
         self._requests.labels(route, status).inc()
 
     async def report(self, request: Request) -> Response:
-        await to_thread.run_sync(self._take_stock, limiter=self._thread)
+        await to_thread.run_sync(self._read_totals, limiter=self._thread)
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(self._registry), media_type=media_type)
 
-    def _take_stock(self) -> None:
+    def _read_totals(self) -> None:
         try:
             summaries, now = self.store.summaries().values(), self.store.now()
         except CronError:  # unknown, which is not the same as none

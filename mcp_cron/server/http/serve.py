@@ -41,7 +41,7 @@ def serve_http(service: Service, settings: HttpSettings, identity: str) -> NoRet
 
     async def serve() -> NoReturn:
         site = Site(scheduler, metrics, settings, identity)
-        listener = Listener(site.app, site.gate)
+        listener = Listener(site.app, site.auth)
         metrics.follow("connections", "Open connections.", listener.connection_count)
         async with site.running():
             log.info("listening", extra=fields(url=url_of(listening), store=service.store.location))
@@ -49,7 +49,7 @@ def serve_http(service: Service, settings: HttpSettings, identity: str) -> NoRet
             engine.close()
             log.info("stopped")
             logging.shutdown()
-            # Unwinding would wait for any thread that a store in trouble still holds.
+            # Unwinding would wait for any thread that is still blocked in the store.
             os._exit(0)
 
     anyio.run(serve)

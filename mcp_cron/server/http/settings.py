@@ -14,6 +14,7 @@ class HttpSettings:
     no_auth: bool
     jwt_issuer: str | None
     jwt_audience: str | None
+    jwt_scope: Sequence[str]
     jwks_url: str | None
     max_streams: int
     max_requests: int

@@ -9,7 +9,7 @@ from mcp.server.subscriptions import SUBSCRIPTION_ID_META_KEY
 
 from mcp_cron.server import events_wire
 from mcp_cron.server.app import STREAMING_METHODS
-from mcp_cron.server.http.auth import FAREWELL
+from mcp_cron.server.http.auth import LAST_FRAMES
 from mcp_cron.server.subscriptions import Context
 
 REVOKED = {
@@ -19,10 +19,10 @@ REVOKED = {
 }
 
 
-async def prepare_farewell(ctx: Context, call_next: CallNext) -> HandlerResult:
-    """The gate sends it, because by then the handler has been cancelled."""
+async def prepare_close(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """`Auth` sends them, because by then the handler has been cancelled."""
     if ctx.method in STREAMING_METHODS and ctx.request is not None:
-        ctx.request.scope[FAREWELL] = partial(_last_frames, ctx.method, ctx.request_id)
+        ctx.request.scope[LAST_FRAMES] = partial(_last_frames, ctx.method, ctx.request_id)
     return await call_next(ctx)
 
 

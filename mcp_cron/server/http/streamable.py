@@ -27,7 +27,7 @@ from starlette.types import Message, Receive, Scope, Send
 from mcp_cron.errors import CronError
 from mcp_cron.server.app import STREAMING_METHODS, CronServer
 from mcp_cron.server.http.auth import Auth, Grant, grant_of, identity_of
-from mcp_cron.server.http.stream_close import prepare_farewell
+from mcp_cron.server.http.stream_close import prepare_close
 from mcp_cron.server.subscriptions import Context, Subscriptions
 
 IDLE_SECONDS = 30 * 60
@@ -49,14 +49,14 @@ class _Session:
 class Streamable:
     _tasks: TaskGroup
 
-    def __init__(self, server: CronServer, gate: Auth, max_sessions: int) -> None:
+    def __init__(self, server: CronServer, auth: Auth, max_sessions: int) -> None:
         self._server = server
-        self._gate = gate
+        self._auth = auth
         self._max_sessions = max_sessions
         self._stateless = StreamableHTTPSessionManager(server.mcp, stateless=True)
         # By identity, so that an id means nothing to another; least recently used first.
         self._sessions: dict[str, dict[str, _Session]] = {}
-        server.mcp.middleware.extend([_only_while_awaited, prepare_farewell])
+        server.mcp.middleware.extend([_only_while_awaited, prepare_close])
 
     def session_count(self) -> int:
         return sum(map(len, self._sessions.values()))
@@ -93,7 +93,7 @@ class Streamable:
         return session
 
     async def _open(self, grant: Grant, scope: Scope, receive: Receive, send: Send) -> None:
-        session: _Session = await self._tasks.start(self._keep, grant)
+        session: _Session = await self._tasks.start(self._run_session, grant)
         established = False
         try:
             established = await _exchange(session, scope, receive, send)
@@ -103,7 +103,7 @@ class Streamable:
                     await session.transport.terminate()
 
     async def _make_room(self, identity: str) -> None:
-        """Many clients never end their session, so the one that has idled longest gives way."""
+        """Many clients never end their session, so the one that has idled longest is ended."""
         while len(sessions := self._sessions.get(identity, {})) >= self._max_sessions:
             idle = next((key for key, session in sessions.items() if not session.requests), None)
             if idle is None:
@@ -111,7 +111,7 @@ class Streamable:
                 raise CronError("limit_reached", message)
             await sessions.pop(idle).transport.terminate()
 
-    async def _keep(self, grant: Grant, *, task_status: TaskStatus[_Session]) -> None:
+    async def _run_session(self, grant: Grant, *, task_status: TaskStatus[_Session]) -> None:
         await self._make_room(grant.identity)
         session_id = uuid4().hex
         transport = StreamableHTTPServerTransport(session_id, idle_timeout=IDLE_SECONDS)
@@ -122,7 +122,7 @@ class Streamable:
             assert transport.idle_scope is not None
             try:
                 # A session outlasts a JWT, since its client comes back with a fresh one.
-                with self._gate.admitted(grant._replace(expires_at=inf)), transport.idle_scope:
+                with self._auth.while_valid(grant._replace(expires_at=inf)), transport.idle_scope:
                     await serve_loop(
                         self._server.mcp,
                         *streams,

@@ -123,6 +123,24 @@ def test_a_new_key_is_fetched_but_unknown_ones_do_not_flood_the_issuer(server, i
     assert issuer.key_fetches - before <= 1 + (time.monotonic() - began) / jwts.REFETCH_SECONDS
 
 
+def test_required_scopes_are_published_and_checked(issuer, tmp_path):
+    flags = "--jwt-scope", "cron:use", "--jwt-scope", "team"
+    with serving(tmp_path, *issuer.flags, *flags) as server:
+        metadata = server.request("GET", "/.well-known/oauth-protected-resource").json()
+        assert metadata["scopes_supported"] == ["cron:use", "team"]
+        assert 'scope="cron:use team"' in server.request("POST", "/mcp").headers["WWW-Authenticate"]
+
+        enough = [{"scope": "openid team cron:use"}, {"scp": ["cron:use", "team"]}]
+        assert [status(server, issuer.sign(**claims)) for claims in enough] == [200, 200]
+        assert status(server, server.token()) == 200
+        for claims in ({}, {"scope": "team"}, {"scope": "cron:user team"}, {"scope": 5}):
+            response = server.request("POST", "/mcp", issuer.sign(**claims))
+            challenge = response.headers["WWW-Authenticate"]
+            assert (response.status_code, "cron:use" in response.text) == (403, True)
+            assert 'error="insufficient_scope"' in challenge
+            assert 'scope="cron:use team"' in challenge
+
+
 def test_an_issuer_that_is_down_is_not_a_bad_token(tmp_path):
     with issuing() as issuer:
         issuer.down, issuer.metadata_path = True, None

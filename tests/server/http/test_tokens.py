@@ -128,6 +128,8 @@ def test_without_auth_everyone_is_the_given_identity(tmp_path):
         ("--transport http --no-auth --host ::", "loopback only"),
         ("--transport http --jwt-issuer https://id.example", "--jwt-audience"),
         ("--transport http --jwt-issuer id.example --jwt-audience cron", "https://"),
+        ("--transport http --jwt-scope cron", "--jwt-issuer"),
+        ('--transport http --jwt-scope "cron"', "no quote"),
         ("--transport http --allow-host *", "one host's name"),
         ("--transport http --workspace .", "no meaning over HTTP"),
         ("--port 9000", "needs --transport http"),
