@@ -10,7 +10,7 @@ Schema = dict[str, Any]
 
 
 def input_schema(arguments: type[Arguments], *, explain_options: bool) -> Schema:
-    """Flat scalars, required ones first. An optional one is shown as its plain type."""
+    """Flat scalars, required ones first."""
     schema = arguments.model_json_schema()
     required = schema.get("required", [])
 
@@ -24,9 +24,17 @@ def input_schema(arguments: type[Arguments], *, explain_options: bool) -> Schema
         unwanted = {"title"} | ({"default"} if field.get("default") is None else set())
         if name in Options.model_fields and not explain_options:
             unwanted.add("description")
-        properties[name] = {key: value for key, value in field.items() if key not in unwanted}
+        field = {key: value for key, value in field.items() if key not in unwanted}
+        properties[name] = field if name in required else _nullable(field)
     flat = {"type": "object", "properties": properties, "additionalProperties": False}
     return flat | {"required": required} if required else flat
+
+
+def _nullable(field: Schema) -> Schema:
+    """OpenAI's strict mode makes every argument required, so null is how a model leaves one out.
+    A list of types is half the size of `anyOf`."""
+    choices = {"enum": [*field["enum"], None]} if "enum" in field else {}
+    return field | choices | {"type": [field["type"], "null"]}
 
 
 def output_schema(reply: type) -> Schema:

@@ -1,6 +1,7 @@
 """The official conformance scenarios that need no fixture tools, and the Inspector."""
 
 import json
+import re
 
 import pytest
 
@@ -70,5 +71,7 @@ def test_the_inspector_in_strict_mode(server, token, run, tmp_path, transport, e
     flags = "--protocol-era", era, "--method", "tools/list", "--strict", "--connect-timeout", "0"
     done = run(program("mcp-inspector"), "--cli", *where, *flags)
     assert done.returncode == 0, done.stderr
-    assert "Path: " not in done.stderr  # not even a warning
+    # The only warning is of the type lists that let an optional argument be null.
+    nullable = re.findall(r'Issue: `type` is an array \(\["\w+","null"\]\)', done.stderr)
+    assert done.stderr.count("Path: ") == len(nullable)
     assert {tool["name"] for tool in json.loads(done.stdout)["tools"]} >= TOOLS.keys()

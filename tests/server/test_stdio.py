@@ -13,6 +13,7 @@ from tests.support.stdio import ERAS, NEVER_SOON, connected, eventually, notifie
 
 pytestmark = pytest.mark.anyio
 both_eras = pytest.mark.parametrize("mode", ERAS.values(), ids=ERAS)
+SCALARS = ("string", "boolean", "integer", "number")
 
 
 async def test_a_cron_job_comes_back_at_a_real_minute_boundary_once_among_three_servers(tmp_path):
@@ -100,8 +101,10 @@ async def test_the_tools_cost_a_conversation_little_and_are_flat(tmp_path):
     ]
     assert len(json.dumps(paid, separators=(",", ":"))) < 8900
     for tool in listed:
-        types = {field["type"] for field in tool.input_schema["properties"].values()}
-        assert types <= {"string", "boolean", "integer", "number"}
+        for name, field in tool.input_schema["properties"].items():
+            optional = name not in tool.input_schema.get("required", ())
+            assert field["type"] in [[it, "null"] if optional else it for it in SCALARS]
+            assert jsonschema.Draft202012Validator(field).is_valid(None) == optional
         assert tool.annotations.read_only_hint == tool.name.startswith("list_")
 
 

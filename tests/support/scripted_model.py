@@ -40,6 +40,7 @@ class Request:
     results: list
     tools: list
     history: list = field(repr=False)  # every (role, text), of earlier turns too
+    body: dict = field(repr=False)  # the request as it came
     at: float = field(default_factory=time)
 
     @classmethod
@@ -54,7 +55,7 @@ class Request:
                 prompt, results, answered = [text], [], False
             else:
                 prompt.append(text)
-        return cls("\n".join(prompt), results, api.tools(body), list(api.entries(body)))
+        return cls("\n".join(prompt), results, api.tools(body), list(api.entries(body)), body)
 
 
 class ScriptedModel(ThreadingHTTPServer):
