@@ -38,4 +38,4 @@ async def main(model: str, request: str) -> None:
 
 if __name__ == "__main__":
     with suppress(KeyboardInterrupt):
-        anyio.run(main, *sys.argv[1:])
+        anyio.run(main, sys.argv[1], sys.argv[2])

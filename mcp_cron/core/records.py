@@ -163,6 +163,7 @@ class Event:
     delivery_key: str | None = None
 
     payload: str | None = None
+    payload_type: str | None = None  # the name that a webhook's sender gave its event
     previous_result: str | None = None
     checkpoint: str | None = None
     log: str | None = None

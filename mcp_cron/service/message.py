@@ -17,6 +17,7 @@ FENCE = re.compile(r"^<data-[0-9a-f]{24}>$", re.MULTILINE)
 
 def message_for(event: Event, now: datetime) -> str:
     attachments = {
+        "The sender's name for this event": event.payload_type,
         KINDS[event.kind].PAYLOAD_TITLE: event.payload,
         "The previous run's result": event.previous_result,
         "The checkpoint that an earlier attempt left": event.checkpoint,
@@ -36,6 +37,7 @@ def _circumstances(event: Event, now: datetime) -> list[str]:
     sentences = [
         f"The user scheduled this earlier ({name}job_id {event.job_id}).",
         f"It was due {_in_its_zone(due, event.timezone)}.",
+        "Do it now, and do not schedule it again as a recurring job.",
     ]
     if now - due >= LATE:
         sentences.append(f"It is {describe_duration((now - due) // LATE * LATE)} late.")

@@ -11,7 +11,7 @@ DISABLED = "This server is disabled (--disabled): it neither fires jobs nor hand
 SECRET = (
     "Give the user webhook_secret now: it is not shown again. Callers POST to webhook_path on "
     "this store's `mcp-cron serve --transport http`, with `Authorization: Bearer SECRET` or "
-    "GitHub's signature."
+    "as GitHub, GitLab, Bitbucket or Standard Webhooks do."
 )
 SECRET_GONE = "Its secret was shown once; update_cron with rotate_secret=true makes a new one."
 FIRED = "Queued. It runs by the same path as a scheduled one; list_runs shows what comes of it."

@@ -20,6 +20,7 @@ from mcp_cron.core.arguments import (
 )
 from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.next_wake import Summary
 from mcp_cron.core.records import Event, Job
 from mcp_cron.core.rules import leases, triggers
 from mcp_cron.core.rules.advance import advance
@@ -33,6 +34,7 @@ from mcp_cron.service import notes, replies
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.paths import watched_path
 from mcp_cron.service.presence import Presence, untaken
+from mcp_cron.service.tokens import Tokens
 from mcp_cron.service.views import event_view, job_view, run_view, status_of
 from mcp_cron.service.warnings import warnings_for
 from mcp_cron.stores.base import Store
@@ -60,6 +62,7 @@ class Service:
 
     def __post_init__(self) -> None:
         self.presence = Presence(self.store)
+        self.tokens = Tokens(self.store)
         self._writes = True
 
     def dry_run(self) -> "Service":
@@ -161,27 +164,50 @@ class Service:
             "next_cursor": cursor,
         }
 
+    def webhook_secret(self, job_id: str) -> str | None:
+        """To check a call with before `receive_webhook`, so that a wrong one takes no lock."""
+        identity = self.store.owner_of(job_id)
+        job = None if identity is None else self.store.read(identity).jobs.get(job_id)
+        return secret_of(job) if job else None
+
     def receive_webhook(
-        self, job_id: str, knows_secret: Callable[[str], bool], body: str, delivery_key: str | None
+        self,
+        job_id: str,
+        knows_secret: Callable[[str], bool],
+        body: str,
+        delivery_key: str | None,
+        payload_type: str | None = None,
     ) -> str:
         """The id of the call's event. A wrong secret and an unknown job are both `not_found`."""
-        stranger = CronError("not_found", "No such webhook, or the wrong secret.")
-
-        def webhook_in(agenda: Agenda) -> Job:
-            job = agenda.jobs.get(job_id)
-            if not (job and (secret := secret_of(job)) and knows_secret(secret)):
-                raise stranger
-            return job
+        unknown = "No such webhook, or the wrong secret."
 
         def receive(agenda: Agenda, now: datetime) -> str:
-            job = webhook_in(agenda)
-            return triggers.receive_webhook(agenda, job, body, delivery_key, now, self.limits)
+            job = agenda.jobs.get(job_id)
+            if not (job and (secret := secret_of(job)) and knows_secret(secret)):
+                raise CronError("not_found", unknown)
+            return triggers.receive_webhook(
+                agenda, job, body, delivery_key, now, self.limits, payload_type
+            )
 
         if (identity := self.store.owner_of(job_id)) is None:
-            raise stranger
-        webhook_in(self.store.read(identity))  # a stranger never gets to hold the lock
+            raise CronError("not_found", unknown)
         self._check_enabled()
         return self.store.update(identity, receive)
+
+    def now(self) -> datetime:
+        return self.store.now()
+
+    def agenda_of(self, identity: str) -> Agenda:
+        """The current agenda. It is shared, so leave it as it is."""
+        return self.store.read(identity)
+
+    def summaries(self) -> list[Summary]:
+        """Of every identity's agenda."""
+        return list(self.store.summaries().values())
+
+    def try_writing(self) -> None:
+        """Raise if the store cannot be written, as on a full disk."""
+        self.store.key_values.put("health", "trial", {}, synced=False)
 
     def _check_enabled(self) -> None:
         if self.disabled:

@@ -1,4 +1,4 @@
-"""Bearer tokens. They lie on the store's shelf, hashed, so every server on the store knows them."""
+"""Bearer tokens. Their hashes are in the key-value store, so every server knows them."""
 
 import secrets
 from hashlib import sha256

@@ -1,9 +1,10 @@
 """Due when its URL on an HTTP server is called with its secret."""
 
+from base64 import b64encode
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from secrets import token_urlsafe
+from secrets import token_bytes
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from mcp_cron.core.kinds.base import Schedule
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 
 def new_secret() -> str:
-    return f"whsec_{token_urlsafe(32)}"
+    """In the form that Standard Webhooks libraries take."""
+    return f"whsec_{b64encode(token_bytes(32)).decode()}"
 
 
 def secret_of(job: "Job") -> str | None:

@@ -49,6 +49,7 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
         manual=True,
         replay_of=run.event_id,
         payload=was.payload,
+        payload_type=was.payload_type,
         previous_result=was.previous_result,
         created_tick=agenda.tick(now),
         attempt=0,
@@ -65,7 +66,13 @@ def _queue(agenda: Agenda, event: Event, now: datetime, limits: Limits) -> Event
 
 
 def receive_webhook(
-    agenda: Agenda, job: Job, body: str, delivery_key: str | None, now: datetime, limits: Limits
+    agenda: Agenda,
+    job: Job,
+    body: str,
+    delivery_key: str | None,
+    now: datetime,
+    limits: Limits,
+    payload_type: str | None = None,
 ) -> str:
     """Make the event for a request that has shown the job's secret, and give its id."""
     entries: list[Event | Run] = [*agenda.events.of(job.id), *agenda.runs.of(job.id)]
@@ -78,7 +85,13 @@ def receive_webhook(
         raise CronError("not_found", "The job has expired.")
     payload = cut(body, PAYLOAD_BYTES)
     event = slot_event(
-        agenda, job, floor_second(now), now, payload=payload, delivery_key=delivery_key
+        agenda,
+        job,
+        floor_second(now),
+        now,
+        payload=payload,
+        payload_type=payload_type,
+        delivery_key=delivery_key,
     )
     how, event_id = place(agenda, job, event, now, limits)
     if how == "full":

@@ -29,7 +29,7 @@ from mcp_cron.server.http.stored_tokens import StoredTokens
 from mcp_cron.server.http.streamable import Streamable
 from mcp_cron.server.http.webhooks import Webhooks
 from mcp_cron.server.subscriptions import Context
-from mcp_cron.service.tokens import PREFIX, Tokens
+from mcp_cron.service.tokens import PREFIX
 
 
 def web_app(routes: Sequence[BaseRoute], allowed_hosts: Iterable[str] = ()) -> ASGIApp:
@@ -52,7 +52,7 @@ class Site:
         self._scheduler = scheduler
         self._settings = settings
         self._identity = identity
-        self._tokens = StoredTokens(Tokens(scheduler.service.store))
+        self._tokens = StoredTokens(scheduler.service.tokens)
         self._jwts = None
         if settings.jwt_issuer and settings.jwt_audience:
             self._jwts = Jwts(
@@ -68,8 +68,7 @@ class Site:
         metrics.follow("scheduler_up", "0 if jobs cannot fire.", lambda: not scheduler.fault)
 
     def _routes(self) -> list[BaseRoute]:
-        limited = [Middleware(RequestBodyLimitMiddleware, BODY_BYTES)]
-        guarded = [Middleware(self.auth.guard), *limited]
+        guarded = [Middleware(self.auth.guard), Middleware(RequestBodyLimitMiddleware, BODY_BYTES)]
         transport = [*guarded, Middleware(refusing_excess)]
         sse = Sse(self._server)
         webhooks = Webhooks(self._scheduler.service, self._settings.max_hook_requests)
@@ -79,7 +78,7 @@ class Site:
             Route("/mcp/", self._streamable, middleware=transport),  # not all follow a redirect
             Route("/sse", sse, methods=["GET"], middleware=transport),
             Route(MESSAGES, sse, methods=["POST"], middleware=transport),
-            Route("/hooks/{job_id}", webhooks.receive, methods=["POST"], middleware=limited),
+            Route("/hooks/{job_id}", webhooks.receive, methods=["POST"], max_body_size=BODY_BYTES),
             Route("/healthz", Health(self._scheduler).report),
             Route("/metrics", self._metrics.report, middleware=guarded),
             *([Route(metadata, self._jwts.metadata)] if self._jwts else []),

@@ -23,7 +23,6 @@ class Health:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._store = scheduler.service.store
         self._lock = anyio.Lock()
         self._thread = anyio.CapacityLimiter(1)
         self._tried_at = self._written_at = -inf
@@ -46,9 +45,9 @@ class Health:
 
     def _try_store(self) -> bool:
         try:
-            self._store.read("")
+            self._scheduler.service.agenda_of("")
             if monotonic() - self._written_at >= WRITE_SECONDS:
-                self._store.key_values.put("health", "trial", {}, synced=False)
+                self._scheduler.service.try_writing()
                 self._written_at = monotonic()
         except CronError as error:
             if self._store_works:

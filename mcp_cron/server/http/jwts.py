@@ -162,7 +162,7 @@ class Jwts:
         return hints | {"scope": " ".join(self._scopes)} if self._scopes else hints
 
 
-def _scopes_in(claims: dict[str, Any]) -> list[object]:
+def _scopes_in(claims: dict[str, Any]) -> list[str]:
     """RFC 9068 has `scope`, a string. Some issuers have `scp` instead, and some a list."""
     granted = claims.get("scope") or claims.get("scp")
     return granted if isinstance(granted, list) else str(granted or "").split()

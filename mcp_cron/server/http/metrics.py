@@ -1,6 +1,7 @@
 """`/metrics`. No label holds anything that a user wrote."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import nan
 from typing import cast
@@ -15,16 +16,18 @@ from starlette.responses import Response
 
 from mcp_cron.errors import CronError
 from mcp_cron.server.http.metering import MeteredStore, Meters
+from mcp_cron.service.service import Service
 from mcp_cron.stores.base import Store
 
 
 class Metrics:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, service: Service) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
         self._thread = anyio.CapacityLimiter(1)
-        self.store = cast(Store, MeteredStore(store, Meters(self._registry)))
-        """The store to use, for its writes to be counted."""
+        metered = cast(Store, MeteredStore(service.store, Meters(self._registry)))
+        self.service = replace(service, store=metered)
+        """The service to use, for its writes to be counted."""
         ProcessCollector(registry=self._registry)
         self._gauge = partial(Gauge, registry=self._registry)
         self._jobs = self._gauge("mcp_cron_jobs", "Jobs in the store.")
@@ -49,7 +52,7 @@ class Metrics:
 
     def _read_totals(self) -> None:
         try:
-            summaries, now = self.store.summaries().values(), self.store.now()
+            summaries, now = self.service.summaries(), self.service.now()
         except CronError:  # unknown, which is not the same as none
             for gauge in (self._jobs, self._open_events, self._overdue):
                 gauge.set(nan)

@@ -5,7 +5,6 @@ import logging
 import os
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import NoReturn
 
 import anyio
@@ -36,8 +35,8 @@ def serve_http(service: Service, settings: HttpSettings, identity: str) -> NoRet
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     log_as_json()
     engine = ExitStack()
-    metrics = Metrics(service.store)
-    scheduler = engine.enter_context(running(replace(service, store=metrics.store)))
+    metrics = Metrics(service)
+    scheduler = engine.enter_context(running(metrics.service))
 
     async def serve() -> NoReturn:
         site = Site(scheduler, metrics, settings, identity)

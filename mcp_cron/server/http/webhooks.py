@@ -1,8 +1,7 @@
 """`POST /hooks/JOB_ID`."""
 
-import hmac
 from functools import partial
-from hashlib import sha256
+from secrets import token_hex
 
 import anyio
 from starlette.requests import Request
@@ -14,6 +13,7 @@ from mcp_cron.server.concurrency_limits import in_lane
 from mcp_cron.server.http.auth import FAILURES_A_MINUTE, address_of, bearer_of
 from mcp_cron.server.http.rates import RateLimit
 from mcp_cron.server.http.refusals import refusal, too_many, unavailable
+from mcp_cron.server.http.webhook_formats import WebhookCall
 from mcp_cron.service.service import Service
 from mcp_cron.text import cut
 
@@ -29,50 +29,49 @@ class Webhooks:
 
     async def receive(self, request: Request) -> Response:
         job_id = cut(request.path_params["job_id"].lower(), NAME_CHARACTERS)
-        body = await request.body()
-        if seconds := self._calls.wait(job_id):
-            return too_many("This webhook has gone over --max-hook-requests.", seconds)
         try:
-            event_id = await in_lane(
-                (Webhooks, job_id),
-                self._service.receive_webhook,
-                job_id,
-                partial(_shows_secret, request, body),
-                body.decode(errors="replace"),
-                _delivery_key(request),
-                pool=self._pool,
-            )
+            return await self._receive(request, job_id)
         except CronError as error:
             return self._refuse(request, job_id, error)
-        self._calls.spend(job_id)
+
+    async def _receive(self, request: Request, job_id: str) -> Response:
+        in_thread = partial(in_lane, (Webhooks, job_id), pool=self._pool)
+        # An unknown job gets a secret that nobody has, so that it is refused in the same way.
+        secret = await in_thread(self._service.webhook_secret, job_id) or token_hex()
+        call = WebhookCall(request.headers, bearer_of(request), secret)
+        async for chunk in request.stream():
+            call.feed(chunk)
+        if not call.has_secret():
+            return self._unauthorized(request, job_id)
+        if seconds := self._calls.spend(job_id):
+            return too_many("This webhook has gone over --max-hook-requests.", seconds)
+        if call.is_ping():
+            return JSONResponse({"event_id": None})
+        event_id = await in_thread(
+            self._service.receive_webhook,
+            job_id,
+            lambda current: current == secret,  # it may have been rotated meanwhile
+            call.payload(),
+            call.delivery_key(),
+            call.event_name(),
+        )
         return JSONResponse({"event_id": event_id}, 202)
+
+    def _unauthorized(self, request: Request, job_id: str) -> Response:
+        if seconds := self._failures.spend((address_of(request), job_id)):
+            return too_many("Too many requests with a wrong secret.", seconds)
+        challenge = {"WWW-Authenticate": 'Bearer realm="mcp-cron"'}
+        return refusal(401, "not_allowed", "No such webhook, or the wrong secret.", challenge)
 
     def _refuse(self, request: Request, job_id: str, error: CronError) -> Response:
         match error.code:
             case "not_found":
-                if seconds := self._failures.spend((address_of(request), job_id)):
-                    return too_many("Too many requests with a wrong secret.", seconds)
-                challenge = {"WWW-Authenticate": 'Bearer realm="mcp-cron"'}
-                return refusal(401, "not_allowed", error.message, challenge)
+                return self._unauthorized(request, job_id)
             case "conflict":
                 return refusal(409, error.code, error.message)
             case "limit_reached":
                 return too_many(error.message)
             case "not_allowed":
                 return unavailable(error.message, error.code)
-            case _:  # the message says where the store is, and the caller may be a stranger
+            case _:  # the message says where the store is, and the caller may be anybody
                 return unavailable("The store cannot be used just now.", error.code)
-
-
-def _shows_secret(request: Request, body: bytes, secret: str) -> bool:
-    key = secret.encode()
-    signature = request.headers.get("x-hub-signature-256", "").lower().encode()
-    expected = f"sha256={hmac.digest(key, body, sha256).hex()}".encode()
-    bearer = bearer_of(request).encode()
-    return hmac.compare_digest(bearer, key) | hmac.compare_digest(signature, expected)
-
-
-def _delivery_key(request: Request) -> str | None:
-    """Hashed, so that a key of any length takes the same room."""
-    key = request.headers.get("idempotency-key") or request.headers.get("x-github-delivery")
-    return sha256(key.encode()).hexdigest()[:32] if key else None

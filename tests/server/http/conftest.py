@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.http import serving
 from tests.support.http_wire import Wire
+from tests.support.webhooks import Hook
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +34,8 @@ def wire(server, token):
 def stranger(server, identity):
     with Wire(server, server.token(f"not-{identity}")) as wire:
         yield wire
+
+
+@pytest.fixture
+def hook(wire):
+    return Hook(wire)

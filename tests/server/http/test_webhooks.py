@@ -1,43 +1,13 @@
-import hmac
 import re
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
+import psutil
 import pytest
 
 from tests.support.http import bearer, serving
 from tests.support.http_wire import Wire
-
-
-class Hook:
-    def __init__(self, owner, name="hook"):
-        self.owner = owner
-        made = owner.tool(
-            "schedule_trigger", prompt="Look at it", source="webhook", name=name, durable=True
-        )
-        self.path, self.secret = made["webhook_path"], made["webhook_secret"]
-
-    def post(self, body=b"", headers=None):
-        """With none of the owner's headers."""
-        request = self.owner.build_request("POST", self.path, content=body)
-        del request.headers["Authorization"]
-        request.headers.update(headers or {})
-        return self.owner.send(request)
-
-    def call(self, body=b"", headers=None):
-        return self.post(body, bearer(self.secret) | (headers or {}))
-
-    def events(self):
-        return self.owner.tool("claim_events", max_events=50)["events"]
-
-
-@pytest.fixture
-def hook(wire):
-    return Hook(wire)
-
-
-def signed(secret, body):
-    return {"X-Hub-Signature-256": f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"}
+from tests.support.webhooks import Hook, signed
 
 
 def test_each_call_is_an_event_with_its_body(hook, wire):
@@ -165,6 +135,29 @@ def test_only_calls_with_the_secret_spend_a_hooks_allowance(tmp_path):
         assert [hook.post().status_code for _ in range(5)] == [401] * 5
         assert [hook.call().status_code for _ in range(3)] == [202, 202, 429]
         assert Hook(wire, "other").call().status_code == 202
+
+
+def test_calls_that_come_at_once_share_the_allowance(tmp_path):
+    flags = "--max-hook-requests", 2  # another is allowed every 30 s
+    with serving(tmp_path, *flags) as server, Wire(server, server.token()) as wire:
+        hook = Hook(wire)
+        with ThreadPoolExecutor(30) as pool:
+            statuses = sorted(pool.map(lambda _: hook.call().status_code, range(30)))
+        assert statuses == [202] * 2 + [429] * 28
+
+
+@pytest.mark.parametrize("at_once", [1, 100])
+def test_large_calls_with_a_wrong_secret_take_little_memory(tmp_path, at_once):
+    with serving(tmp_path) as server, Wire(server, server.token()) as wire:
+        hook, process, body = Hook(wire), psutil.Process(server.process.pid), b"x" * 2**20
+        before = process.memory_info().rss
+
+        def call(_):
+            assert hook.post(body, signed("wrong", body)).status_code == 401
+            return process.memory_info().rss
+
+        with ThreadPoolExecutor(at_once) as pool:
+            assert max(pool.map(call, range(200))) - before < 80 * 2**20
 
 
 def test_a_disabled_server_or_a_damaged_store_is_503(tmp_path):
