@@ -9,6 +9,9 @@ RUNNER_META = "mcp-cron/runner"  # true: the caller is a runner
 CONSUMER_META = "mcp-cron/consumer"  # true: the caller is a host that claims when it is idle
 LOG_META = "mcp-cron/log"  # with `ack_event`: the file that holds the turn's output
 
+# Set for a service: the folder in which it was installed.
+SERVICE_FOLDER_VARIABLE = "MCP_CRON_SERVICE_FOLDER"
+
 # Set for a turn that the runner started.
 EVENT_ID_VARIABLE = "MCP_CRON_EVENT_ID"
 JOB_ID_VARIABLE = "MCP_CRON_JOB_ID"

@@ -1,9 +1,16 @@
 """The `mcp-cron` command."""
 
+import os
+from contextlib import suppress
+
 from mcp_cron.cli.imports import quick_imports
+from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
 
 
 def main() -> None:
+    if folder := os.environ.pop(SERVICE_FOLDER_VARIABLE, None):
+        with suppress(OSError):  # if it is gone, the service stays in the home folder
+            os.chdir(folder)
     with quick_imports():
         from mcp_cron.cli.root import cli
 

@@ -1,6 +1,8 @@
 """`mcp-cron service`."""
 
 import json
+import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,16 +12,18 @@ from click.core import ParameterSource
 from mcp_cron.cli.options import (
     UP_TO_THE_SERVER,
     identity_option,
-    ignoring_scope,
     json_option,
     print_option,
     refuse_flags,
     store_option,
 )
-from mcp_cron.daemon import system_manager
-from mcp_cron.daemon.environment import runner_environment
-from mcp_cron.daemon.manager import Launch, Manager
+from mcp_cron.core.limits import DEFAULT_IDENTITY
+from mcp_cron.daemon import installed_services, service_of
+from mcp_cron.daemon.launch import PROXIES, Launch
+from mcp_cron.daemon.manager import Manager
+from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, own_command
+from mcp_cron.text import printable
 
 AFTER_DASHES = "mcp_cron.after_dashes"
 SECRETS = (TOKEN_VARIABLE, "MCP_CRON_NOTIFY")
@@ -39,6 +43,7 @@ def service_command() -> None:
     """Keep the runner alive, so that jobs run with every app closed.
 
     It uses a systemd user unit on Linux, launchd on macOS and Task Scheduler on Windows.
+    Each identity has a service of its own.
 
     \b
     Examples:
@@ -47,8 +52,24 @@ def service_command() -> None:
     """
 
 
+def _variables(_ctx: click.Context, _param: click.Parameter, names: list[str]) -> list[str]:
+    for name in names:
+        if "=" in name:
+            raise click.BadParameter("give the name alone. Its value is taken from this shell.")
+        if not os.environ.get(name):
+            raise click.BadParameter(f"{name!r} is not set in this shell.")
+    return names
+
+
 @service_command.command(cls=KeepsDashes, context_settings={"ignore_unknown_options": True})
 @click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[RUN FLAGS]")
+@click.option(
+    "--env",
+    multiple=True,
+    callback=_variables,
+    metavar="NAME",
+    help="Give the runner this variable of your shell's too. Repeatable.",
+)
 @print_option
 @store_option
 @identity_option
@@ -57,6 +78,7 @@ def service_command() -> None:
 def install(
     ctx: click.Context,
     flags: tuple[str, ...],
+    env: tuple[str, ...],
     only_print: bool,
     store: str,
     identity: str,
@@ -64,8 +86,8 @@ def install(
 ) -> None:
     """Start `mcp-cron run` with these flags, now and at each login.
 
-    It runs in this folder, with this shell's PATH. Repeat the command to change the flags; see
-    `mcp-cron run --help` for them.
+    It runs in this folder, with this shell's PATH, proxy and certificate settings. Repeat the
+    command to change the flags; see `mcp-cron run --help` for them.
 
     \b
     Examples:
@@ -80,21 +102,32 @@ def install(
         refuse_flags("identity", because=UP_TO_THE_SERVER)
     else:
         arguments[2:2] = ["--identity", identity]
-    launch = Launch(own_command(), ["run", *arguments], runner_environment(variables), Path.cwd())
-    manager = system_manager()
+    launch = Launch.from_here(own_command(), ["run", *arguments], [*variables, *env])
+    manager = service_of(launch.identity or DEFAULT_IDENTITY)
     if only_print:
-        hidden = {name: f"YOUR_{name}" for name in SECRETS if name in launch.environment}
-        _show(manager.render(replace(launch, environment=launch.environment | hidden)), as_json)
+        _show(manager.render(_without_secrets(launch, env)), as_json)
         return
+    changes = launch.changes_from(manager.launch) if manager.launch else []
     address.save_password()
     manager.install(launch)
     lines = [
         f"Wrote {manager.path} and started the runner.",
-        f"Jobs that belong to no project run in {launch.folder}.",
+        "It replaces the one that was installed:" if changes else "",
+        *(f"  {change}" for change in changes),
+        f"Jobs that belong to no project run in {launch.project}.",
         manager.advice,
         f"Check it with `{NAME} doctor`.",
     ]
     _report(manager, lines, as_json)
+
+
+def _without_secrets(launch: Launch, asked_for: tuple[str, ...]) -> Launch:
+    hidden = {
+        name: f"YOUR_{name}"
+        for name, value in launch.environment.items()
+        if name in (*SECRETS, *asked_for) or (name.upper() in PROXIES and "@" in value)
+    }
+    return replace(launch, environment=launch.environment | hidden)
 
 
 def _checked(ctx: click.Context, arguments: list[str]) -> tuple[bool, list[str]]:
@@ -113,32 +146,64 @@ def _checked(ctx: click.Context, arguments: list[str]) -> tuple[bool, list[str]]
     return remote, [*from_shell, TOKEN_VARIABLE] if remote else from_shell
 
 
+def one_service(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--identity`, and accept the other options that scripts pass to every command."""
+    for name in ("--store", "--workspace"):
+        command = click.option(name, hidden=True, expose_value=False)(command)
+    return json_option(identity_option(command))
+
+
+def _chosen(identity: str) -> Manager:
+    """The identity's service. If none is named, or the runner has none, an only one is meant."""
+    services = installed_services()
+    source = click.get_current_context().get_parameter_source("identity")
+    if len(services) == 1:
+        launch = services[0].launch
+        if source is ParameterSource.DEFAULT or (launch and not launch.identity):
+            return services[0]
+    return service_of(identity)
+
+
+def _missing(identity: str) -> str:
+    whose = "" if identity == DEFAULT_IDENTITY and not installed_services() else f" for {identity}"
+    return f"No service is installed{whose}."
+
+
 @service_command.command()
-@json_option
-@ignoring_scope
-def status(as_json: bool) -> None:
+@one_service
+def status(identity: str, as_json: bool) -> None:
     """Say whether the runner's service is running. Exits 1 if it is not."""
-    manager = system_manager()
+    manager = _chosen(identity)
     running = manager.path.exists() and manager.is_running()
     if manager.path.exists():
         state = "running" if running else "installed, but not running"
         lines = [f"The runner is {state}: {manager.path}", f"Its log: {manager.logs}"]
     else:
-        lines = [f"No service is installed. Add one with `{NAME} service install --agent AGENT`."]
+        lines = [f"{_missing(identity)} Add one with `{NAME} service install --agent AGENT`."]
     _report(manager, lines, as_json, running=running)
     raise SystemExit(0 if running else 1)
 
 
 @service_command.command()
+@one_service
+def restart(identity: str, as_json: bool) -> None:
+    """Start the runner anew. A turn in progress is ended, and runs again."""
+    manager = _chosen(identity)
+    if not manager.path.exists():
+        raise CronError("not_found", _missing(identity))
+    manager.start()
+    _report(manager, [f"Restarted the runner: {manager.path}"], as_json)
+
+
+@service_command.command()
 @print_option
-@json_option
-@ignoring_scope
-def uninstall(only_print: bool, as_json: bool) -> None:
+@one_service
+def uninstall(only_print: bool, identity: str, as_json: bool) -> None:
     """Stop the runner and remove its service. Your jobs stay."""
-    manager = system_manager()
+    manager = _chosen(identity)
     found = manager.path.exists() if only_print else manager.uninstall()
     verb = "Would remove" if only_print else "Removed"
-    _report(manager, [f"{verb} {manager.path}" if found else "No service is installed."], as_json)
+    _report(manager, [f"{verb} {manager.path}" if found else _missing(identity)], as_json)
 
 
 def _show(files: dict[Path, str], as_json: bool) -> None:
@@ -152,6 +217,11 @@ def _show(files: dict[Path, str], as_json: bool) -> None:
 
 
 def _report(manager: Manager, lines: list[str], as_json: bool, **facts: bool) -> None:
-    note = "\n".join(filter(None, lines))
+    others = [
+        f"{other.identity} has a service of its own: `{other.command('status')}`."
+        for other in installed_services()
+        if other.path != manager.path
+    ]
+    note = "\n".join(filter(None, [*lines, *others]))
     state = {"manager": manager.name, "path": str(manager.path), "installed": manager.path.exists()}
-    click.echo(json.dumps({**state, **facts, "note": note}) if as_json else note)
+    click.echo(json.dumps({**state, **facts, "note": note}) if as_json else printable(note))

@@ -1,13 +1,49 @@
-"""Keeping the runner alive under the system's service manager."""
+"""Keeping a runner for each identity alive under the system's service manager."""
 
+import re
 import sys
+from itertools import count
 
-from mcp_cron.daemon.launchd import Launchd
+from mcp_cron.core.limits import DEFAULT_IDENTITY
 from mcp_cron.daemon.manager import Manager
-from mcp_cron.daemon.systemd import Systemd
-from mcp_cron.daemon.task_scheduler import TaskScheduler
+from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
 
 
-def system_manager() -> Manager:
-    managers: dict[str, type[Manager]] = {"darwin": Launchd, "win32": TaskScheduler}
-    return managers.get(sys.platform, Systemd)()
+def system_manager(suffix: str = "") -> Manager:
+    if sys.platform == "darwin":
+        from mcp_cron.daemon.launchd import Launchd as System
+    elif sys.platform == "win32":
+        from mcp_cron.daemon.task_scheduler import TaskScheduler as System
+    else:
+        from mcp_cron.daemon.systemd import Systemd as System
+    return System(suffix)
+
+
+def installed_services() -> list[Manager]:
+    """Without those that the user wrote and named alike, such as `mcp-cron-http`."""
+    pattern = system_manager("*").path
+    start, end = pattern.name.split("*")
+    names = (path.name for path in pattern.parent.glob(pattern.name))
+    suffixes = sorted(name.removeprefix(start).removesuffix(end) for name in names)
+    return [
+        service
+        for service in map(system_manager, suffixes)
+        if not service.suffix
+        or (service.launch and SERVICE_FOLDER_VARIABLE in service.launch.environment)
+    ]
+
+
+def service_of(identity: str) -> Manager:
+    """The identity's service, or else the one that installing would make.
+
+    A definition says whose it is. Its name does not: the first release had one name for all.
+    """
+    for service in installed_services():
+        if service.identity == identity:
+            return service
+    word = "-".join(re.findall(r"[a-z0-9]+", identity.lower()))[:40] or "identity"
+    first = system_manager("" if identity == DEFAULT_IDENTITY else f"-{word}")
+    if not first.path.exists():
+        return first
+    numbered = (system_manager(f"-{word}-{number}") for number in count(2))
+    return next(service for service in numbered if not service.path.exists())

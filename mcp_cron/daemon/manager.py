@@ -2,32 +2,47 @@
 
 import subprocess
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from mcp_cron.core.limits import DEFAULT_IDENTITY
+from mcp_cron.daemon.launch import Launch
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import delete_file, write_file
-from mcp_cron.hosts.launch import shell_line
+from mcp_cron.hosts.launch import NAME, shell_line
 
 DESCRIPTION = "mcp-cron runner: starts an agent for each due prompt"
 RESTART_SECONDS = 10
 ANSWER_SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Launch:
-    """How the runner is to be started."""
-
-    program: list[str]
-    arguments: list[str]
-    environment: dict[str, str]
-    folder: Path
-
-
 class Manager(ABC):
+    """One service under one of the managers. `suffix` tells it from other identities' services."""
+
     name: ClassVar[str]
     advice: ClassVar[str] = ""
+
+    def __init__(self, suffix: str = "") -> None:
+        self.suffix = suffix
+        self.service_name = NAME + suffix
+
+    @cached_property
+    def launch(self) -> Launch | None:
+        """What the definition starts. None if there is none, or it was edited beyond reading."""
+        try:
+            return self._read()
+        except (OSError, ValueError, LookupError):
+            return None
+
+    @property
+    def identity(self) -> str:
+        return (self.launch and self.launch.identity) or DEFAULT_IDENTITY
+
+    def command(self, verb: str) -> str:
+        """The `mcp-cron service` command that does this to it."""
+        whose = [] if self.identity == DEFAULT_IDENTITY else ["--identity", self.identity]
+        return shell_line([NAME, "service", verb, *whose])
 
     @property
     @abstractmethod
@@ -46,7 +61,14 @@ class Manager(ABC):
     def is_running(self) -> bool: ...
 
     @abstractmethod
-    def _start(self) -> None:
+    def restart_if_running(self) -> None:
+        """It must work from within the service too: a turn's own server may be the caller."""
+
+    @abstractmethod
+    def _read(self) -> Launch: ...
+
+    @abstractmethod
+    def start(self) -> None:
         """Start it as the files now say, whether or not it is running, and at each login."""
 
     @abstractmethod
@@ -59,7 +81,7 @@ class Manager(ABC):
         for path, text in self.render(launch).items():
             write_file(path, self._encode(path, text))
         try:
-            self._start()
+            self.start()
         except CronError as error:
             raise CronError(
                 error.code,
@@ -81,11 +103,12 @@ class Manager(ABC):
         return True
 
 
-def call(*command: str) -> str:
+def call(*command: str, env: dict[str, str] | None = None) -> str:
     """The output of one of a manager's own commands, which must succeed."""
     try:
         done = subprocess.run(
             command,
+            env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

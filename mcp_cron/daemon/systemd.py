@@ -1,14 +1,16 @@
 """A systemd user unit. The quoting rules are those of systemd.syntax(7) and systemd.service(5)."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
-from mcp_cron.daemon.manager import DESCRIPTION, RESTART_SECONDS, Launch, Manager, ask, call
+from mcp_cron.daemon.launch import Launch
+from mcp_cron.daemon.manager import DESCRIPTION, RESTART_SECONDS, Manager, ask, call
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import xdg_config_home
-from mcp_cron.hosts.launch import NAME
 
-UNIT = f"{NAME}.service"
+ENV = "/usr/bin/env"
 SYSTEMCTL = ("systemctl", "--user")
 
 TEMPLATE = """\
@@ -36,11 +38,11 @@ class Systemd(Manager):
 
     @property
     def path(self) -> Path:
-        return xdg_config_home() / "systemd/user" / UNIT
+        return xdg_config_home() / "systemd/user" / f"{self.service_name}.service"
 
     @property
     def logs(self) -> str:
-        return f"journalctl --user -u {NAME}"
+        return f"journalctl --user -u {self.service_name}"
 
     def render(self, launch: Launch) -> dict[Path, str]:
         unit = TEMPLATE.format(
@@ -56,21 +58,42 @@ class Systemd(Manager):
         return {self.path: unit}
 
     def is_running(self) -> bool:
-        return ask(*SYSTEMCTL, "is-active", UNIT) is not None
+        return ask(*SYSTEMCTL, "is-active", self.path.name) is not None
 
-    def _start(self) -> None:
+    def restart_if_running(self) -> None:
+        env = dict(os.environ)
+        if sys.platform != "win32":
+            # systemctl needs it, and hosts start their servers with few variables.
+            env.setdefault("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
+        call(*SYSTEMCTL, "--no-block", "try-restart", self.path.name, env=env)
+
+    def _read(self) -> Launch:
+        unit = self.path.read_text("utf-8", "surrogateescape")
+
+        def settings(name: str) -> list[str]:
+            return re.findall(rf"^{name}=(.*)", unit, re.MULTILINE)
+
+        words = [word.replace("$$", "$") for word in _words(settings("ExecStart")[-1])]
+        variables = (word.split("=", 1) for word in _words(" ".join(settings("Environment"))))
+        return Launch.of_command(
+            words[1:] if words[0] == ENV else words,
+            dict(variables),
+            settings("WorkingDirectory")[-1].replace("%%", "%"),
+        )
+
+    def start(self) -> None:
         call(*SYSTEMCTL, "daemon-reload")
-        call(*SYSTEMCTL, "enable", UNIT)
-        call(*SYSTEMCTL, "restart", UNIT)
+        call(*SYSTEMCTL, "enable", self.path.name)
+        call(*SYSTEMCTL, "restart", self.path.name)
 
     def _stop(self) -> None:
-        call(*SYSTEMCTL, "disable", "--now", UNIT)
+        call(*SYSTEMCTL, "disable", "--now", self.path.name)
 
 
 def _command(words: list[str]) -> str:
     if re.search(r"""["'\\$]""", words[0]):
         # systemd takes these in an argument, but not in the name of a program.
-        words = ["/usr/bin/env", *words]
+        words = [ENV, *words]
     return " ".join(_quote(word.replace("$", "$$")) for word in words)
 
 
@@ -81,11 +104,18 @@ def _quote(word: str) -> str:
     return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", escaped) + '"'
 
 
+def _words(line: str) -> list[str]:
+    """The inverse of `_quote`, for each word."""
+
+    def unescaped(found: re.Match[str]) -> str:
+        return chr(int(found[1], 16)) if found[1] else found[0][1]
+
+    words = re.findall(r'"((?:\\.|[^"\\])*)"|(\S+)', line)
+    return [re.sub(r"\\x(\w\w)|\\.|%%", unescaped, quoted or bare) for quoted, bare in words]
+
+
 def _folder(path: str) -> str:
     """This setting knows no quotes or escapes."""
     if re.search(r"[\r\n]|[\s\\]$", path):
-        raise CronError(
-            "invalid_argument",
-            f"A unit cannot name the folder {path!r}. Repeat this command in another one.",
-        )
+        raise CronError("invalid_argument", f"A unit cannot name the folder {path!r}.")
     return path.replace("%", "%%")

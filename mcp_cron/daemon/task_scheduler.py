@@ -4,16 +4,19 @@ A task can neither set variables nor hide a console. So it has `pythonw` run a s
 holds the runner's arguments and environment and becomes the runner.
 """
 
+import ast
 import getpass
 import os
 import re
 import sys
+from html import escape, unescape
 from pathlib import Path
-from xml.sax.saxutils import escape
+from typing import Any
 
 from platformdirs import user_config_path
 
-from mcp_cron.daemon.manager import DESCRIPTION, Launch, Manager, ask, call
+from mcp_cron.daemon.launch import Launch
+from mcp_cron.daemon.manager import DESCRIPTION, Manager, ask, call
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import delete_file
 from mcp_cron.hosts.launch import NAME
@@ -73,7 +76,7 @@ class TaskScheduler(Manager):
 
     @property
     def path(self) -> Path:
-        return user_config_path(NAME, appauthor=False) / "service.xml"
+        return user_config_path(NAME, appauthor=False) / f"service{self.suffix}.xml"
 
     @property
     def script(self) -> Path:
@@ -101,7 +104,7 @@ class TaskScheduler(Manager):
 
     def is_running(self) -> bool:
         # `schtasks /Query` answers in the user's language.
-        query = f"(Get-ScheduledTask -TaskName {NAME}).State"
+        query = f"(Get-ScheduledTask -TaskName {self.service_name}).State"
         return (ask("powershell", "-NoProfile", "-Command", query) or "").strip() == "Running"
 
     def uninstall(self) -> bool:
@@ -112,14 +115,35 @@ class TaskScheduler(Manager):
     def _encode(self, path: Path, text: str) -> bytes:
         return text.encode("utf-16" if path == self.path else "utf-8")
 
-    def _start(self) -> None:
-        ask("schtasks", "/End", "/TN", NAME)
-        call("schtasks", "/Create", "/TN", NAME, "/XML", str(self.path), "/F")
-        call("schtasks", "/Run", "/TN", NAME)
+    def restart_if_running(self) -> None:
+        call("schtasks", "/End", "/TN", self.service_name)
+        # If this process has ended with the task, the trigger starts it within a minute.
+        ask("schtasks", "/Run", "/TN", self.service_name)
+
+    def _read(self) -> Launch:
+        script, task = self.script.read_text("utf-8"), self.path.read_text("utf-16")
+
+        def value(pattern: str) -> Any:
+            return ast.literal_eval(re.findall(pattern, script)[0])
+
+        try:
+            return Launch(
+                [unescape(re.findall('<Command>"(.*)"', task)[0])],
+                value(r"sys\.argv\[1:\] = (.*)"),
+                value(r"os\.environ\.update(.*)"),
+                Path(value(r"os\.chdir(.*)")),
+            )
+        except SyntaxError as error:
+            raise ValueError(error) from error
+
+    def start(self) -> None:
+        ask("schtasks", "/End", "/TN", self.service_name)
+        call("schtasks", "/Create", "/TN", self.service_name, "/XML", str(self.path), "/F")
+        call("schtasks", "/Run", "/TN", self.service_name)
 
     def _stop(self) -> None:
-        ask("schtasks", "/End", "/TN", NAME)
-        call("schtasks", "/Delete", "/TN", NAME, "/F")
+        ask("schtasks", "/End", "/TN", self.service_name)
+        call("schtasks", "/Delete", "/TN", self.service_name, "/F")
 
 
 def _literal(path: Path) -> str:

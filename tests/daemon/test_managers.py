@@ -4,12 +4,13 @@ import plistlib
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from mcp_cron.daemon.launch import Launch
 from mcp_cron.daemon.launchd import Launchd
-from mcp_cron.daemon.manager import Launch
 from mcp_cron.daemon.systemd import Systemd
 from mcp_cron.daemon.task_scheduler import TaskScheduler
 from mcp_cron.errors import CronError
@@ -79,6 +80,22 @@ def test_the_launchd_agent_holds_every_word_as_given(launch):
     assert agent["EnvironmentVariables"] == launch.environment
     assert agent["WorkingDirectory"] == str(launch.folder)
     assert agent["KeepAlive"] is True
+    assert agent["ProcessType"] == "Interactive"
+
+
+@pytest.mark.parametrize("system", [Systemd, Launchd, TaskScheduler])
+def test_a_definition_is_read_back_as_written_and_a_damaged_one_as_none(home, launch, system):
+    home.stand_in("systemctl")
+    home.stand_in("schtasks")
+    home.stand_in("launchctl", '[ "$1" != print ]')
+    system("-ann").install(launch)
+    read = system("-ann").launch
+    assert replace(read, program=launch.program) == launch
+    assert Path(read.program[0]).parent == Path(MCP_CRON).parent
+    assert system().launch is None
+    path = system("-ann").path
+    path.write_bytes(path.read_bytes()[:120])
+    assert system("-ann").launch is None
 
 
 def test_launchd_loads_the_agent_anew_and_unloads_it(home, launch):
