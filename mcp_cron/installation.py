@@ -4,10 +4,12 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from time import monotonic
+from time import monotonic, time
 from typing import NoReturn
 
+RESTARTED_VARIABLE = "MCP_CRON_RESTARTED_AT"  # for `doctor`: exec keeps a process's start time
 SETTLE_SECONDS = 3.0  # an installer replaces many files, and the dependencies too
+UPGRADED = "mcp-cron has been upgraded since this server started. Restart it, or its host."
 
 Stamp = tuple[int, int]
 
@@ -29,6 +31,9 @@ class InstalledCode:
         self._loaded = self._seen = _stamp(file)
         self._seen_since = monotonic()
 
+    def has_changed(self) -> bool:
+        return _stamp(self._file) != self._loaded
+
     def is_replaced(self) -> bool:
         """Whether other code has been in its place for a while. Call it again and again."""
         if (stamp := _stamp(self._file)) != self._seen:
@@ -40,10 +45,19 @@ class InstalledCode:
 OWN_CODE = InstalledCode()
 
 
+def command_of(program: str) -> str | None:
+    """The `mcp-cron` command of the installation that a command or interpreter belongs to."""
+    return shutil.which(Path(program).with_name("mcp-cron").absolute().as_posix())
+
+
 def installed_at(program: str) -> float | None:
-    """When the installation that this command or interpreter belongs to was last written."""
-    script = shutil.which(Path(program).with_name("mcp-cron").absolute().as_posix())
-    return Path(script).stat().st_mtime if script else None
+    command = command_of(program)
+    return Path(command).stat().st_mtime if command else None
+
+
+def is_another_installation(program: str) -> bool:
+    theirs, ours = command_of(program), command_of(sys.executable) or command_of(sys.argv[0])
+    return not (theirs and ours and Path(theirs).samefile(ours))
 
 
 def start_anew() -> NoReturn:
@@ -53,4 +67,5 @@ def start_anew() -> NoReturn:
         sys.exit("mcp-cron has been upgraded. A service restarts by itself; else start it again.")
     sys.stdout.flush()
     sys.stderr.flush()
+    os.environ[RESTARTED_VARIABLE] = str(time())
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

@@ -46,7 +46,7 @@ class Context:
     as_json: bool
 
     def agenda(self) -> Agenda:
-        return self.service.store.read(self.caller.identity)
+        return self.service.agenda(self.caller)
 
     def job(self, reference: str) -> str:
         """What the tools take for a job's name, its id or the start of its id."""
@@ -118,8 +118,8 @@ def complete_job(ctx: click.Context, _: click.Parameter, start: str) -> list["Co
     from click.shell_completion import CompletionItem
 
     try:
-        store = open_service(ctx.params.get("store") or default_store()).store
-        jobs = store.read(ctx.params.get("identity") or DEFAULT_IDENTITY).jobs.values()
+        service = open_service(ctx.params.get("store") or default_store())
+        jobs = service.agenda(Caller(ctx.params.get("identity") or DEFAULT_IDENTITY)).jobs.values()
     except CronError:
         return []
     words = {job.name or job.id: job for job in jobs}

@@ -10,13 +10,18 @@ import click
 from mcp_cron.cli.install import store_flags
 from mcp_cron.cli.options import identity_option, json_option, store_option, workspace_option
 from mcp_cron.cli.output import styled
+from mcp_cron.core.limits import Caller
+from mcp_cron.daemon import installed_services
+from mcp_cron.daemon.upgrade import layered
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.doctor.hosts import check_hosts
-from mcp_cron.doctor.jobs import check_consumers, check_jobs, check_service, check_zone_data
+from mcp_cron.doctor.jobs import check_consumers, check_ended_jobs, check_jobs, check_zone_data
+from mcp_cron.doctor.processes import check_processes
+from mcp_cron.doctor.services import check_services
 from mcp_cron.doctor.store import check_store, restore
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import NAME, StoreAddress, shell_line
-from mcp_cron.service.presence import Presence
+from mcp_cron.service.service import Service
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.opening import open_store
@@ -39,10 +44,10 @@ COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 def doctor_command(
     restoring: bool, store: str, identity: str, workspace: Path | None, as_json: bool
 ) -> None:
-    """Check that jobs will run, and say how to mend what is wrong.
+    """Check that jobs will run, and say how to fix what is wrong.
 
-    It looks at the store, the time zone data, each host's configuration, the service and whether
-    anything is there to run jobs. It exits 1 if it finds a problem.
+    It looks at the store, the time zone data, each host's configuration, the service, what needs
+    a restart, and whether anything is there to run jobs. It exits 1 if it finds a problem.
 
     \b
     Examples:
@@ -51,13 +56,17 @@ def doctor_command(
     """
     address = StoreAddress.of(store)
     flags = store_flags(address, identity)
-    with closing(open_store(store)) as opened:
+    opened = open_store(store)
+    service = Service(layered(opened, store))
+    with closing(service.store):
         if restoring:
             findings = [Finding("store", "ok", restore(opened))]
         else:
+            services = installed_services()
             findings = [
-                *_check_contents(opened, identity, flags),
-                *check_service(),
+                *_check_contents(service, opened, Caller(identity), flags),
+                *check_services(services, store, identity),
+                *check_processes(store, services),
                 *check_hosts(address.text, identity, workspace, flags),
             ]
     problems = sum(finding.status == "problem" for finding in findings)
@@ -69,11 +78,13 @@ def doctor_command(
     raise SystemExit(1 if problems else 0)
 
 
-def _check_contents(store: Store, identity: str, flags: list[str]) -> Iterator[Finding]:
+def _check_contents(
+    service: Service, store: Store, caller: Caller, flags: list[str]
+) -> Iterator[Finding]:
     zones = check_zone_data(store.now())
     yield zones
     try:
-        agenda = store.read(identity)
+        agenda = service.agenda(caller)
     except CronError as error:
         command = shell_line([NAME, "doctor", "--restore", *flags])
         restorable = error.code == "store_unreadable" and isinstance(store, FolderStore)
@@ -82,7 +93,9 @@ def _check_contents(store: Store, identity: str, flags: list[str]) -> Iterator[F
     yield from check_store(store, agenda)
     if zones.status != "problem":
         yield from check_jobs(agenda, flags, local=isinstance(store, FolderStore))
-        yield from check_consumers(agenda, Presence(store).consumers(identity), store.now(), flags)
+        yield from check_ended_jobs(agenda, store.now(), flags)
+        consumers = service.presence.consumers(caller.identity)
+        yield from check_consumers(agenda, consumers, store.now(), flags)
 
 
 def _show(findings: list[Finding], problems: int) -> None:
@@ -91,6 +104,6 @@ def _show(findings: list[Finding], problems: int) -> None:
         label = styled(f"{status:7}", colour=COLOURS[status])
         click.echo(f"{label}  {check:{width}}  {printable(message)}")
         if remedy:
-            click.echo(f"{'':7}  {'':{width}}  To mend it: {printable(remedy)}")
+            click.echo(f"{'':7}  {'':{width}}  To fix it: {printable(remedy)}")
     if problems:
-        click.echo(f"\n{counted(problems, 'problem')} to mend.")
+        click.echo(f"\n{counted(problems, 'problem')} to fix.")

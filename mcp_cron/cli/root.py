@@ -42,7 +42,7 @@ SECTIONS = {
         "uninstall": "Take it out again.",
         "service": "Keep the runner alive under the system's service manager.",
         "token": "Add, list and revoke the tokens of an HTTP server.",
-        "doctor": "Say what is wrong and how to mend it.",
+        "doctor": "Say what is wrong and how to fix it.",
     },
 }
 SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}

@@ -11,10 +11,10 @@ import click
 
 from mcp_cron.cli.options import Folder
 from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.daemon.upgrade import layered
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import EVENT_ID_VARIABLE
 from mcp_cron.service.service import Service
-from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.stores.opening import open_store
 from mcp_cron.timing.durations import parse_duration
 
@@ -72,7 +72,7 @@ def limit_options(command: Command) -> Command:
 def open_service(
     store: str, *, watch_root: Sequence[Path] = (), disabled: bool = False, **limits: Any
 ) -> Service:
-    return Service(LayeredStore(open_store(store)), Limits(**limits), watch_root, disabled)
+    return Service(layered(open_store(store), store), Limits(**limits), watch_root, disabled)
 
 
 def local_caller(identity: str, workspace: Path | None = None) -> Caller:

@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 import click
 
 from mcp_cron.cli.options import json_option, store_option
+from mcp_cron.cli.serving import open_service
 from mcp_cron.service.tokens import Token, Tokens
-from mcp_cron.stores.opening import open_store
 
 
 @contextmanager
 def _tokens(location: str) -> Iterator[Tokens]:
-    with closing(open_store(location)) as store:
+    with closing(open_service(location).store) as store:
         yield Tokens(store)
 
 

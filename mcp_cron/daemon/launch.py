@@ -1,12 +1,12 @@
 """What a service starts, and what it takes along from the shell in which it was installed."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_cron.core.limits import DEFAULT_IDENTITY
-from mcp_cron.hosts.launch import shell_line
+from mcp_cron.hosts.launch import flag_value, shell_line
 from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
 
 # So that the agent finds the configuration and login that the user has in this shell.
@@ -55,7 +55,7 @@ class Launch:
 
     @classmethod
     def of_command(cls, words: list[str], environment: dict[str, str], folder: str) -> "Launch":
-        start = words.index("run")
+        start = words.index("run", 1)
         return cls(words[:start], words[start:], environment, Path(folder))
 
     @property
@@ -104,13 +104,3 @@ class Launch:
             elif before.get(name) != after[name]:
                 lines.append(f"{name}: {'changed' if name in before else 'added'}")
         return lines
-
-
-def flag_value(words: Sequence[str], flag: str) -> str | None:
-    """What a command line gives for one of our flags. The words after `--` are the agent's."""
-    own = words[: words.index("--")] if "--" in words else words
-    for word, following in zip(own, [*own[1:], None], strict=False):
-        name, equals, value = word.partition("=")
-        if name == flag:
-            return value if equals else following
-    return None

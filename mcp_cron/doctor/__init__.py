@@ -1,1 +1,1 @@
-"""The checks of `mcp-cron doctor`. Each says what it saw and how to mend it."""
+"""The checks of `mcp-cron doctor`. Each says what it saw and how to fix it."""

@@ -1,19 +1,20 @@
 """Whether the jobs can be computed, and whether anything is there to run them."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE
 from mcp_cron.core.records import FAILURES, Event, Job
 from mcp_cron.core.schedules import fault_of, state_reason
-from mcp_cron.daemon import system_manager
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.hosts.launch import shell_line
 from mcp_cron.service.presence import Consumer, untaken
-from mcp_cron.text import counted
+from mcp_cron.text import counted, quoted
 from mcp_cron.timing.zones import ZONE_DATA, zone_named
+
+NEWS = timedelta(days=7)  # how long a job that has ended in failure is mentioned
 
 
 def check_zone_data(now: datetime) -> Finding:
@@ -31,7 +32,7 @@ def check_zone_data(now: datetime) -> Finding:
 def check_jobs(agenda: Agenda, flags: list[str], *, local: bool) -> Iterator[Finding]:
     """`flags` lead a command to this store. Only a `local` store's folders are this machine's."""
     for job in agenda.jobs.values():
-        name = job.name or job.id
+        name, reason = job.name or job.id, job.progress.state_reason
         cancel, resume, runs = (
             shell_line(["mcp-cron", verb, job.id, *flags]) for verb in ("cancel", "resume", "runs")
         )
@@ -43,13 +44,29 @@ def check_jobs(agenda: Agenda, flags: list[str], *, local: bool) -> Iterator[Fin
             yield Finding("jobs", "problem", message, f"Put the folder back, or: {cancel}")
         elif job.progress.stalled:
             yield Finding("jobs", "problem", f"{name} is held up: {state_reason(job)}")
-        elif job.paused and job.progress.failures >= FAILURES_THAT_PAUSE:
-            message = f"{name} is paused: {job.progress.state_reason}"
-            yield Finding("jobs", "problem", message, f"See why with `{runs}`, then: {resume}")
-        elif not job.paused and job.progress.last_status in FAILURES:
-            yield Finding(
-                "jobs", "warning", f"The last run of {name}: {job.progress.last_status}.", runs
+        elif job.paused and reason and job.progress.failures >= FAILURES_THAT_PAUSE:
+            remedy = f"See why with `{runs}`, then: {resume}"
+            yield Finding("jobs", "problem", f"{name} is paused: {reason}", remedy)
+        elif job.paused and reason and reason.code == "file_loop":
+            remedy = f"Have it watch other files than its turn writes, then: {resume}"
+            yield Finding("jobs", "problem", f"{name} is paused: {reason}", remedy)
+        elif not job.paused and (status := job.progress.last_status) in FAILURES:
+            yield Finding("jobs", "warning", f"The last run of {name}: {status}.", runs)
+
+
+def check_ended_jobs(agenda: Agenda, now: datetime, flags: list[str]) -> Iterator[Finding]:
+    """A one-shot is gone once it has fired, so only its run can say that it failed."""
+    latest = {run.job_id: run for run in sorted(agenda.runs, key=lambda run: run.ended_tick)}
+    going_on = {*agenda.jobs, *(event.job_id for event in agenda.events)}
+    for run in latest.values():
+        if run.status in FAILURES and run.job_id not in going_on and now - run.ended_at_utc < NEWS:
+            see, replay = (
+                shell_line(["mcp-cron", verb, run.event_id, *flags]) for verb in ("runs", "fire")
             )
+            name = run.name or quoted(run.prompt)
+            message = f"The last run of {name}: {run.status}. The job will not run again."
+            remedy = f"See why with `{see}`" + (f", then: {replay}" if run.event else ".")
+            yield Finding("jobs", "warning", message, remedy)
 
 
 def check_consumers(
@@ -78,17 +95,6 @@ def check_consumers(
             yield Finding("consumers", "problem", f"{message}, {len(due)} due already.", remedy)
         else:
             yield Finding("consumers", "warning", f"{message}.", remedy)
-
-
-def check_service() -> Iterator[Finding]:
-    manager = system_manager()
-    if not manager.path.exists():
-        return
-    if manager.is_running():
-        yield Finding("service", "ok", f"Running under {manager.name}.")
-    else:
-        remedy = f"Read its log ({manager.logs}), then repeat `mcp-cron service install`."
-        yield Finding("service", "problem", f"{manager.path} is not running.", remedy)
 
 
 def _job_id(item: Job | Event) -> str:

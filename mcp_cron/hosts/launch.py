@@ -53,6 +53,27 @@ def shell_line(words: list[str]) -> str:
     return shlex.join(words)
 
 
+def flag_value(words: list[str], flag: str) -> str | None:
+    """What a command line gives for one of our flags. The words after `--` are the agent's."""
+    own = words[: words.index("--")] if "--" in words else words
+    for word, following in zip(own, [*own[1:], None], strict=False):
+        name, equals, value = word.partition("=")
+        if name == flag:
+            return value if equals else following
+    return None
+
+
+def is_same_store(one: str, other: str, folder: Path = Path()) -> bool:
+    """Whether two `--store` values name one store. A relative `one` is in `folder`."""
+
+    def place(store: str, folder: Path) -> str:
+        if url := _DATABASE_URL.fullmatch(store.strip()):
+            return url["place"].replace(":5432/", "/")
+        return os.path.realpath(folder / os.path.expanduser(store))  # noqa: PTH111
+
+    return place(one, folder) == place(other, Path())
+
+
 def endpoint(url: str) -> str:
     """The MCP endpoint of a server that is given by its address alone, or in full."""
     try:

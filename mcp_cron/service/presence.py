@@ -1,5 +1,5 @@
-"""Signs of life: which consumers are there to take an event. They lie on the store's shelf, so
-that leaving one never rewrites an agenda."""
+"""Which consumers are there to take an event. Their heartbeats go in the key-value store, so that
+writing one never rewrites an agenda."""
 
 import os
 import platform
@@ -41,6 +41,8 @@ def _role(caller: Caller) -> Caller:
 
 
 class Presence:
+    """This process's consumers, and those that other processes have published."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._process = uuid4().hex
@@ -77,7 +79,7 @@ class Presence:
             return {*self._attending, *self._lingering}
 
     def publish(self) -> None:
-        """Bring this process's signs up to date. The scheduler calls it on every round."""
+        """Bring this process's heartbeats up to date. The scheduler calls it on every round."""
         if not (self._attending or self._lingering or self._published):
             return
         now = self._store.now().timestamp()
@@ -85,14 +87,14 @@ class Presence:
         self._withdraw(self._published.keys() - here)
         for role in here:
             if abs(now - self._published.get(role, 0)) >= RENEWAL_SECONDS:
-                sign = {
+                heartbeat = {
                     "workspace": role.workspace,
                     "runner": role.runner,
                     "until": now + LIFE_SECONDS,
                     "machine": platform.node(),
                     "pid": os.getpid(),
                 }
-                self._store.key_values.put(KIND, self._key(role), sign, synced=False)
+                self._store.key_values.put(KIND, self._key(role), heartbeat, synced=False)
                 self._published[role] = now
 
     def withdraw(self) -> None:
@@ -112,21 +114,21 @@ class Presence:
         found = [Consumer(role, True) for role in self._here(now) if role.identity == identity]
         # This only informs a note, so it must not fail a call that has already taken effect.
         with suppress(CronError):
-            for key, sign in self._store.key_values.items(KIND, hashed_key(identity)).items():
-                if not _is_alive(sign, now):
+            for key, heartbeat in self._store.key_values.items(KIND, hashed_key(identity)).items():
+                if not _is_alive(heartbeat, now):
                     self._store.key_values.delete(KIND, key)
                 elif self._process not in key:
-                    caller = Caller(identity, sign["workspace"], sign["runner"])
+                    caller = Caller(identity, heartbeat["workspace"], heartbeat["runner"])
                     found.append(Consumer(caller, False))
         return found
 
 
-def _is_alive(sign: Document, now: float) -> bool:
-    if abs(sign.get("until", 0) - LIFE_SECONDS - now) > LIFE_SECONDS:
+def _is_alive(heartbeat: Document, now: float) -> bool:
+    if abs(heartbeat.get("until", 0) - LIFE_SECONDS - now) > LIFE_SECONDS:
         return False
-    if sys.platform != "win32" and sign["machine"] == platform.node():
+    if sys.platform != "win32" and heartbeat["machine"] == platform.node():
         try:
-            os.kill(sign["pid"], 0)
+            os.kill(heartbeat["pid"], 0)
         except ProcessLookupError:
             return False
         except PermissionError:

@@ -30,6 +30,7 @@ from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.core.rules.update import update
 from mcp_cron.core.schedules import upcoming
 from mcp_cron.errors import Call, CronError
+from mcp_cron.installation import OWN_CODE, UPGRADED
 from mcp_cron.service import notes, replies
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.paths import watched_path
@@ -147,6 +148,10 @@ class Service:
             "lease_until_utc": format_utc(lease) if lease else None,
         }
 
+    def agenda(self, caller: Caller) -> Agenda:
+        """The caller's records as they are, for a front end that needs more than the views."""
+        return self.store.read(caller.identity)
+
     def list_jobs(self, caller: Caller, request: ListCron) -> replies.JobPage:
         seen = self._read(caller, lambda agenda, _: page_of_jobs(agenda, request))
         found, cursor = seen.answer
@@ -239,6 +244,8 @@ class Service:
             consumers = self.presence.consumers(caller.identity)
             left = untaken(applied.inbox, consumers)
             note = f"{note} {notes.unattended(len(left))}" if left else note
+        if OWN_CODE.has_changed():
+            note = f"{note} {UPGRADED}"
         return {"note": note, "now_utc": format_utc(applied.now), "waiting": len(applied.inbox)}
 
     def _scheduled(

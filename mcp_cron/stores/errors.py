@@ -24,7 +24,8 @@ def too_new(location: object, version: int, known: int) -> CronError:
     return CronError(
         "store_too_new",
         f"{location} has format version {quoted(version)}, and this mcp-cron knows only up to "
-        f"{known}. It has been left untouched. Upgrade mcp-cron.",
+        f"{known}. It has been left untouched. Upgrade mcp-cron. If that is done, restart this "
+        "process, or the host that started it.",
     )
 
 

@@ -49,6 +49,18 @@ def folder_for(location: str) -> Path:
     return Path(default_store() if is_database(location) else location).expanduser().absolute()
 
 
+def is_past_format_1(location: str) -> bool:
+    """Whether the first release would refuse the store. A database is migrated on connection."""
+    if is_database(location):
+        return True
+    try:
+        with (folder_for(location) / "state.json").open("rb") as file:
+            version = re.search(rb'"version":\s*(\d+)', file.read(64))
+    except OSError:
+        return False
+    return bool(version and int(version[1]) > 1)
+
+
 def open_store(location: str) -> Store:
     """It touches nothing yet, so a server starts even when its store is in trouble."""
     if not is_database(location):

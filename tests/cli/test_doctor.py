@@ -14,6 +14,7 @@ from mcp_cron.stores import folder
 from mcp_cron.stores.folder.store import FolderStore
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses the paths of Linux")
 
@@ -90,7 +91,25 @@ def test_each_job_that_cannot_run_is_named_with_its_cause(home):
     assert r"moved runs in /gone\x1b[2J, which is gone" in shown
     assert "failing is paused: 10 runs failed" in shown
     assert "resting" not in shown
-    assert "3 problems to mend" in shown
+    assert "3 problems to fix" in shown
+
+
+def test_a_job_that_was_paused_as_a_loop_is_named(home):
+    why = "5 runs in a row were each set off during the one before: the turn seems to edit it."
+    write_state(home, snapshot({"name": "tidy", "state": "paused", "state_reason": why}))
+    (found,) = findings(home, "jobs", status=1)
+    assert found.startswith("problem: tidy is paused: 5 runs in a row")
+    assert "mcp-cron resume" in found
+
+
+def test_a_one_shot_that_failed_is_named_until_its_replay_is_done(person):
+    person.run("add", "Send the report", "--after", "1s", "--name", "report")
+    until(lambda: person.run("run", "--once", "--", "false") and person.json("runs")["runs"])
+    (found,) = findings(person, "jobs")
+    assert found.startswith("warning: The last run of report: failed.")
+    person.run(*found.split("then: mcp-cron ")[1].split())
+    person.finish("done")
+    assert findings(person, "jobs") == []
 
 
 def test_restore_puts_back_the_previous_snapshot_and_keeps_the_damaged_one(home):
@@ -139,7 +158,7 @@ def test_old_zone_data_is_pointed_out():
 
 
 @pytest.mark.parametrize("name", [".claude.json", ".claude/settings.json"])
-def test_a_command_that_has_moved_is_found_and_the_remedy_mends_it(home, name):
+def test_a_command_that_has_moved_is_found_and_the_remedy_fixes_it(home, name):
     home.run("install", "claude-code", "--wake")
     home.write(name, (home / name).read_text().replace(MCP_CRON, "/old/mcp-cron"))
     assert findings(home, "claude-code", status=1) == [

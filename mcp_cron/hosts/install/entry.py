@@ -2,6 +2,7 @@
 
 from pathlib import PureWindowsPath
 
+from mcp_cron.hosts import launch
 from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.launch import NAME
 
@@ -40,12 +41,7 @@ def users_flags(entry: Settings) -> list[str]:
 
 
 def flag_value(entry: Settings, flag: str) -> str | None:
-    words = command_of(entry)
-    for word, following in zip(words, [*words[1:], None], strict=True):
-        name, equals, value = word.partition("=")
-        if name == flag:
-            return value if equals else following
-    return None
+    return launch.flag_value(command_of(entry), flag)
 
 
 def missing_variables(host: Host, entry: Settings) -> list[str]:

@@ -1,0 +1,40 @@
+"""Whether the installed services run, and could work on this store."""
+
+import shutil
+from collections.abc import Iterator
+
+from mcp_cron.daemon.launch import Launch
+from mcp_cron.daemon.manager import Manager
+from mcp_cron.doctor.finding import Finding
+from mcp_cron.doctor.processes import refuses_as_too_new
+from mcp_cron.hosts.launch import NAME, is_same_store
+
+
+def check_services(services: list[Manager], store: str, identity: str) -> Iterator[Finding]:
+    for service in services:
+        faults = [*_faults(service.launch, store, identity)] if service.launch else []
+        yield from faults
+        if not service.is_running():
+            remedy = f"Read its log ({service.logs}), then: {service.command('restart')}"
+            yield Finding("service", "problem", f"{service.path} is not running.", remedy)
+        elif not any(fault.status == "problem" for fault in faults):
+            message = f"Running under {service.name}, as {service.service_name}."
+            yield Finding("service", "ok", message)
+
+
+def _faults(launch: Launch, store: str, identity: str) -> Iterator[Finding]:
+    program = launch.program[0]
+    again = f"{NAME} service install {launch.shown_flags}"
+    if not shutil.which(program):
+        yield Finding("service", "problem", f"It starts {program}, which is gone.", again)
+    elif launch.store and not is_same_store(launch.store, store):
+        if launch.identity == identity:
+            message = f"It uses another store, {launch.store}."
+            yield Finding("service", "warning", message, "Give both the same --store.")
+    elif launch.store and refuses_as_too_new(program, store):
+        message = f"It starts {program}, which is too old for this store."
+        remedy = f"Upgrade that installation, or start this one, in {launch.project}: {again}"
+        yield Finding("service", "problem", message, remedy)
+    if not launch.project.is_dir():
+        message = f"{launch.project}, where it ran jobs that belong to no project, is gone."
+        yield Finding("service", "warning", message, f"In the folder to use instead: {again}")
