@@ -10,7 +10,6 @@ from mcp_cron.core.limits import Caller
 from mcp_cron.doctor.jobs import check_zone_data
 from mcp_cron.errors import CronError
 from mcp_cron.service.presence import Presence
-from mcp_cron.stores import folder
 from mcp_cron.stores.folder.store import FolderStore
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON
@@ -142,7 +141,7 @@ def test_restore_leaves_a_snapshot_that_is_not_damaged(home, text, status):
 
 
 def test_a_lock_that_is_never_released_fails_the_trial_write(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "TIMEOUT_SECONDS", 0.01)
+    monkeypatch.setattr("mcp_cron.stores.folder.store.TIMEOUT_SECONDS", 0.01)
     with FileLock(tmp_path / "state.lock"), pytest.raises(CronError, match="locked for too long"):
         FolderStore(tmp_path).try_writing()
 
