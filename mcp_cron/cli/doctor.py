@@ -17,7 +17,7 @@ from mcp_cron.doctor.finding import Finding
 from mcp_cron.doctor.hosts import check_hosts
 from mcp_cron.doctor.jobs import check_consumers, check_ended_jobs, check_jobs, check_zone_data
 from mcp_cron.doctor.processes import check_processes
-from mcp_cron.doctor.services import check_services
+from mcp_cron.doctor.services import check_other_stores, check_services
 from mcp_cron.doctor.store import check_store, restore
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import NAME, StoreAddress, shell_line
@@ -65,6 +65,7 @@ def doctor_command(
             services = installed_services()
             findings = [
                 *_check_contents(service, opened, Caller(identity), flags),
+                *check_other_stores(store),
                 *check_services(services, store, identity),
                 *check_processes(store, services),
                 *check_hosts(address.text, identity, workspace, flags),

@@ -1,13 +1,15 @@
 """Whether the installed services run, and could work on this store."""
 
 import shutil
+import sys
 from collections.abc import Iterator
 
 from mcp_cron.daemon.launch import Launch
 from mcp_cron.daemon.manager import Manager
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.doctor.processes import refuses_as_too_new
-from mcp_cron.hosts.launch import NAME, is_same_store
+from mcp_cron.hosts.launch import NAME, is_same_store, shell_line
+from mcp_cron.stores.opening import windows_stores
 
 
 def check_services(services: list[Manager], store: str, identity: str) -> Iterator[Finding]:
@@ -20,6 +22,16 @@ def check_services(services: list[Manager], store: str, identity: str) -> Iterat
         elif not any(fault.status == "problem" for fault in faults):
             message = f"Running under {service.name}, as {service.service_name}."
             yield Finding("service", "ok", message)
+
+
+def check_other_stores(store: str) -> Iterator[Finding]:
+    """On Windows, Claude Desktop and the runner may each have made a default store."""
+    defaults = [str(folder) for folder in windows_stores()] if sys.platform == "win32" else []
+    others = [folder for folder in defaults if not is_same_store(folder, store)]
+    for other in others if others != defaults else ():
+        export = shell_line([NAME, "export", "--store", other])
+        remedy = f"Copy its jobs with `{export} | {NAME} import -`, then rename that folder."
+        yield Finding("store", "warning", f"There is a second store, {other}.", remedy)
 
 
 def _faults(launch: Launch, store: str, identity: str) -> Iterator[Finding]:

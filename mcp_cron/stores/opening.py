@@ -16,19 +16,21 @@ MEANT_FOR_A_DATABASE = re.compile(r"\w\w://|^\W*postgres(ql)?(:|//)|\bpassword\s
 def default_store() -> str:
     from platformdirs import user_data_dir
 
-    usual = user_data_dir("mcp-cron", appauthor=False)
     if sys.platform == "win32":
-        return str(next(iter(windows_stores(Path(usual))), Path.home() / ".mcp-cron"))
-    return usual
+        return str(next(iter(windows_stores()), Path.home() / ".mcp-cron"))
+    return user_data_dir("mcp-cron", appauthor=False)
 
 
-def windows_stores(in_app_data: Path) -> list[Path]:
+def windows_stores() -> list[Path]:
     """The default stores that exist on Windows, the preferred one first.
 
     What the packaged Claude Desktop and its servers write to AppData is redirected to a private
     copy, which the runner does not see. So a new store goes in the home folder, and one that was
     made in that copy is used by its real path.
     """
+    from platformdirs import user_data_dir
+
+    in_app_data = Path(user_data_dir("mcp-cron", appauthor=False))
     private = in_app_data.parent.glob("Packages/Claude_*/LocalCache/Local/mcp-cron")
     folders = [Path.home() / ".mcp-cron", in_app_data, *sorted(private)]
     used = (folder.resolve() for folder in folders if any(folder.glob("state*.json")))

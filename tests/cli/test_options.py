@@ -10,7 +10,11 @@ import pytest
 from mcp_cron.cli import main
 from mcp_cron.cli.add import add_command
 from mcp_cron.cli.serve import serve_command
+from mcp_cron.doctor.services import check_other_stores
 from mcp_cron.stores.opening import default_store
+
+APP_DATA = "Local/mcp-cron"
+PACKAGED = "Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Local/mcp-cron"
 
 
 @pytest.fixture
@@ -48,17 +52,32 @@ def test_windows_arguments_are_taken_as_typed(monkeypatch):
     assert "*" in given.values()
 
 
-@pytest.mark.parametrize(
-    "existing",
-    [None, "Local/mcp-cron", "Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Local/mcp-cron"],
-)
-def test_on_windows_a_new_store_is_outside_app_data_and_an_old_one_is_found(
-    home, monkeypatch, existing
-):
-    if existing:
-        (home / existing).mkdir(parents=True)
-        (home / existing / "state.json").touch()
-    usual = str(home / "Local/mcp-cron")
+@pytest.fixture
+def windows_store(home, monkeypatch):
+    """Pass for Windows. Gives a function that makes a store in a folder."""
+    usual = str(home / APP_DATA)
     monkeypatch.setattr(platformdirs, "user_data_dir", lambda *_, **__: usual)
     monkeypatch.setattr(sys, "platform", "win32")
+
+    def make(folder):
+        (home / folder).mkdir(parents=True)
+        (home / folder / "state.json").touch()
+
+    return make
+
+
+@pytest.mark.parametrize("existing", [None, APP_DATA, PACKAGED])
+def test_on_windows_a_new_store_is_outside_app_data_and_an_old_one_is_found(
+    home, windows_store, existing
+):
+    if existing:
+        windows_store(existing)
     assert Path(default_store()) == home / (existing or ".mcp-cron")
+    assert list(check_other_stores(default_store())) == []
+
+
+def test_on_windows_a_second_store_is_pointed_out(home, windows_store):
+    windows_store(APP_DATA)
+    windows_store(PACKAGED)
+    (found,) = check_other_stores(default_store())
+    assert str(home / PACKAGED) in found.message
