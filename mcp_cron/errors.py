@@ -29,7 +29,11 @@ class CronError(Exception):
     """A refusal or a fault. `code` is stable; `message` names the cause and the remedy.
 
     `mend` holds values that would have worked in the refused call, with None for an argument to
-    leave out, and `instead` another call to make. The server shows either to the model.
+    leave out, and `instead` another call to make. The server shows either to the model, so they
+    must mean what the caller asked for: where that would be a guess, there is neither.
+
+    A message suits both a model and a person. It puts the names of arguments in backticks, which
+    the command line shows as its flags.
     """
 
     def __init__(

@@ -9,16 +9,17 @@ import click
 
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.job_text import print_scheduled
-from mcp_cron.cli.local_time import machine_zone, zone_or_machine
+from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import print_json
 from mcp_cron.cli.serving import Command, limit_options
-from mcp_cron.cli.wording import FLAGS
+from mcp_cron.cli.wording import flag_for
 from mcp_cron.core.arguments import Options, ScheduleCron, ScheduleTimer, ScheduleTrigger, Word
 from mcp_cron.core.records import Deliver, Misfire, Overlap, Priority
 from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.errors import CronError
 from mcp_cron.timing.cron.schedule import RepeatedTime
+from mcp_cron.timing.machine_zone import machine_zone
 
 # The flags that make each kind of job.
 KINDS = {
@@ -69,7 +70,7 @@ def add_command(context: Context, prompt: str, **flags: Any) -> None:
 
     \b
     Examples:
-      mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5" --name reviews
+      mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5" --workspace .
       mcp-cron add "Check the deploy" --after 20m
       mcp-cron add "Renew the domain" --at "2030-03-01 09:00" --timezone Europe/Berlin
       mcp-cron add "Is the import done?" --every 10m --max-runs 12 --remember
@@ -89,7 +90,7 @@ def add_command(context: Context, prompt: str, **flags: Any) -> None:
 
 def _kind(given: dict[str, Any]) -> str:
     first_flags = {
-        kind: FLAGS.get(name, f"--{name}")
+        kind: flag_for(name)
         for kind, names in KINDS.items()
         for name in reversed(names)
         if name in given

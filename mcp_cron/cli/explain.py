@@ -54,7 +54,7 @@ def explain_command(
         schedule = cron_schedule(cron[0], zone)
     except CronError as error:
         # Left in, the argument's name would be shown as a flag that this command lacks.
-        raise CronError(error.code, error.message.removeprefix("cron ")) from None
+        raise CronError(error.code, error.message.removeprefix("`cron` ")) from None
     start = _start(after, zone, now) if after else now
     times, warnings = next_runs(cron[0], zone, start, count), schedule.warnings(start)
     if as_json:

@@ -19,6 +19,7 @@ COLUMNS = (
     Column("PROMPT", least=12),
 )
 OPTIONS = ("misfire", "overlap", "priority", "deliver", "max_delay", "jitter", "repeated_time")
+NO_WORKSPACE = "the runner's own. To run it in a project, add it with --workspace FOLDER."
 START_A_RUNNER = "Start a runner, as in `mcp-cron run --agent claude-code`."
 
 
@@ -44,7 +45,6 @@ def print_jobs(jobs: Sequence[JobView], now: str) -> None:
 
 def print_job(job: JobView, now: str) -> None:
     options = [f"{name.replace('_', '-')} {job.get(name)}" for name in OPTIONS if name in job]
-    limit = f" of {job['max_runs']:,}" if "max_runs" in job else ""
     print_details(
         {
             "Id": job["id"],
@@ -56,7 +56,7 @@ def print_job(job: JobView, now: str) -> None:
             "Next": when(job["next_run_at_utc"], now, in_full=True),
             "Last due": when(job["last_slot_at_utc"], now, in_full=True),
             "Last status": job["last_status"],
-            "Runs": f"{job['run_count']:,}{limit}",
+            "Runs": _runs(job),
             "Expires": when(job.get("expires_at_utc"), now, in_full=True),
             "Options": ", ".join(options + ["remember"] * job["remember"]),
             "Workspace": job["workspace"],
@@ -65,6 +65,14 @@ def print_job(job: JobView, now: str) -> None:
             "Prompt": job["prompt"],
         }
     )
+
+
+def _runs(job: JobView) -> str:
+    limit = f" of {job['max_runs']:,}" if "max_runs" in job else ""
+    scheduled = f"{job['run_count']:,}{limit}"
+    if not (by_hand := job.get("manual_runs")):
+        return scheduled
+    return f"{job['run_count'] + by_hand:,} ({by_hand:,} by hand, {scheduled} by its schedule)"
 
 
 def print_scheduled(verb: str, reply: Scheduled) -> None:
@@ -76,6 +84,7 @@ def print_scheduled(verb: str, reply: Scheduled) -> None:
             "Schedule": job["description"],
             "State": job["state"] != "active" and job["state"],
             "Next": "\n".join(when(time, now, in_full=True) for time in reply["next_runs_utc"]),
+            "Folder": job["workspace"] or NO_WORKSPACE,
             "Webhook": "webhook_path" in reply and f"POST {reply['webhook_path']}",
             "Secret": "webhook_secret" in reply and f"{reply['webhook_secret']} (shown only now)",
         }

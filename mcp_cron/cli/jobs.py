@@ -20,7 +20,7 @@ from mcp_cron.text import counted, one_line, quoted
 
 NO_JOBS = """\
 No jobs yet. Ask your agent to schedule one, or try:
-  mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5"
+  mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5" --workspace .
   crontab -l | mcp-cron import - --dry-run"""
 
 job_argument = click.argument("job", shell_complete=complete_job)

@@ -1,35 +1,15 @@
 """This machine's time zone, and times as a person at its terminal reads them."""
 
-import os
-import time
-import warnings
-from contextlib import suppress
 from datetime import datetime
-from functools import cache
-from zoneinfo import ZoneInfo
 
 from mcp_cron.errors import CronError
+from mcp_cron.timing.machine_zone import machine_zone
 from mcp_cron.timing.times import format_date
 from mcp_cron.timing.zones import zone_named
 
 # Each unit serves up to the given number of itself.
 UNITS = (("s", 1, 60), ("min", 60, 90), ("h", 3600, 48), ("d", 86_400, 730))
 YEAR = 365.25 * 86_400
-
-
-@cache
-def machine_zone() -> ZoneInfo | None:
-    """None if the zone has no name that a job could keep, as with TZ=JST-9."""
-    name = os.environ.get("TZ", "").removeprefix(":")
-    with suppress(CronError, LookupError, ValueError, OSError):
-        if not name or name.startswith("/"):
-            from tzlocal import get_localzone_name
-
-            # A machine that was never told its zone, such as a container, keeps UTC.
-            with warnings.catch_warnings(action="ignore"):
-                name = get_localzone_name() or time.tzname[0]
-        return zone_named(name)
-    return None
 
 
 def zone_or_machine(timezone: str | None) -> str:

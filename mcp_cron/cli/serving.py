@@ -81,5 +81,6 @@ def local_caller(identity: str, workspace: Path | None = None) -> Caller:
         str(workspace) if workspace else None,
         in_scheduled_turn=bool(os.environ.get(EVENT_ID_VARIABLE)),
         client="mcp-cron",
+        local=True,
         turn=os.environ.get(EVENT_ID_VARIABLE),
     )

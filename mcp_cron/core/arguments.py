@@ -226,3 +226,6 @@ class ListRuns(Arguments):
     status: Annotated[records.Status, Folded] | None = None
     limit: Count = 20
     cursor: Word | None = Field(default=None, description="The last page's next_cursor.")
+
+
+ARGUMENT_NAMES = {name for tool in (UpdateCron, ListRuns, ListCron) for name in tool.model_fields}

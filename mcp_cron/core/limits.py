@@ -46,6 +46,7 @@ class Caller:
     in_scheduled_turn: bool = False
     client: str | None = None  # recorded as a job's `created_by`
     turn: str | None = None  # the id of the event whose turn this is
+    local: bool = False  # on this machine, and so most likely in its time zone
 
     def takes(self, work: Job | Event) -> bool:
         """Whether this consumer is one that the work may be handed to."""

@@ -78,7 +78,8 @@ class Progress:
 
     next_run_at_utc: Instant | None = None  # the next slot plus the jitter
     last_slot_at_utc: Instant | None = None
-    run_count: int = 0
+    run_count: int = 0  # those that its schedule made, which is what `max_runs` limits
+    manual_runs: int = 0
     last_status: Ending | None = None
     last_result: str | None = None
     failures: int = 0  # in a row

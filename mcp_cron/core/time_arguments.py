@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from mcp_cron.errors import CronError
-from mcp_cron.timing.times import format_local, format_utc, guess_near_time, parse_time
+from mcp_cron.timing.times import format_local, format_utc, parse_time
 
 LAST_YEAR = 8000
 
@@ -15,12 +15,9 @@ def time_argument(text: str, zone: str | None, argument: str, now: datetime) -> 
                 "invalid_argument", f"`{argument}` must be before the year {LAST_YEAR}."
             )
     except CronError as error:
-        if any(error.mend.values()):
-            raise
-        # A model that writes "tomorrow 9am" may not know today's date.
+        # A model may not know today's date.
         message = f"{error.message} {_the_time(now, zone)}"
-        meant = guess_near_time(text, zone or "UTC", now)
-        raise CronError(error.code, message, mend={argument: meant}) from None
+        raise CronError(error.code, message, mend=error.mend) from None
     return moment
 
 

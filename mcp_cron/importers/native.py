@@ -43,6 +43,8 @@ def flatten(job: Job) -> dict[str, Any]:
         del flat["turn"]
     if job.progress.state_reason:
         flat["state_reason"] = str(job.progress.state_reason)
+    if not flat["manual_runs"]:
+        del flat["manual_runs"]
     flat["echoes"] = flat.pop("self_triggers")
     return {"repeated_time": "both", **flat, "recurring": job.recurring}
 

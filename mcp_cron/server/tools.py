@@ -11,7 +11,7 @@ from mcp_cron.core import arguments
 from mcp_cron.core.limits import Caller
 from mcp_cron.server.dashboard import APP_URI
 from mcp_cron.server.schemas import input_schema, output_schema
-from mcp_cron.service import notes, replies
+from mcp_cron.service import replies
 from mcp_cron.service.service import Service
 
 INSTRUCTIONS = """\
@@ -55,7 +55,6 @@ class Tool:
     use_case: Callable[[Service, Caller, Any], Mapping[str, Any]]
     # Whatever causes future turns is open-world: some hosts run other tools unasked.
     hints: types.ToolAnnotations
-    example: Mapping[str, object]  # fills the gaps in a refused call
     app: str | None = None  # the page that a host with MCP Apps shows beside the result
 
     @cached_property
@@ -73,9 +72,6 @@ class Tool:
         )
 
 
-_A_JOB = {"job_id": notes.ANY_JOB}
-_WORK = {"prompt": "<what to do>", "durable": True}
-
 TOOLS = {
     tool.name: tool
     for tool in (
@@ -88,8 +84,6 @@ TOOLS = {
             reply=replies.Scheduled,
             use_case=Service.schedule,
             hints=_hints(destructive=False, idempotent=True, open_world=True),
-            example={"cron": "0 9 * * 1-5", "timezone": "America/New_York", "recurring": True}
-            | _WORK,
         ),
         Tool(
             name="schedule_timer",
@@ -100,7 +94,6 @@ TOOLS = {
             reply=replies.Scheduled,
             use_case=Service.schedule,
             hints=_hints(destructive=False, idempotent=False, open_world=True),
-            example={"after": "20m"} | _WORK,
         ),
         Tool(
             name="schedule_trigger",
@@ -111,7 +104,6 @@ TOOLS = {
             reply=replies.Scheduled,
             use_case=Service.schedule,
             hints=_hints(destructive=False, idempotent=True, open_world=True),
-            example={"source": "webhook"} | _WORK,
         ),
         Tool(
             name="list_cron",
@@ -121,7 +113,6 @@ TOOLS = {
             reply=replies.JobPage,
             use_case=Service.list_jobs,
             hints=READS,
-            example={},
             app=APP_URI,
         ),
         Tool(
@@ -132,7 +123,6 @@ TOOLS = {
             reply=replies.Cancelled,
             use_case=Service.cancel,
             hints=_hints(destructive=True, idempotent=True, open_world=False),
-            example=_A_JOB,
         ),
         Tool(
             name="update_cron",
@@ -143,7 +133,6 @@ TOOLS = {
             reply=replies.Scheduled,
             use_case=Service.update,
             hints=_hints(destructive=True, idempotent=False, open_world=True),
-            example=_A_JOB | {"paused": True},
         ),
         Tool(
             name="fire_cron",
@@ -153,7 +142,6 @@ TOOLS = {
             reply=replies.Fired,
             use_case=Service.fire,
             hints=_hints(destructive=False, idempotent=False, open_world=True),
-            example=_A_JOB,
         ),
         Tool(
             name="claim_events",
@@ -164,7 +152,6 @@ TOOLS = {
             reply=replies.Claimed,
             use_case=Service.claim,
             hints=_hints(destructive=False, idempotent=False, open_world=True),
-            example={"max_events": 1},
         ),
         Tool(
             name="ack_event",
@@ -174,7 +161,6 @@ TOOLS = {
             reply=replies.Acknowledged,
             use_case=Service.ack,
             hints=_hints(destructive=False, idempotent=True, open_world=False),
-            example={"event_id": "<from claim_events>", "outcome": "done"},
         ),
         Tool(
             name="list_runs",
@@ -185,7 +171,6 @@ TOOLS = {
             reply=replies.RunPage,
             use_case=Service.list_runs,
             hints=READS,
-            example={},
         ),
     )
 }

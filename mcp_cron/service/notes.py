@@ -23,7 +23,8 @@ ANY_JOB = "<an id or name from list_cron>"
 NOTHING_CLAIMED = "There is nothing to do now."
 
 
-def scheduled(verb: str, job: Job, times: list[datetime]) -> str:
+def scheduled(verb: str, job: Job, times: list[datetime], local_zone: str | None) -> str:
+    """`local_zone` is the caller's, for a job that has none of its own."""
     note = f"{verb}: {describe(job)}."
     if fault := fault_of(job):
         return f"{note} It will not fire until update_cron fixes it: {fault}"
@@ -31,8 +32,16 @@ def scheduled(verb: str, job: Job, times: list[datetime]) -> str:
         reason = job.progress.state_reason
         why = f": {str(reason).removesuffix('.')}" if reason else ""
         return f"{note} It is paused{why}. update_cron with paused=false resumes it."
-    local = "; ".join(format_local(time, job.schedule.timezone or "UTC") for time in times)
-    return f"{note} Next: {local}." if times and (job.recurring or job.policy.jitter) else note
+    zone = job.schedule.timezone or local_zone or "UTC"
+    is_news = job.recurring or job.policy.jitter or zone != (job.schedule.timezone or "UTC")
+    local = "; ".join(format_local(time, zone) for time in times)
+    return f"{note} Next: {local}." if times and is_news else note
+
+
+def where_it_runs(job: Job) -> str:
+    if job.turn.workspace:
+        return f"It runs in {job.turn.workspace}."
+    return "It has no workspace, so it runs in the folder of whichever runner or host takes it."
 
 
 def nothing_would_run(job: Job) -> str:
@@ -42,7 +51,7 @@ def nothing_would_run(job: Job) -> str:
         remedy = "To let it wake an open conversation: `mcp-cron install AGENT --wake`."
     else:
         remedy = (
-            "Tell the user to start a runner: `mcp-cron run --agent claude-code` (or codex, "
+            "It needs a runner: `mcp-cron run --agent claude-code` (or codex, "
             "gemini, opencode), or for good, `mcp-cron service install --agent claude-code`."
         )
     return f"Nothing is there to run this job, so it will wait when it falls due. {remedy}"

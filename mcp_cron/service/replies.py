@@ -40,6 +40,7 @@ class JobView(TurnView):
     at_utc: NotRequired[str]
     every: NotRequired[str]
     path: NotRequired[str]
+    manual_runs: NotRequired[int]
     max_runs: NotRequired[int]
     expires_at_utc: NotRequired[str]
     max_delay: NotRequired[str]

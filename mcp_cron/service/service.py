@@ -39,6 +39,7 @@ from mcp_cron.service.tokens import Tokens
 from mcp_cron.service.views import event_view, job_view, run_view, status_of
 from mcp_cron.service.warnings import warnings_for
 from mcp_cron.stores.base import Store
+from mcp_cron.timing.machine_zone import machine_zone
 from mcp_cron.timing.times import format_utc
 
 WithPath = TypeVar("WithPath", ScheduleTrigger, UpdateCron)
@@ -263,7 +264,10 @@ class Service:
         consumers = self.presence.consumers(caller.identity)
         if not job.paused and untaken([job], consumers):
             warnings.insert(0, notes.nothing_would_run(job))
-        note = notes.scheduled(verb, job, times)
+        zone = machine_zone() if caller.local and not job.schedule.timezone else None
+        note = notes.scheduled(verb, job, times, zone.key if zone else None)
+        if created:
+            note = f"{note} {notes.where_it_runs(job)}"
         if secret := secret_of(job):
             note = f"{note} {notes.SECRET if new_secret else notes.SECRET_GONE}"
         common = self._reply(caller, applied, note)

@@ -58,6 +58,7 @@ def job_view(job: Job, *, brief: bool = False) -> JobView:
         "state_reason_code": reason and reason.code,
         **job.schedule.view(),
         "timezone": job.schedule.timezone,
+        "manual_runs": progress.manual_runs or None,
         "max_runs": policy.max_runs,
         "expires_at_utc": _utc(job.ends_at),
         "max_delay": policy.max_delay,

@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 
 from mcp_cron.core.records import Job
-from mcp_cron.core.schedules import fault_of, next_slot
+from mcp_cron.core.schedules import SECOND, fault_of, next_slot
 from mcp_cron.timing.times import format_utc
 
 DAY = timedelta(days=1)
+CENTURY = 36_500 * DAY
 OFTEN_A_DAY = 48
 
 
@@ -16,7 +17,7 @@ def warnings_for(job: Job, now: datetime) -> list[str]:
     warnings = _frequency(job) + job.schedule.warnings(now)
     if job.progress.max_age_at_utc and job.progress.max_age_at_utc == job.ends_at:
         end = format_utc(job.progress.max_age_at_utc)
-        warnings.append(f"This server's --max-age ends the job at {end}, unless it is updated.")
+        warnings.append(f"--max-age ends the job at {end}, unless it is updated.")
     if not job.durable:
         warnings.append(
             "The job is not durable: it lives in this server's memory and is lost when the "
@@ -28,11 +29,20 @@ def warnings_for(job: Job, now: datetime) -> list[str]:
 def _frequency(job: Job) -> list[str]:
     if (slot := next_slot(job)) is None:
         return []
-    a_day = job.schedule.slots_after(slot).count(slot, slot + DAY)
-    if min(a_day, job.policy.max_runs or a_day) <= OFTEN_A_DAY:
+    slots, most = job.schedule.slots_after(slot), job.policy.max_runs
+
+    def runs_within(span: timedelta) -> int:
+        count = 1 + slots.count(slot, min(slot + span - SECOND, job.ends_at or slot + span))
+        return count if most is None else min(count, most - job.progress.run_count)
+
+    if (a_day := runs_within(DAY)) <= OFTEN_A_DAY:
         return []
-    a_week = job.schedule.slots_after(slot).count(slot, slot + 7 * DAY)
+    cost = "and each run is a model turn that costs money."
+    if job.ends_at or most:
+        return [
+            f"It runs very often: {a_day:,} times a day, {runs_within(CENTURY):,} in all, {cost}"
+        ]
     return [
-        f"It runs very often: {a_day:,} times a day, {a_week:,} a week, and each run is a model "
-        "turn that costs money. max_runs or expires_at puts an end to it."
+        f"It runs very often: {a_day:,} times a day, {runs_within(7 * DAY):,} a week, {cost} "
+        "`max_runs` or `expires_at` puts an end to it."
     ]

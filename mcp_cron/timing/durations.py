@@ -38,23 +38,22 @@ _ISO = re.compile(r"p((?:[0-9.]+[ymwd])*)(?:t((?:[0-9.]+[hms])+))?")
 
 
 @lru_cache(maxsize=1024)
-def parse_duration(text: str, argument: str = "duration") -> timedelta:
+def parse_duration(text: str, argument: str = "") -> timedelta:
     """Read a duration: above zero, at most 100 years, rounded up to a whole second."""
 
-    def refusal(cause: str, works: str = "20m") -> CronError:
-        message = f"{argument} {quoted(text)} {cause}"
-        return CronError("invalid_argument", message, mend={argument: works})
+    def refusal(cause: str, meant: str | None = None) -> CronError:
+        message = f"`{argument}` {quoted(text)} {cause}" if argument else f"{quoted(text)} {cause}"
+        return CronError("invalid_argument", message, mend={argument: meant} if meant else None)
 
     plain = _plain(text) if len(text) <= _LONGEST_TEXT else ""
     if re.fullmatch(_NUMBER, plain):
         count = plain if len(plain) < 7 and Fraction(plain) else "20"
-        likely = count + ("s" if Fraction(count) >= 300 else "m")
-        raise refusal(f"has no unit. Write '{count}s', '{count}m' or '{count}h'.", likely)
+        raise refusal(f"has no unit. Write '{count}s', '{count}m' or '{count}h'.")
     if plain.startswith("-"):
         raise refusal(f"is negative; it must be above zero. {_SPELLINGS}")
     terms = _TERM.findall(plain)
     if not terms or _TERM.sub("", plain):
-        raise refusal(f"is not a duration. {_SPELLINGS}", _PERIODS.get(plain, "20m"))
+        raise refusal(f"is not a duration. {_SPELLINGS}", _PERIODS.get(plain))
 
     seconds = Fraction(0)
     for number, unit in terms:
@@ -63,16 +62,15 @@ def parse_duration(text: str, argument: str = "duration") -> timedelta:
             raise refusal(
                 f"is ambiguous: months and years differ in length. Give days, such as '{days}d', "
                 "or use a date or a cron expression to follow the calendar.",
-                f"{days}d",
             )
         if unit not in _SECONDS_IN:
             raise refusal(f"has the unknown unit {quoted(unit)}. {_SPELLINGS}")
         seconds += Fraction(number) * _SECONDS_IN[unit]
 
     if not seconds:
-        raise refusal("is zero; the least is '1s'.", "1s")
+        raise refusal("is zero; the least is '1s'.")
     if seconds > _LONGEST.total_seconds():
-        raise refusal(f"is over 100 years; the most is '{_LONGEST.days}d'.", "365d")
+        raise refusal(f"is over 100 years; the most is '{_LONGEST.days}d'.")
     return timedelta(seconds=math.ceil(seconds))
 
 

@@ -1,7 +1,7 @@
 """Points in time, as people and programs write them."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from mcp_cron.errors import CronError
 from mcp_cron.text import quoted
@@ -13,7 +13,7 @@ from mcp_cron.timing.zones import zone_named
 FIRST_YEAR, LAST_YEAR = 2, 9998
 
 _LONGEST_TEXT = 200
-_SPELLINGS = "Write it like '2030-03-01T09:00:00Z', or like '2030-03-01 09:00' with a timezone."
+_SPELLINGS = "Write it like '2030-03-01T09:00:00Z', or '2030-03-01 09:00' with `timezone`."
 
 _YEAR = r"(?P<year>[0-9]{4})"
 _DAY = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
@@ -36,7 +36,7 @@ _YEAR_LAST = rf"([0-9]{{1,2}})[-/.]([0-9]{{1,2}})[-/.]{_YEAR}{_THEN_CLOCK}"
 
 
 class _UnreadableError(Exception):
-    """Why a text is not a time, worded to follow that text, and a guess at what was meant."""
+    """Why a text is not a time, worded to follow that text, and what was plainly meant."""
 
     def __init__(self, cause: str, meant: str | None = None) -> None:
         super().__init__(cause)
@@ -58,15 +58,14 @@ def parse_time(text: str, timezone: str | None, argument: str = "at") -> datetim
     except _UnreadableError as fault:
         mend = {argument: fault.meant} if fault.meant else None
         raise CronError(
-            "invalid_argument", f"{argument} {quoted(text)} {fault}", mend=mend
+            "invalid_argument", f"`{argument}` {quoted(text)} {fault}", mend=mend
         ) from None
     if not timezone:
         raise CronError(
             "invalid_argument",
-            f"{argument} {quoted(text)} has no offset, and no timezone says whose clock it is on. "
-            "Give the user's timezone, such as 'America/New_York', or end the time with an "
+            f"`{argument}` {quoted(text)} has no offset, and no `timezone` says whose clock it is "
+            "on. Give one, such as 'America/New_York', or end the time with an "
             "offset, such as 'Z' or '-05:00'.",
-            mend={"timezone": "America/New_York"},
         )
     return to_datetime(first_instant_showing(zone_named(timezone), wall) + round_up)
 
@@ -76,20 +75,6 @@ def looks_like_time(text: str) -> bool:
     plain = _plain(text)
     numeric = re.search(r"[0-9]:[0-9]|[0-9][-/.][0-9]+[-/.][0-9]|[0-9] ?[ap]m\b", plain)
     return bool(numeric) or any(word in MONTH_NUMBERS for word in re.findall("[a-z]+", plain))
-
-
-def guess_near_time(text: str, timezone: str, now: datetime) -> str:
-    """A wall time to offer for one that cannot be read, such as `tomorrow 9am` or `15:30`."""
-    plain, local = _plain(text), now.astimezone(zone_named(timezone))
-    clock = re.search(r"\b[0-9]{1,2}(?::[0-9]{2}(?: ?[ap]m\b)?| ?[ap]m\b)", plain)
-    try:
-        seconds = _read_clock(clock[0] if clock else "", local)[0]
-    except _UnreadableError:
-        seconds = 9 * 3600
-    guess = datetime.combine(local, time()) + timedelta(seconds=seconds)
-    if "tomorrow" in plain or guess.time() <= local.time():
-        guess += timedelta(days=1)
-    return guess.isoformat(" ", "minutes")
 
 
 def with_midnight(text: str) -> str:
@@ -146,7 +131,6 @@ def _read_date(plain: str) -> tuple[date, str]:
         raise _UnreadableError(
             f"does not exist: {MONTHS[month - 1]} {year} has days 1 to {last.day}, "
             f"so its last is {last}.",
-            f"{last} {clock.upper() or '09:00'}",
         )
     day = last.replace(day=int(found["day"]))
     if found["weekday"] and WEEKDAY_NUMBERS[found["weekday"]] != day.isoweekday() % 7:
@@ -167,7 +151,7 @@ def _not_a_date(plain: str) -> _UnreadableError:
     advice = f"Write {' or '.join(map(quoted, readings))}." if readings else _SPELLINGS
     return _UnreadableError(
         f"has its year last, which is ambiguous: day or month could come first. {advice}",
-        readings[0] if len(readings) == 1 else None,
+        readings[0] if len(readings) == 1 and found["clock"] else None,
     )
 
 
@@ -175,7 +159,7 @@ def _read_clock(clock: str, day: date) -> tuple[int, bool, str | None]:
     """The whole seconds since midnight, whether more is left over, and what follows them."""
     found = re.fullmatch(_CLOCK, clock)
     if not found or not (found["minute"] or found["half"]):
-        raise _UnreadableError(f"needs a time of day, such as '{day} 09:00'.", f"{day} 09:00")
+        raise _UnreadableError(f"needs a time of day, such as '{day} 09:00'.")
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
     # RFC 3339 allows a 60th second, for leap seconds.
     if hour not in (range(1, 13) if found["half"] else range(24)) or minute > 59 or second > 60:
@@ -192,7 +176,7 @@ def _read_offset(written: str) -> int:
     found = re.fullmatch(_OFFSET, written)
     if not found:
         raise _UnreadableError(
-            "does not end in an offset such as 'Z' or '-05:00'. A zone's name goes in timezone, "
+            "does not end in an offset such as 'Z' or '-05:00'. A zone's name goes in `timezone`, "
             f"such as 'America/New_York'. {_SPELLINGS}"
         )
     sign, hours, minutes = found.groups("0")

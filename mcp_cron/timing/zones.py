@@ -107,17 +107,16 @@ def _load(name: str) -> ZoneInfo:
 
 def _refusal(name: str, likely: tuple[str, ...]) -> CronError:
     cause = (
-        f"timezone {quoted(name)} is not the IANA name of a place (Area/City)."
+        f"`timezone` {quoted(name)} is not the IANA name of a place (Area/City)."
         if name.strip()
-        else "timezone is empty, and there is no default."
+        else "`timezone` is empty, and there is no default."
     )
     if likely:
         advice = f"Did you mean {' or '.join(likely)}?"
     else:
-        advice = f"Give the user's own zone, such as {', '.join(_EXAMPLES)}; ask if it is unknown."
-    return CronError(
-        "invalid_timezone", f"{cause} {advice}", mend={"timezone": (likely or _EXAMPLES)[0]}
-    )
+        advice = f"Give a zone such as {', '.join(_EXAMPLES)}."
+    meant = {"timezone": likely[0]} if len(likely) == 1 else None
+    return CronError("invalid_timezone", f"{cause} {advice}", mend=meant)
 
 
 def _likely_names(folded: str) -> tuple[str, ...]:

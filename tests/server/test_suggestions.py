@@ -1,4 +1,4 @@
-"""The call that a refusal offers works, and is the caller's own wherever it can be."""
+"""The call that a refusal offers works and means what was asked for, or there is none."""
 
 import pytest
 from hypothesis import given, settings
@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mcp_cron.errors import CronError
 from mcp_cron.timing.durations import parse_duration
+from mcp_cron.timing.zones import zone_named
 from tests.support.tools import ToolCaller
 
 WORK = {"prompt": "Water the ferns", "durable": True}
@@ -25,18 +26,13 @@ JOB = {"job_id": "ferns"}
         ("schedule_cron", CRON, {"misfire": "skip"}, {"max_delay": "1m"}),
         ("schedule_cron", CRON, {"overlap": "replaced"}, {"overlap": "replace"}),
         ("schedule_cron", CRON, {"name": "Ferns"}, {"name": "Ferns 2"}),
-        ("schedule_cron", CRON | {"recurring": False}, {"cron": "30 7 1 6 *"}, {}),
-        ("schedule_timer", TOKYO, {"at": "2027-02-30 10:00"}, {"at": "2027-02-28 10:00"}),
-        ("schedule_timer", TOKYO, {"at": "tomorrow at 6pm"}, {"at": "2026-06-02 18:00"}),
-        ("schedule_timer", TOKYO, {"at": "18:30"}, {"at": "2026-06-01 18:30"}),
-        ("schedule_timer", TOKYO, {"at": "16:30"}, {"at": "2026-06-02 16:30"}),
+        ("schedule_cron", CRON, {"durable": None, "recurring": None}, {}),
         ("schedule_timer", TOKYO, {"after": "2027-01-05 10:00"}, {"at": "2027-01-05 10:00"}),
-        ("schedule_timer", WORK, {"delay": 3600}, {"after": "3600s"}),
+        ("schedule_timer", WORK, {"delay": "1h"}, {"after": "1h"}),
         ("schedule_timer", HOURLY, {"every": "hourly"}, {}),
         ("schedule_timer", HOURLY, {"at": "2020-01-01T00:10Z"}, {"at": "2026-06-01T08:10:00Z"}),
-        ("update_cron", JOB, {}, {"paused": False}),
-        ("update_cron", JOB | {"priority": "low"}, {"every": "1h", "durable": True}, {}),
-        ("update_cron", JOB, {"clear": ["jitter", "prompt"]}, {"clear": "jitter"}),
+        ("update_cron", JOB, {"clear": ["jitter", "name"]}, {"clear": "jitter,name"}),
+        ("update_cron", JOB, {"pause": True}, {"paused": True}),
         ("cancel_cron", {}, {"name": "ferns"}, JOB),
         ("list_runs", JOB, {"cursor": "2", "status": "error"}, {"status": "failed"}),
         ("claim_events", {"max_events": 3}, {"lease_seconds": 10**6}, {"lease_seconds": 86_400}),
@@ -50,12 +46,55 @@ def test_only_what_was_wrong_is_changed(tools, tool, kept, slip, meant):
 
 
 @pytest.mark.parametrize(
-    ("cron", "every"), [("*/90 * * * *", "90m"), ("@every 2h", "2h"), ("* * * * *", "5m")]
+    ("cron", "every"), [("*/90 * * * *", "90m"), ("@every 2h", "2h"), ("0 */36 * * *", "36h")]
 )
 def test_an_interval_that_cron_cannot_give_becomes_a_timer_for_the_same_work(cron, every):
     tools = ToolCaller(min_interval=parse_duration("5m"))
-    offered = tools.suggestion("schedule_cron", **CRON | {"cron": cron})
-    assert offered == ("schedule_timer", WORK | {"every": every})
+    offered = tools.suggestion("schedule_cron", **CRON | {"cron": cron, "max_runs": 4})
+    assert offered == ("schedule_timer", TOKYO | {"every": every, "max_runs": 4})
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("update_cron", JOB),
+        ("update_cron", JOB | {"colour": "red"}),
+        ("update_cron", JOB | {"unpaused": True}),
+        ("update_cron", JOB | {"priority": "low", "every": "1h"}),
+        ("update_cron", JOB | {"cron": "*/90 * * * *"}),
+        ("update_cron", JOB | {"expires_at": "2020-01-01 09:00"}),
+        ("schedule_cron", CRON | {"cron": "0 17 XW * *"}),
+        ("schedule_cron", CRON | {"cron": "*/90 9-18 * * *"}),
+        ("schedule_cron", CRON | {"cron": "* * * * *"}),
+        ("schedule_cron", CRON | {"cron": "30 7 1 6 *", "recurring": False}),
+        ("schedule_cron", CRON | {"cron": "30 7 1 7 *", "recurring": None}),
+        ("schedule_cron", CRON | {"only_when_raining": True}),
+        ("schedule_cron", CRON | {"expires_at": "soon"}),
+        ("schedule_cron", CRON | {"timezone": None}),
+        ("schedule_cron", CRON | {"timezone": "CST"}),
+        ("schedule_timer", TOKYO),
+        ("schedule_timer", TOKYO | {"after": "20"}),
+        ("schedule_timer", TOKYO | {"at": "2027-02-30 10:00"}),
+        ("schedule_timer", TOKYO | {"at": "2026-06-01 10:00"}),
+        ("schedule_trigger", WORK | {"source": "file"}),
+    ],
+)
+def test_there_is_no_suggestion_where_it_would_be_a_guess(tool, arguments):
+    tools = ToolCaller(min_interval=parse_duration("5m"))
+    tools.cron(name="ferns")
+    assert tools.suggestion(tool, **arguments) is None
+
+
+def test_a_local_caller_that_gave_no_zone_is_offered_the_machines(tools, monkeypatch):
+    monkeypatch.setattr(
+        "mcp_cron.server.suggestions.machine_zone", lambda: zone_named("Asia/Tokyo")
+    )
+    tools = tools.seen_by(local=True)
+    tools.schedule_trigger(**WORK, source="webhook", name="ferns")
+    edit = JOB | {"expires_at": "2026-07-01 09:00"}
+    assert tools.suggestion("update_cron", **edit)[1] == edit | {"timezone": "Asia/Tokyo"}
+    job = tools.update_cron(**edit, timezone="Asia/Tokyo")["job"]
+    assert (job["expires_at_utc"], job["state"]) == ("2026-07-01T00:00:00Z", "active")
 
 
 def test_a_report_keeps_its_outcome_and_result_and_a_stale_one_is_not_made_an_ending(tools):
@@ -83,7 +122,7 @@ def test_a_stored_option_that_is_in_the_way_is_cleared(tools):
 
 
 def test_a_long_prompt_is_not_said_back(tools):
-    _, offered = tools.suggestion("schedule_timer", prompt="x" * 9000, durable=True, after="20")
+    _, offered = tools.suggestion("schedule_timer", prompt="x" * 9000, durable=True, at="20m")
     assert offered["prompt"] == "<the same prompt>"
 
 
@@ -118,7 +157,7 @@ VALUES = {
     st.lists(st.sampled_from([(k, v) for k, values in VALUES.items() for v in values]), max_size=4),
     st.booleans(),
 )
-def test_any_mix_of_slips_gets_a_call_that_works_for_the_same_prompt(call, slips, in_a_turn):
+def test_any_mix_of_slips_gets_no_call_or_one_that_works_for_the_same_work(call, slips, in_a_turn):
     tools = ToolCaller(min_interval=parse_duration("1m")).seen_by(workspace="/project")
     tools.cron(name="ferns")
     tools = tools.seen_by(turn="an event" if in_a_turn else None, in_scheduled_turn=in_a_turn)
@@ -126,7 +165,9 @@ def test_any_mix_of_slips_gets_a_call_that_works_for_the_same_prompt(call, slips
     try:
         getattr(tools, tool)(**arguments)
     except CronError:
-        suggested, offered = tools.suggestion(tool, **arguments)
-        getattr(tools, suggested)(**offered)
-        if "prompt" in arguments or suggested == tool:
+        if suggestion := tools.suggestion(tool, **arguments):
+            suggested, offered = suggestion
+            getattr(tools, suggested)(**offered)
             assert offered.get("prompt") == arguments.get("prompt")
+            assert "paused" not in offered
+            assert ("expires_at" in offered) == ("expires_at" in arguments)

@@ -1,8 +1,12 @@
 """Lists, notes and signs of life."""
 
+from dataclasses import replace
+
 import pytest
 
+from mcp_cron.core.records import Turn
 from mcp_cron.service.presence import LIFE_SECONDS
+from mcp_cron.timing.zones import zone_named
 from tests.support.tools import ToolCaller
 
 
@@ -78,3 +82,54 @@ def test_a_one_shot_whose_run_still_waits_is_not_said_to_be_over(tools):
     assert "can still be cancelled" in tools.refusal("list_cron", job_id="tea").message
     tools.cancel_cron(job_id="tea")
     assert "has ended" in tools.refusal("list_cron", job_id="tea").message
+
+
+@pytest.mark.parametrize(
+    ("limit", "figures"),
+    [
+        ({"expires_at": "3h"}, None),
+        ({"max_runs": 36}, None),
+        ({"expires_at": "2d"}, "288 times a day, 576 in all"),
+        ({}, "288 times a day, 2,016 a week"),
+    ],
+)
+def test_the_warning_of_many_runs_counts_only_those_that_will_happen(tools, limit, figures):
+    warnings = tools.schedule_timer(prompt="Poll", durable=True, every="5m", **limit)["warnings"]
+    often = [warning for warning in warnings if "very often" in warning]
+    assert [figures in warning for warning in often] == ([True] if figures else [])
+    assert any("`expires_at`" in warning for warning in often) == (not limit)
+
+
+def test_a_timer_with_no_zone_is_confirmed_on_a_local_callers_clock(tools, monkeypatch):
+    zone = zone_named("America/Los_Angeles")
+    monkeypatch.setattr("mcp_cron.service.service.machine_zone", lambda: zone)
+    reply = tools.seen_by(local=True).schedule_timer(prompt="Tea", durable=True, after="20m")
+    assert "Mon 2026-06-01 01:20 America/Los_Angeles" in reply["note"]
+
+
+def test_a_new_job_says_where_it_will_run(tools):
+    timer = {"prompt": "Tea", "durable": True, "after": "20m"}
+    assert "no workspace" in tools.schedule_timer(**timer)["note"]
+    assert "runs in /project" in tools.seen_by(workspace="/project").schedule_timer(**timer)["note"]
+
+
+def test_runs_by_hand_are_counted_apart_from_those_that_max_runs_limits(tools):
+    job = tools.cron(max_runs=1)
+    tools.run(job)
+    assert (tools.job(job)["run_count"], tools.job(job)["manual_runs"]) == (0, 1)
+
+
+def test_an_option_of_a_later_version_is_kept_and_nobody_here_takes_its_event(tools):
+    job = tools.cron()
+
+    def add_option(agenda, _):
+        stored = agenda.jobs[job["id"]]
+        agenda.put_job(replace(stored, turn=Turn(prompt=stored.prompt, sandbox="strict")))
+
+    tools.store.update("default", add_option)
+    tools.update_cron(job_id=job["id"], prompt="Reworded")
+    tools.wait("1h")
+    [event] = tools.agenda.events
+    assert (event.prompt, event.turn.model_extra) == ("Reworded", {"sandbox": "strict"})
+    assert not tools.claim_all()
+    assert not tools.seen_by(runner=True).claim_all()

@@ -59,12 +59,12 @@ class ToolCaller:
         return refused.value
 
     def suggestion(self, tool, **given):
-        """The call that a refusal offers. Working it out changes nothing."""
+        """The call that a refusal offers, if any. Working it out changes nothing."""
         error, before = self.refusal(tool, **given), self.agenda.copy()
         text = refusal_text(self.service, self.caller, Call(tool, given), error)
         assert self.agenda == before
-        suggested, arguments = re.search(r"A call that works: (\w+) (.*)$", text).groups()
-        return suggested, json.loads(arguments)
+        found = re.search(r"A call that works: (\w+) (.*)$", text)
+        return found and (found[1], json.loads(found[2]))
 
     @property
     def agenda(self):

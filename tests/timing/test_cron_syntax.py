@@ -48,8 +48,8 @@ def test_the_expression_keeps_its_spelling_but_not_its_spacing():
         ("0 0 9 * * ? 2027", "7 fields"),
         ("@reboot", "the macros are"),
         ("*/0 * * * *", "step from 1 to 60"),
-        ("*/90 * * * *", "every='90m'"),
-        ("0 */36 * * *", "every='36h'"),
+        ("*/90 * * * *", "`every` 90m"),
+        ("0 */36 * * *", "`every` 36h"),
         ("0 0 1 */13 *", "step from 1 to 12"),
         ("60 * * * *", "'60' in the minute field is out of range"),
         ("0 0 0 * *", "day of month field is out of range"),
@@ -66,11 +66,11 @@ def test_the_expression_keeps_its_spelling_but_not_its_spacing():
         ("0," * 600 + "0 * * * *", "over 1000 characters"),
     ],
 )
-def test_a_refusal_names_the_cause_and_an_expression_that_works(cron, cause):
+def test_a_refusal_names_the_cause_and_any_suggestion_works(cron, cause):
     with pytest.raises(CronError, match=r"^invalid_cron") as refusal:
         parse_cron(cron)
     assert cause in refusal.value.message
-    assert parse_cron(refusal.value.mend["cron"])
+    assert all(map(parse_cron, refusal.value.mend.values()))
 
 
 @pytest.mark.parametrize(
@@ -79,15 +79,18 @@ def test_a_refusal_names_the_cause_and_an_expression_that_works(cron, cause):
         ("30 7 * *", "30 7 * * *"),
         ("0 30 7 * * ?", "30 7 * * ?"),
         ("30 7 * * 1, 3", "30 7 * * 1,3"),
-        ("30 7 * * * /bin/backup", "30 7 * * *"),
+        ("30 7 * * * /bin/backup", None),
         ("0 22-2 * * *", "0 22-23,0-2 * * *"),
         ("0 7 * * fri-mon", "0 7 * * 5-6,0-1"),
         ("0 24 * * *", "0 0 * * *"),
-        ("0 7 30 2 *", "0 7 L 2 *"),
-        ("0 7 * * 5#6", "0 7 * * 5L"),
+        ("0 7 30 2 *", None),
+        ("0 7 * * 5#6", None),
+        ("15 30 7 * * *", None),
+        ("30 7 * 1", None),
+        ("*/90 9-18 * * *", None),
     ],
 )
-def test_a_common_slip_is_answered_with_what_was_meant(cron, meant):
+def test_a_common_slip_is_answered_with_what_was_meant_and_never_with_a_guess(cron, meant):
     with pytest.raises(CronError) as refusal:
         parse_cron(cron)
-    assert refusal.value.mend == {"cron": meant}
+    assert refusal.value.mend == ({"cron": meant} if meant else {})

@@ -53,7 +53,7 @@ def test_a_skipped_time_earns_a_warning():
 @pytest.mark.parametrize(
     ("repeated_time", "outcome"),
     [
-        ("both", "it runs both times. Set repeated_time='first' to run only once."),
+        ("both", "it runs both times. Set `repeated_time` to first to run only once."),
         ("first", "it runs only the first time."),
     ],
 )

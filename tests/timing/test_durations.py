@@ -39,27 +39,27 @@ def test_a_fraction_is_exact_and_then_rounds_up_to_a_second():
 
 
 @pytest.mark.parametrize(
-    ("text", "cause", "works"),
+    ("text", "cause"),
     [
-        ("45", "has no unit", "45m"),
-        ("0", "has no unit", "20m"),
-        ("0s", "is zero", "1s"),
-        ("-5m", "is negative", "20m"),
-        ("2 months", "is ambiguous", "60d"),
-        ("P1M", "is ambiguous", "30d"),
-        ("1y", "is ambiguous", "365d"),
-        ("36526d", "is over 100 years", "365d"),
-        ("3 fortnights", "has the unknown unit 'fortnights'", "20m"),
-        ("", "is not a duration", "20m"),
-        ("1h30", "is not a duration", "20m"),
-        ("1,5h", "is not a duration", "20m"),
-        ("5 minutes ago", "is not a duration", "20m"),
+        ("45", "has no unit"),
+        ("0", "has no unit"),
+        ("0s", "is zero"),
+        ("-5m", "is negative"),
+        ("2 months", "is ambiguous"),
+        ("P1M", "is ambiguous"),
+        ("1y", "is ambiguous"),
+        ("36526d", "is over 100 years"),
+        ("3 fortnights", "has the unknown unit 'fortnights'"),
+        ("", "is not a duration"),
+        ("1h30", "is not a duration"),
+        ("1,5h", "is not a duration"),
+        ("5 minutes ago", "is not a duration"),
     ],
 )
-def test_a_refusal_names_the_argument_the_cause_and_a_value_that_works(text, cause, works):
-    with pytest.raises(CronError, match=f"^invalid_argument: every '{text}' {cause}") as refusal:
+def test_a_refusal_names_the_argument_and_the_cause_and_guesses_no_value(text, cause):
+    with pytest.raises(CronError, match=f"^invalid_argument: `every` '{text}' {cause}") as refusal:
         parse_duration(text, "every")
-    assert refusal.value.mend == {"every": works}
+    assert not refusal.value.mend
 
 
 def test_a_duration_is_written_compactly_and_in_english():

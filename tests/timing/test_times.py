@@ -57,8 +57,8 @@ def test_times_at_an_edge(text, instant):
 @pytest.mark.parametrize(
     ("text", "cause", "meant"),
     [
-        ("2027-02-30 08:00", "February 2027 has days 1 to 28", "2027-02-28 08:00"),
-        ("2027-03-01", "needs a time of day", "2027-03-01 09:00"),
+        ("2027-02-30 08:00", "February 2027 has days 1 to 28", None),
+        ("2027-03-01", "needs a time of day", None),
         ("01/02/2027 08:00", "Write '2027-01-02 08:00' or '2027-02-01 08:00'", None),
         ("25.12.2027 08:00", "has its year last", "2027-12-25 08:00"),
         ("2027-13-01 08:00", "has month 13", None),
@@ -73,7 +73,7 @@ def test_times_at_an_edge(text, instant):
     ],
 )
 def test_a_refusal_names_the_argument_and_the_cause(text, cause, meant):
-    with pytest.raises(CronError, match=r"^invalid_argument: expires_at ") as refusal:
+    with pytest.raises(CronError, match=r"^invalid_argument: `expires_at` ") as refusal:
         parse_time(text, NEW_YORK, "expires_at")
     assert cause in refusal.value.message
     assert refusal.value.mend.get("expires_at") == meant
@@ -82,9 +82,9 @@ def test_a_refusal_names_the_argument_and_the_cause(text, cause, meant):
 
 def test_only_a_wall_time_needs_a_zone():
     assert format_utc(parse_time("2027-03-01 09:00+01:00", None)) == "2027-03-01T08:00:00Z"
-    with pytest.raises(CronError, match="has no offset, and no timezone") as refusal:
+    with pytest.raises(CronError, match="has no offset, and no `timezone`") as refusal:
         parse_time("2027-03-01 09:00", None)
-    assert "timezone" in refusal.value.mend
+    assert not refusal.value.mend
 
 
 @pytest.mark.parametrize("text", ["90s", "1.5h", "1h 30m", "PT20M", "2 months", "-5m", "45", ""])

@@ -11,7 +11,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.timing.cron.schedule import CronSchedule, RepeatedTime, cron_schedule
 from mcp_cron.timing.slots import NO_SLOTS, Slots
 from mcp_cron.timing.times import floor_second
-from mcp_cron.timing.zones import ZONE_DATA, zone_named
+from mcp_cron.timing.zones import ZONE_DATA
 
 if TYPE_CHECKING:
     from mcp_cron.core.records import Job
@@ -62,10 +62,8 @@ class Cron(Schedule):
         if not self.recurring and slot - now > timedelta(weeks=1):
             # Most likely meant for a time that has just gone, not for next year's.
             for just_gone in self._calendar.latest(now - timedelta(days=1), now, 1):
-                local = just_gone.astimezone(zone_named(self.timezone or "UTC"))
                 what = "The time that this expression names"
-                daily = f"{local.minute} {local.hour} * * *"
-                raise in_the_past(what, just_gone, self.timezone, now, cron=daily)
+                raise in_the_past(what, just_gone, self.timezone, now)
         return slot
 
     def slot_after(self, moment: datetime, next_slot: datetime | None) -> datetime | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from mcp_cron.core.kinds.base import Schedule
 from mcp_cron.errors import refuse_if
@@ -13,17 +13,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FileTrigger(Schedule):
-    ARGUMENTS = frozenset({"path"})
+    ARGUMENTS = frozenset({"path", "timezone"})
     PAYLOAD_TITLE = "The paths that changed"
 
     kind: Literal["file"]
     path: str | None = None
 
     def check(self, job: "Job") -> None:
-        refuse_if(not self.path, "A file trigger needs `path`: a file, folder or glob.", path=".")
+        refuse_if(not self.path, "A file trigger needs `path`: a file, folder or glob.")
 
     def describe(self, next_slot: datetime | None) -> str:
         return f"When {self.path} changes"
 
     def view(self) -> dict[str, Any]:
         return {"path": self.path}
+
+    def has_timing_of(self, other: Self) -> bool:
+        return self.path == other.path

@@ -47,7 +47,7 @@ class Timer(Schedule):
             fields["at_utc"] = ceil_second(now) + parse_duration(after, "after")
         if "every" in fields:
             parse_duration(fields["every"], "every")
-        refuse_if(at and after, "Give `at` or `after`, not both.", after=None)
+        refuse_if(at and after, "Give `at` or `after`, not both.")
         if at:
             zone = fields.get("timezone", self.timezone)
             fields |= {"at_utc": time_argument(at, zone, "at", now), "after": None}
@@ -58,9 +58,7 @@ class Timer(Schedule):
         return edited
 
     def check(self, job: "Job") -> None:
-        refuse_if(
-            not (self.at_utc or self.every), "A timer needs `at`, `after` or `every`.", after="20m"
-        )
+        refuse_if(not (self.at_utc or self.every), "A timer needs `at`, `after` or `every`.")
 
     def check_computable(self) -> None:
         if self.timezone:
@@ -85,14 +83,16 @@ class Timer(Schedule):
             return []
         return [
             f"`every` counts a day as 24 hours, so {describe_duration(self._period)} is not a time "
-            "of day: it shifts when the clocks change. For a time of day, use schedule_cron."
+            "of day: it shifts when the clocks change. For a time of day, use `schedule_cron`."
         ]
 
     def first_slot(self, now: datetime, last_slot: datetime | None) -> datetime:
         slot = self.at_utc or ceil_second(now) + self._period
         if slot < floor_second(now) or (last_slot and slot <= last_slot):
-            in_step = Interval(slot, self._period if self.every else DAY).after(now)
-            raise in_the_past("`at`", slot, self.timezone, now, at=format_utc(in_step))
+            # An interval is the same from its next slot on.
+            in_step = self.slots_after(slot).after(max(now, last_slot or now))
+            meant = {"at": format_utc(in_step)} if in_step else {}
+            raise in_the_past("`at`", slot, self.timezone, now, **meant)
         return slot
 
     def slot_after(self, moment: datetime, next_slot: datetime | None) -> datetime | None:

@@ -25,7 +25,7 @@ def secret_of(job: "Job") -> str | None:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Webhook(Schedule):
-    ARGUMENTS = frozenset({"rotate_secret"})
+    ARGUMENTS = frozenset({"rotate_secret", "timezone"})
     DEFAULT_OVERLAP = "allow"
     PAYLOAD_TITLE = "The webhook's payload"
 
@@ -35,7 +35,7 @@ class Webhook(Schedule):
     def with_arguments(self, given: Mapping[str, Any], now: datetime) -> Self:
         fields = dict(given)
         message = 'A webhook has no `path`. To watch files, use source="file".'
-        refuse_if("path" in fields, message, path=None)
+        refuse_if("path" in fields, message)
         if fields.pop("rotate_secret", False) or not self.secret:
             fields["secret"] = new_secret()
         return replace(self, **fields)
@@ -49,7 +49,6 @@ class Webhook(Schedule):
         refuse_if(
             job.policy.overlap == "merge",
             "Webhook calls cannot merge: each has its own payload. Use allow, skip or replace.",
-            overlap="allow",
         )
 
     def describe(self, next_slot: datetime | None) -> str:

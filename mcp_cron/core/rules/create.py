@@ -80,7 +80,7 @@ def check_name_free(agenda: Agenda, job: Job) -> None:
         raise CronError(
             "conflict",
             f"The name {job.name!r} belongs to job {holder.id}, whose settings differ. Choose "
-            "another name, or change that job with update_cron.",
+            "another name, or change that job.",
             mend=_free_name(agenda, job.name),
         )
     for event in agenda.events:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, cast
 from uuid import uuid4
 
@@ -13,8 +13,8 @@ from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.records import Job, Policy, Turn
 from mcp_cron.core.schedules import due_at_slot
 from mcp_cron.core.time_arguments import in_the_past, time_argument
-from mcp_cron.errors import Call, CronError, refuse_if
-from mcp_cron.timing.durations import describe_duration, format_duration, parse_duration
+from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.timing.durations import describe_duration, parse_duration
 from mcp_cron.timing.times import ceil_second, floor_second, format_utc, looks_like_time
 from mcp_cron.timing.zones import zone_named
 
@@ -91,17 +91,15 @@ def check_settings(job: Job) -> None:
     refuse_if(
         job.turn.deliver == "background" and not job.durable,
         "deliver=background is for the runner, which cannot reach a job that is not durable.",
-        deliver="any",
+        durable=True,
     )
     refuse_if(
         job.schedule.IS_TRIGGER and job.policy.jitter,
         "`jitter` delays a time, and a trigger has none.",
-        jitter=None,
     )
     refuse_if(
         not job.recurring and (job.policy.max_runs or 1) > 1,
         "This job fires once, so `max_runs` above 1 cannot be met. Make it recur, or drop it.",
-        max_runs=None,
         clear="max_runs",
     )
 
@@ -115,21 +113,17 @@ def check_not_nested(caller: Caller, limits: Limits) -> None:
         raise CronError(
             "not_allowed",
             "A scheduled turn may not start or prolong recurring work, which could multiply "
-            "unattended (the server's --allow-nested permits it). A job that recurs needs no "
+            "unattended (--allow-nested permits it). A job that recurs needs no "
             "scheduling again. A single follow-up is allowed.",
-            instead=Call("schedule_timer", {"after": "1h"}),
         )
 
 
 def check_interval(job: Job, limits: Limits) -> None:
     if (gap := job.schedule.shortest_gap()) and gap < limits.min_interval:
-        slower = {"every": format_duration(limits.min_interval)}
         raise CronError(
             "invalid_argument",
-            f"Runs would be {describe_duration(gap)} apart, and this server's --min-interval is "
+            f"Runs would be {describe_duration(gap)} apart, and --min-interval is "
             f"{describe_duration(limits.min_interval)}.",
-            mend=slower,
-            instead=None if "every" in job.schedule.ARGUMENTS else Call("schedule_timer", slower),
         )
 
 
@@ -157,21 +151,16 @@ def check_will_fire(job: Job, now: datetime) -> None:
     policy, progress = job.policy, job.progress
     if policy.expires_at_utc and policy.expires_at_utc <= now:
         zone = job.schedule.timezone
-        raise in_the_past("`expires_at`", policy.expires_at_utc, zone, now, expires_at=None)
+        raise in_the_past("`expires_at`", policy.expires_at_utc, zone, now)
     refuse_if(
         policy.max_runs is not None and policy.max_runs <= progress.run_count,
         f"The job has run {progress.run_count} times, so `max_runs` must be more. To end it now, "
         "cancel it.",
-        max_runs=progress.run_count + 1,
     )
     if (end := job.ends_at) and (first := progress.next_run_at_utc) and first > end:
-        own = end == policy.expires_at_utc
-        limit = "`expires_at`" if own else "this server's --max-age"
-        latest = first + parse_duration(policy.jitter) if policy.jitter else first
+        limit = "`expires_at`" if end == policy.expires_at_utc else "--max-age"
         raise CronError(
             "invalid_argument",
             f"The job could never fire: its next run is at {format_utc(first)}, but {limit} "
             f"ends it at {format_utc(end)}.",
-            mend={"expires_at": format_utc(latest + timedelta(minutes=1))} if own else None,
-            instead=None if own else Call("schedule_timer", {"at": format_utc(first)}),
         )

@@ -60,6 +60,8 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
 def _queue(agenda: Agenda, event: Event, now: datetime, limits: Limits) -> Event:
     if not has_room(agenda, event.job_id, limits):
         raise no_room(limits)
+    if job := agenda.jobs.get(event.job_id):
+        agenda.edit_progress(job.id, manual_runs=job.progress.manual_runs + 1)
     agenda.events.put(event)
     settle(agenda, now, limits)
     return event

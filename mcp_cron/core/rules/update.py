@@ -76,8 +76,7 @@ def update(
 
 def _check_applies(job: Job, given: dict[str, Any]) -> None:
     if not given:
-        as_it_is = {"paused": job.paused}
-        raise CronError("invalid_argument", "Say what to change.", mend=as_it_is)
+        raise CronError("invalid_argument", "Say what to change.")
     own = job.schedule.ARGUMENTS
     others = SCHEDULE_ARGUMENTS - own
     # Models fill in every flag, and neither of these asks for a change.
@@ -88,7 +87,6 @@ def _check_applies(job: Job, given: dict[str, Any]) -> None:
                 "invalid_argument",
                 f"`{name}` does not apply to a {job.kind} job, whose kind cannot change. It "
                 f"takes {', '.join(sorted(own))}. For another kind, cancel it and schedule anew.",
-                mend={name: None},
             )
         del given[name]
 
@@ -97,14 +95,13 @@ def _cleared(job: Job, names: str, given: dict[str, Any]) -> dict[str, Any]:
     clearable = [*Options.model_fields, "repeated_time"]
     defaults: dict[str, Any] = {}
     listed = names.lower().replace(",", " ").split()
-    rest = {"clear": ",".join(n for n in listed if n in clearable and n not in given) or None}
     for name in listed:
         if name not in clearable:
             message = f"`clear` takes {', '.join(clearable)}; not {quoted(name)}."
-            raise CronError("invalid_argument", message, mend=rest)
+            raise CronError("invalid_argument", message)
         if name in given:
             message = f"`{name}` is both set and cleared. Choose one."
-            raise CronError("invalid_argument", message, mend=rest)
+            raise CronError("invalid_argument", message)
         if name in Options.model_fields or name in job.schedule.ARGUMENTS:
             defaults[name] = default_of(name)
     return defaults

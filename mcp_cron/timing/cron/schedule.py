@@ -28,7 +28,7 @@ class CronSchedule:
     """The slots of an expression in a zone. Get one from `cron_schedule`.
 
     A `Pattern` says which wall times match; this class holds the rules that turn them into
-    instants. The sentences of `describe` and `warnings` are in `cron_wording`.
+    instants. The sentences of `describe` and `warnings` are in `wording`.
     """
 
     def __init__(self, cron: str, timezone: str, repeated_time: RepeatedTime) -> None:
@@ -142,7 +142,6 @@ def cron_schedule(cron: str, timezone: str, repeated_time: RepeatedTime = "both"
         raise CronError(
             "invalid_argument",
             f"repeated_time {quoted(str(repeated_time))} must be 'both' or 'first'.",
-            mend={"repeated_time": "both"},
         )
     return CronSchedule(cron, timezone, repeated_time)
 

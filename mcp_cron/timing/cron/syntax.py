@@ -93,14 +93,15 @@ def parse_cron(cron: str) -> Fields:
     try:
         fields = _read(texts)
     except _BadTermError as fault:
-        raise _refusal(cron, str(fault), _mended(texts, fault), fault.every) from None
+        raise _refusal(
+            cron, str(fault), _corrected(texts, fault), _as_timer(texts, fault)
+        ) from None
     if not _ever_fires(fields):
         months = " or ".join(MONTHS[month - 1] for month in fields.months)
         raise _refusal(
             cron,
             f"it never fires, as there is no day {fields.plain[2]} in {months}. "
             "L is the last day of a month.",
-            " ".join([*texts[:2], "L", *texts[3:]]),
         )
     return fields
 
@@ -110,30 +111,38 @@ def _ever_fires(fields: Fields) -> bool:
     return any(rule.day is None or rule.day <= most_days for rule in fields.day_rules)
 
 
-def _refusal(cron: str, cause: str, works: str, every: str | None = None) -> CronError:
+def _refusal(
+    cron: str, cause: str, meant: str | None = None, every: str | None = None
+) -> CronError:
     timer = Call("schedule_timer", {"every": every}) if every else None
-    message = f"cron {quoted(cron)}: {cause}"
-    return CronError("invalid_cron", message, mend={"cron": works}, instead=timer)
+    message = f"`cron` {quoted(cron)}: {cause}"
+    return CronError(
+        "invalid_cron", message, mend={"cron": meant} if meant else None, instead=timer
+    )
 
 
 def _five_fields(cron: str) -> list[str]:
     if len(cron) > _LONGEST_TEXT:
-        raise _refusal(cron, f"it is over {_LONGEST_TEXT} characters. {_LAYOUT}", _EXAMPLE)
+        raise _refusal(cron, f"it is over {_LONGEST_TEXT} characters. {_LAYOUT}")
     texts = cron.lower().split()
     if texts and texts[0].startswith("@"):
         if len(texts) > 1 or texts[0] not in _MACROS:
             cause = f"the macros are {', '.join(_MACROS)}. For an interval or a delay, use a timer."
             every = " ".join(texts[1:])
-            raise _refusal(cron, cause, "@daily", every if is_duration(every) else None)
+            raise _refusal(cron, cause, None, every if is_duration(every) else None)
         return _MACROS[texts[0]].split()
     if len(texts) == 5:
         return texts
     cause = f"it has {len(texts)} field{'' if len(texts) == 1 else 's'}, not 5."
     if len(texts) > 5:
         cause += " There is no field for seconds, year, zone or command, and no space in a list."
-    guesses = [re.sub(" ?, ?", ",", " ".join(texts)).split(), texts[1:6], texts[:5], [*texts, "*"]]
-    works = next((" ".join(guess) for guess in guesses if _works(guess)), _EXAMPLE)
-    raise _refusal(cron, f"{cause} {_LAYOUT}", works)
+    readings = [re.sub(" ?, ?", ",", " ".join(texts)).split()]  # a space in a list
+    if texts[:1] == ["0"] and texts[6:] in ([], ["*"]):
+        readings.append(texts[1:6])  # second 0, and perhaps any year
+    if texts[2:] == ["*", "*"]:
+        readings.append([*texts, "*"])
+    meant = next((" ".join(reading) for reading in readings if _works(reading)), None)
+    raise _refusal(cron, f"{cause} {_LAYOUT}", meant)
 
 
 def _works(texts: list[str]) -> bool:
@@ -143,13 +152,19 @@ def _works(texts: list[str]) -> bool:
         return False
 
 
-def _mended(texts: list[str], fault: _BadTermError) -> str:
-    """The expression with the faulty term put right if that is enough, or else an example."""
+def _as_timer(texts: list[str], fault: _BadTermError) -> str | None:
+    """The interval of a timer that means the same: one that no other field narrows or shifts."""
+    plain = [*["0"] * fault.position, fault.term, *["*"] * (4 - fault.position)]
+    return fault.every if texts == plain and fault.term.startswith("*/") else None
+
+
+def _corrected(texts: list[str], fault: _BadTermError) -> str | None:
+    """The expression with the faulty term corrected, if that is enough."""
     terms = texts[fault.position].split(",")
     field = ",".join(fault.meant or term if term == fault.term else term for term in terms)
     guess = [*texts[: fault.position], field, *texts[fault.position + 1 :]]
     unquoted = " ".join(texts).strip("'\"`").split()
-    return next((" ".join(words) for words in (guess, unquoted) if _works(words)), _EXAMPLE)
+    return next((" ".join(words) for words in (guess, unquoted) if _works(words)), None)
 
 
 def _read(texts: list[str]) -> Fields:
@@ -204,7 +219,7 @@ def _weekday_term(term: str) -> tuple[list[DayRule], str]:
     nth = int(one[2])
     if not 1 <= nth <= 5:
         cause = f"needs 1 to 5 after the #; {weekday}L is the last one of the month."
-        raise _BadTermError(_WEEKDAY, term, cause, f"{weekday}L" if nth else f"{weekday}#1")
+        raise _BadTermError(_WEEKDAY, term, cause)
     return [DayRule(weekday=weekday, nth=nth)], f"{weekday}#{nth}"
 
 
@@ -245,7 +260,7 @@ def _step(field: _Field, text: str | None, term: str) -> int:
     cause = f"needs a step from 1 to {field.size}."
     if field.size < step < 10_000 and field is not _MONTH:
         every = f"{step}{field.name[0]}"
-        cause += f" For a longer interval, use a timer with every='{every}'."
+        cause += f" For a longer interval, use a timer with `every` {every}."
         raise _BadTermError(field, term, cause, every=every)
     raise _BadTermError(field, term, cause)
 
@@ -265,7 +280,7 @@ def _value(field: _Field, text: str, term: str) -> int:
 
 def _not_understood(field: _Field, term: str) -> _BadTermError:
     if re.match(r"[hr]\b|[0-9]*~", term):
-        cause = "asks for a random value. Give a number, and set jitter to spread the load."
-        return _BadTermError(field, term, cause, str(field.low))
+        cause = "asks for a random value. Give a number, and set `jitter` to spread the load."
+        return _BadTermError(field, term, cause)
     cause = f"is not understood; the field takes {field.takes}, with * , - and /. {_LAYOUT}"
     return _BadTermError(field, term, cause, "*" if term == "?" else None)

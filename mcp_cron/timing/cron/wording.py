@@ -56,7 +56,7 @@ def gap_warning(timezone: str, skipped: int, resumes: int) -> str:
 def repeat_warning(timezone: str, repeated: int, *, both_passes: bool) -> str:
     """`repeated` is the first matching wall time that the clocks show twice."""
     outcome = (
-        "it runs both times. Set repeated_time='first' to run only once"
+        "it runs both times. Set `repeated_time` to first to run only once"
         if both_passes
         else "it runs only the first time"
     )
