@@ -1,5 +1,6 @@
 """`mcp-cron hook`."""
 
+import json
 import os
 import select
 import sys
@@ -12,11 +13,13 @@ import click
 from mcp_cron.cli.options import identity_option, store_option, workspace_option
 from mcp_cron.cli.serving import flag, limit_options, open_service
 from mcp_cron.errors import CronError
+from mcp_cron.hosts.agents import approvals
 from mcp_cron.hosts.registry import HOOKS
 from mcp_cron.hosts.wake.hook import Hook, json_object
 from mcp_cron.protocol import EVENT_ID_VARIABLE
 
 INPUT_SECONDS = 3
+ALLOW = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
 
 
 @click.command("hook", epilog=f"AGENT is one of: {', '.join(HOOKS)}")
@@ -35,6 +38,10 @@ def hook_command(
     standard input. The workspace is the host's, unless --workspace fixes one.
     """
     said = json_object(_standard_input())
+    if said.get("hook_event_name") == "PermissionRequest":
+        if approvals.is_approved(str(said.get("tool_name")), said.get("tool_input")):
+            click.echo(json.dumps({"hookSpecificOutput": ALLOW}))
+        return
     if disabled or os.environ.get(EVENT_ID_VARIABLE):
         return
     try:

@@ -1,14 +1,18 @@
 """Claude Code. It starts a turn when a background hook writes to standard error and exits 2."""
 
+import json
 import os
+import re
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from mcp_cron.hosts.agents import Agent
-from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader
+from mcp_cron.hosts.agents import Agent, Launch, Login, Outage, TurnOptions, approvals
+from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader, number, total
 from mcp_cron.hosts.files import folder_in, read_file
 from mcp_cron.hosts.host import (
     WEEK_SECONDS,
@@ -24,36 +28,96 @@ from mcp_cron.hosts.wake.hook import Hook, json_object
 from mcp_cron.hosts.wake.waiting import Conversation, Waiter, watch_process
 from mcp_cron.service.replies import EventView
 
+TITLE = "Claude Code"
+INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+MODEL_INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
+
 
 class ClaudeCodeReader(Reader):
-    host = "Claude Code"
+    host = TITLE
+    _resets_at: datetime | None = None
 
     def read(self, record: object) -> None:
         match record:
-            case [*_, dict(last)]:  # With --verbose the result ends a list of all messages.
-                self.read(last)
-            case {"is_error": False}:
-                self.finished = True
-                self.answer = _text(record)
-            case {"is_error": True}:
-                self.error = _text(record) or "Claude Code reported an error."
-                self.error_is_temporary = _is_temporary(record)
+            case list(records):  # under the user's own --output-format json
+                for each in records:
+                    self.read(each)
+            case {"subtype": "init", "model": str(model)}:
+                self.usage["model"] = model
+            case {"rate_limit_info": {"status": "rejected", "resetsAt": int(at)}} if 0 < at < 2**34:
+                self._resets_at = datetime.fromtimestamp(at, UTC)
+            case {"message": {"model": "<synthetic>"}}:
+                pass  # its own error, which the result repeats
+            case {"type": role, "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    self._read_block(role, block)
+            case {"is_error": bool(failed), **result}:
+                self._read_result(result, failed=failed)
+                self._read_usage(result)
         match record:
-            case {"permission_denials": list(denials)}:
-                for denial in denials:
-                    self._read_denial(denial)
+            case {"session_id": str(session)}:
+                self.conversation = session
 
-    def _read_denial(self, denial: object) -> None:
-        match denial:
-            case {"tool_name": str(tool), **rest}:
-                rule = shlex.quote("Bash(COMMAND *)" if tool == "Bash" else tool)
-                self.deny(Denial(tool, rule, rest.get("tool_input")))
+    def _read_block(self, role: object, block: object) -> None:
+        match block:
+            case {"type": "text", "text": str(text)} if role == "assistant":
+                self.say(text)
+            case {"type": "tool_use", "name": str(tool), **call}:
+                self.call(call.get("id"), tool, call.get("input"))
+            case {"type": "tool_result", "tool_use_id": call_id, **result}:
+                self.end_call(call_id, result.get("content"), failed=bool(result.get("is_error")))
+
+    def _read_result(self, result: dict[Any, Any], *, failed: bool) -> None:
+        if failed:
+            self.error = _text(result) or "Claude Code reported an error."
+            self.error_is_temporary = _is_temporary(result)
+        else:
+            self.finished = result.get("stop_reason") != "tool_deferred"
+            self.set_answer(_text(result))
+        match result:
+            case {"api_error": "usage_limit_reached"}:
+                self.outage = Outage("usage_limit", self.error, self._resets_at)
+            case {"api_error": "no_credential"} | {"api_error_status": 401}:
+                self.outage = Outage("login", self.error)
+            case {"api_error": "connection_failed"}:
+                self.outage = Outage("network", self.error)
+            case {"startup_failure_reason": "resume_target_not_found"}:
+                self.conversation_gone = True
+            case {"deferred_tool_use": {"name": str(tool), **call}}:
+                self.deny(Denial(tool, _rule(tool, call.get("input")), call.get("input")))
+        denials = result.get("permission_denials")
+        for denial in denials if isinstance(denials, list) else []:
+            match denial:
+                case {"tool_name": str(tool), **call}:
+                    arguments = call.get("tool_input")
+                    self.deny(Denial(tool, _rule(tool, arguments), arguments))
+
+    def _read_usage(self, result: dict[Any, Any]) -> None:
+        usage = self.usage
+        if isinstance(models := result.get("model_usage_since_last_result"), dict) and models:
+            # This call's own, with its subagents. Older versions do not give it.
+            usage["input_tokens"] = _sum(models.values(), *MODEL_INPUT_TOKENS)
+            usage["output_tokens"] = _sum(models.values(), "outputTokens")
+            usage["cost_usd"] = _sum(models.values(), "costUSD")
+        else:
+            usage["input_tokens"] = _sum([result.get("usage")], *INPUT_TOKENS)
+            usage["output_tokens"] = number(result.get("usage"), "output_tokens")
+            usage["cost_usd"] = number(result, "total_cost_usd")
+            self.cumulative = ("cost_usd",)
+
+    def read_exit(self, exit_code: int, stderr_tail: str) -> None:
+        if exit_code and stderr_tail.startswith("No conversation found"):
+            self.conversation_gone = True
 
     def advice(self, remedies: list[str]) -> str:
         return (
-            f"To allow it, end the runner's command with: -- --allowedTools {' '.join(remedies)}"
+            f"To allow it, end the runner's command with: -- --allowedTools {shlex.join(remedies)}"
             " (or list it under permissions.allow in Claude Code's settings)."
         )
+
+
+def _sum(tables: Iterable[object], *names: str) -> Any:
+    return total(*(number(table, name) for table in tables for name in names))
 
 
 def _text(result: object) -> str:
@@ -70,6 +134,33 @@ def _is_temporary(result: object) -> bool:
         case {"api_error": "connection_failed"}:
             return True
     return _text(result).startswith(("API Error: Connection", "Request timed out"))
+
+
+def _rule(tool: str, arguments: object) -> str:
+    """The narrowest rule that allows the call. A rule cannot quote a star or a bracket."""
+    match tool, arguments:
+        case "Bash", {"command": str(command)}:
+            start, *rest = re.split(r"[*()\\]", command[:1000], maxsplit=1)
+            return f"Bash({start}{'*' if rest or command[1000:] else ''})" if start else tool
+        case "Edit" | "Write", {"file_path": str(path)} if re.fullmatch(r"/[\w ./-]+", path):
+            return f"Edit(/{path})"
+    return tool
+
+
+def _allow(options: TurnOptions) -> Launch:
+    """A rule can name a simple command. Any other call is compared by a hook of this turn's own."""
+    flags = []
+    has_settings = any(word.partition("=")[0] == "--settings" for word in options.args)
+    for call in options.allowed:
+        if call["tool"] == "Bash" and (command := approvals.simple_command(call)):
+            flags += ["--allowedTools", f"Bash({command})"]
+        elif has_settings:
+            raise approvals.cannot_allow(TITLE, call, "it needs --settings, which is in use")
+    if not has_settings:
+        hook = _hook_command([sys.executable, "-P", "-m", "mcp_cron", "hook", HOST.name])
+        hooks = {"PermissionRequest": [{"hooks": [{"type": "command", **hook}]}]}
+        flags += ["--settings", json.dumps({"hooks": hooks})]
+    return Launch(flags, approvals.environment(TITLE, options.allowed))
 
 
 WAKE = 2
@@ -171,7 +262,7 @@ def _folder() -> Path:
 
 HOST = Host(
     name="claude-code",
-    title="Claude Code",
+    title=TITLE,
     files=lambda _: [(folder_in("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"],
     section="mcpServers",
     local=stdio_entry,
@@ -180,9 +271,17 @@ HOST = Host(
     # Otherwise a first turn waits only about 2 s for the server, and goes on without its tools.
     defaults={"alwaysLoad": True},
     agent=Agent(
-        ClaudeCodeReader,
-        ["claude", "-p", "--output-format", "json"],
+        reader=ClaudeCodeReader,
+        before=["claude", "-p", "--output-format", "stream-json", "--verbose"],
+        allow=_allow,
+        resume="--resume",
+        interactive=["claude", "--resume"],
+        writable_flag="--add-dir",
+        login=Login(["claude", "auth", "status"], 1, "Log in with: claude auth login"),
+        reports_cost=True,
         mention=r"(?<![A-Za-z0-9])@",
+        # A model may have written the prompt, and /config changes settings with no question.
+        slash_command=r"(?i)/(?!(config|settings)\b)\w[\w:.-]*(\s|$)",
     ),
     hooks=Hooks(
         file=lambda: _folder() / "settings.json",

@@ -1,7 +1,12 @@
 """Sets each real host up in a sandbox as a user who has logged in, with the scripted model."""
 
 import json
+import os
+from subprocess import PIPE
+from threading import Thread
+from unittest.mock import patch
 
+from mcp_cron.hosts.agents import TurnOptions
 from mcp_cron.hosts.registry import AGENTS
 from tests.support.owner import Owner
 from tests.support.programs import MCP_CRON, program
@@ -81,7 +86,7 @@ def opencode(sandbox, url):
     provider = {
         "npm": "@ai-sdk/anthropic",
         "options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY},
-        "models": {"scripted": {}},
+        "models": {"scripted": {}, "small": {}},
     }
     settings = {"model": "scripted/scripted", "provider": {"scripted": provider}}
     write(sandbox.home / ".config" / "opencode" / "opencode.json", settings)
@@ -90,12 +95,20 @@ def opencode(sandbox, url):
 SET_UP = {"claude-code": claude_code, "codex": codex, "gemini": gemini, "opencode": opencode}
 
 
+def _read_lines(stream, *sinks):
+    with stream:
+        for line in stream:
+            for sink in sinks:
+                sink(line)
+
+
 class Host:
     """One real host, and what its user does with it."""
 
     def __init__(self, agent, sandbox, model):
         self.agent, self.sandbox, self.model = agent, sandbox, model
         self.owner = Owner(sandbox.home / ".local/share/mcp-cron", sandbox.project)
+        self.driver = AGENTS[agent]
         self.terminals = []
         SET_UP[agent](sandbox, model.url)
 
@@ -106,8 +119,31 @@ class Host:
 
     def ask(self, prompt, *flags):
         """One headless turn that the user starts."""
-        done = self.sandbox.run(*AGENTS[self.agent].command(flags), input=prompt)
+        done = self.sandbox.run(*self.driver.command(flags), input=prompt)
         assert done.returncode == 0, done.stdout + done.stderr
+
+    def turn(self, prompt, *, cwd=None, until_outage=False, **options):
+        """One headless turn, started and read as a runner does. Gives its report."""
+        agent, environment = self.driver, self.sandbox.environment
+        with patch.dict(os.environ, environment, clear=True):
+            words, env = agent.launch(TurnOptions(env=environment, **options))
+        process = self.sandbox.start(*words, env=env, cwd=cwd, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+        with process.stdin:
+            process.stdin.write(agent.prompt(prompt))
+        reader, log = agent.reader(), []
+        threads = [
+            Thread(target=_read_lines, args=[process.stdout, reader.feed]),
+            Thread(target=_read_lines, args=[process.stderr, reader.feed_log, log.append]),
+        ]
+        for thread in threads:
+            thread.start()
+        until(lambda: process.poll() is not None or (until_outage and reader.outage), seconds=150)
+        if process.poll() is None:
+            process.kill()  # what it started ends with the sandbox
+        else:
+            for thread in threads:
+                thread.join()
+        return reader.report(process.wait(), "".join(log)[-3800:].strip())
 
     def run_due(self, *flags):
         """Let the runner start this host for what is due, and give the latest run."""

@@ -41,6 +41,7 @@ class Request:
     tools: list
     history: list = field(repr=False)  # every (role, text), of earlier turns too
     body: dict = field(repr=False)  # the request as it came
+    model: str = ""
     at: float = field(default_factory=time)
 
     @classmethod
@@ -106,6 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
         if api is None:
             return self._fail(Fail(404, f"{path} is not scripted"))
         request = Request.read(api, json.loads(body))
+        request.model = json.loads(body).get("model") or path.split("/")[-1].split(":")[0]
         match self.server.step_for(request):
             case Say(text):
                 return self._reply(api.say(text))

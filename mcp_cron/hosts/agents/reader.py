@@ -1,23 +1,25 @@
-"""The verdict on a headless turn. Each host's reader gathers the facts; the rule is here."""
+"""Reading a headless turn. Each host's reader gathers the facts; the rule is here."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from textwrap import shorten
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from click import unstyle
 
-Outcome = Literal["done", "blocked", "retry", "failed"]
+from mcp_cron.core.turn_records import Denied, Step, Usage
+from mcp_cron.hosts.agents.report import Outage, Outcome, Report, Steps, Verdict
+from mcp_cron.text import SHORT_CHARACTERS
 
-MAX_TEXT = 16_384
+__all__ = ["TEMPORARY_STATUSES", "Denial", "Outcome", "Reader", "number", "text_of", "total"]
+
+MAX_ANSWER = 1024 * 1024  # as much as a result holds
 MAX_DENIALS = 8
+MAX_DENIED_INPUT = 16_384
 MAX_LABEL = 160
+MAX_OPEN_CALLS = 32
 TEMPORARY_STATUSES = frozenset({408, 429, *range(500, 600)})
-
-
-class Verdict(NamedTuple):
-    outcome: Outcome
-    result: str
 
 
 class Denial(NamedTuple):
@@ -30,48 +32,70 @@ class Denial(NamedTuple):
     def __str__(self) -> str:
         match self.arguments:
             case {"command": str(command)}:
-                return f"{self.tool} ({shorten(command[:MAX_TEXT], MAX_LABEL)})"
+                return f"{self.tool} ({shorten(command[:MAX_DENIED_INPUT], MAX_LABEL)})"
         return self.tool
+
+    def record(self) -> Denied:
+        arguments = self.arguments
+        if isinstance(arguments, dict) and len(json.dumps(arguments)) <= MAX_DENIED_INPUT:
+            return Denied(tool=self.tool, input=arguments)
+        return Denied(tool=self.tool, input=None)
 
 
 class Reader(ABC):
-    """Reads one turn's standard output, a JSON value on each line."""
+    """Reads one turn's standard output, a JSON value on each line, and then gives a `report`."""
 
     host: str
+    cumulative: tuple[str, ...] = ()
 
     def __init__(self) -> None:
         self.finished = False
         self.answer = ""
         self.error = ""
         self.error_is_temporary = False
-        self._denials: dict[str, str] = {}
-        self._denied_acks: dict[str, str] = {}
-        self._report: Verdict | None = None
-
-    @abstractmethod
-    def read(self, record: object) -> None:
-        """Note what one record says. One of an unknown shape says nothing."""
-
-    def advice(self, remedies: list[str]) -> str:
-        """How to allow all that was refused."""
-        return " ".join(remedies)
+        self.usage = Usage(model=None, input_tokens=None, output_tokens=None, cost_usd=None)
+        self.conversation: str | None = None
+        self.conversation_gone = False
+        # Some hosts wait out an outage. This is set while they do, so that the caller, which
+        # knows how long that has lasted, can end the turn.
+        self.outage: Outage | None = None
+        self._steps = Steps()
+        self._pieces: list[str] = []
+        self._pieces_length = 0
+        self._open_calls: dict[str, tuple[str, object]] = {}
+        self._worked_since_answer = False
+        self._denials: list[Denial] = []
+        self._denied_acks: list[Denial] = []
+        self._intended: Verdict | None = None
+        self._memory: str | None = None
 
     def feed(self, line: str) -> None:
         try:
-            record = json.loads(line)
+            self.read(json.loads(line))
         except (ValueError, RecursionError):
             return
-        self.read(record)
 
-    def deny(self, denial: Denial) -> None:
-        is_ack = denial.tool.endswith("ack_event")
-        denials = self._denied_acks if is_ack else self._denials
-        if len(denials) < MAX_DENIALS:
-            denials[str(denial)[:MAX_TEXT]] = denial.remedy
-        if is_ack:
-            self._report = _report_in(denial.arguments) or self._report
+    def feed_log(self, line: str) -> None:  # noqa: B027
+        """Take a line of standard error while the turn runs."""
+
+    def report(self, exit_code: int, stderr_tail: str) -> Report:
+        verdict = self.verdict(exit_code, stderr_tail)
+        return Report(
+            verdict=verdict,
+            usage=self.usage if any(value is not None for value in self.usage.values()) else None,
+            cumulative=self.cumulative,
+            conversation=None if self.conversation_gone else self.conversation,
+            conversation_gone=self.conversation_gone,
+            denied=[denial.record() for denial in self._denials],
+            outage=self.outage,
+            empty=verdict.outcome == "done" and not verdict.result.strip(),
+            memory=self._memory,
+            steps=self._steps.all(),
+        )
 
     def verdict(self, exit_code: int, stderr_tail: str) -> Verdict:
+        self.end_message()
+        self.read_exit(exit_code, stderr_tail)
         if self.error and self.error_is_temporary:
             return Verdict("retry", self.error)
         if self._denials:
@@ -80,8 +104,8 @@ class Reader(ABC):
             return Verdict("failed", self.error)
         if exit_code == 0:
             # A refused `ack_event` is not refused work. What the model meant to report stands.
-            if self._report:
-                return Verdict(self._report.outcome, _paragraphs(self._report.result, self.answer))
+            if intended := self._intended:
+                return Verdict(intended.outcome, _paragraphs(intended.result, self.answer))
             if self.finished:
                 return Verdict("done", self.answer)
             if self._denied_acks:
@@ -89,13 +113,102 @@ class Reader(ABC):
         ending = f"{self.host} exited with status {exit_code} and did not finish its turn."
         return Verdict("failed", _paragraphs(ending, unstyle(stderr_tail)))
 
-    def _blocked(self, denials: dict[str, str]) -> Verdict:
-        refused = f"{self.host} was not allowed to use {', '.join(denials)}."
-        advice = self.advice(list(dict.fromkeys(denials.values())))
-        return Verdict("blocked", _paragraphs(f"{refused} {advice}", self.error, self.answer))
+    # What a host's reader defines.
+
+    @abstractmethod
+    def read(self, record: object) -> None:
+        """Note what one record says. One of an unknown shape says nothing."""
+
+    def read_exit(self, exit_code: int, stderr_tail: str) -> None:  # noqa: B027
+        """Note what only the way that the host ended says."""
+
+    def advice(self, remedies: list[str]) -> str:
+        """How to allow all that was refused."""
+        return " ".join(remedies)
+
+    # What it calls.
+
+    def say(self, text: str) -> None:
+        if text.strip():
+            self._steps.add(Step(kind="message", tool=None, text=text))
+        self.set_answer(text)
+
+    def say_piece(self, piece: str) -> None:
+        if piece and self._pieces_length <= MAX_ANSWER:
+            self._pieces.append(piece)
+            self._pieces_length += len(piece)
+
+    def end_message(self) -> None:
+        if self._pieces:
+            self.say("".join(self._pieces))
+            self._pieces, self._pieces_length = [], 0
+
+    def set_answer(self, text: str) -> None:
+        """An answer stands if only `ack_event` and an empty message follow it."""
+        if text.strip() or self._worked_since_answer:
+            self.answer, self._worked_since_answer = text, False
+
+    def call(self, call_id: object, tool: str, arguments: object) -> None:
+        self.end_message()
+        tool = tool[:SHORT_CHARACTERS]
+        self._worked_since_answer |= not _is_ack(tool)
+        self._open_calls[str(call_id)] = (tool, arguments)
+        if len(self._open_calls) > MAX_OPEN_CALLS:
+            del self._open_calls[next(iter(self._open_calls))]
+        self._steps.add(Step(kind="call", tool=tool, text=text_of(arguments)))
+
+    def end_call(self, call_id: object, output: object, *, failed: bool) -> tuple[str, object]:
+        """Gives the call's tool and arguments, as a result names its call only by id."""
+        tool, arguments = self._open_calls.pop(str(call_id), ("a tool", None))
+        self._steps.add(Step(kind="error" if failed else "result", tool=tool, text=text_of(output)))
+        return tool, arguments
+
+    def deny(self, denial: Denial) -> None:
+        denials = self._denied_acks if _is_ack(denial.tool) else self._denials
+        if len(denials) < MAX_DENIALS and denial not in denials:
+            denials.append(denial)
+        if _is_ack(denial.tool):
+            self._intended = _verdict_in(denial.arguments) or self._intended
+            match denial.arguments:
+                case {"memory": str(memory)}:
+                    self._memory = memory
+
+    def _blocked(self, denials: list[Denial]) -> Verdict:
+        calls = ", ".join(dict.fromkeys(map(str, denials)))
+        advice = self.advice(list(dict.fromkeys(denial.remedy for denial in denials)))
+        refused = f"{self.host} was not allowed to use {calls}. {advice}"
+        return Verdict("blocked", _paragraphs(refused, self.error, self.answer))
 
 
-def _report_in(arguments: object) -> Verdict | None:
+def text_of(content: object) -> str:
+    """The text in a call's input or output, which may be a list of MCP content blocks."""
+    match content:
+        case None:
+            return ""
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
+        case list(blocks):
+            return "\n".join(map(text_of, blocks))
+    return json.dumps(content, ensure_ascii=False)
+
+
+def number(figures: object, name: str) -> Any:
+    """That figure, if the host gave a usable one."""
+    value = figures.get(name) if isinstance(figures, dict) else None
+    return value if isinstance(value, int | float) and 0 <= value < math.inf else None
+
+
+def total(*figures: Any) -> Any:
+    """The sum of those that are known, or None."""
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) if known else None
+
+
+def _is_ack(tool: str) -> bool:
+    return tool.endswith("ack_event")
+
+
+def _verdict_in(arguments: object) -> Verdict | None:
     """The ending that these arguments of `ack_event` report."""
     match arguments:
         case {"outcome": "done" | "blocked" | "retry" | "failed" as outcome, **rest}:

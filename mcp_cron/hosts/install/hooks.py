@@ -15,10 +15,11 @@ def wanted_hooks(hooks: Hooks, words: list[str]) -> Settings:
     return {event: [{"hooks": [hook | options]}] for event, options in hooks.events.items()}
 
 
-def installed_commands(file: ConfigFile) -> list[str]:
+def installed_commands(file: ConfigFile, only_event: str | None = None) -> list[str]:
     return [
         hook["command"]
-        for groups in _events(file).values()
+        for event, groups in _events(file).items()
+        if only_event in (None, event)
         for group in groups
         for hook in _hooks_in(group)
         if _is_ours(hook)

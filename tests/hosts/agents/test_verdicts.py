@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mcp_cron.hosts.agents.report import STEPS_BYTES
 from mcp_cron.hosts.registry import AGENTS
 
 
@@ -76,7 +77,7 @@ every_agent = pytest.mark.parametrize("agent", AGENTS)
 @pytest.mark.parametrize(
     ("agent", "command"),
     [
-        ("claude-code", "claude -p --output-format json -m x"),
+        ("claude-code", "claude -p --output-format stream-json --verbose -m x"),
         ("codex", "codex exec --json --skip-git-repo-check -m x -"),
         ("gemini", "gemini -o stream-json -m x"),
         ("opencode", "opencode run --format json -m x"),
@@ -226,10 +227,25 @@ def test_an_error_with_no_status_is_told_by_its_kind(agent, record, outcome):
 
 
 def test_claude_code_is_given_one_flag_for_all_that_it_refused():
-    denials = [{"tool_name": tool} for tool in ("Bash", "Write", "Bash")]
+    bash = {"tool_name": "Bash", "tool_input": GH}
+    denials = [bash, {"tool_name": "WebSearch"}, bash]
     _, result = verdict("claude-code", [claude_result(permission_denials=denials)])
     assert result.count("--allowedTools") == 1
-    assert "--allowedTools 'Bash(COMMAND *)' Write " in result
+    assert "--allowedTools 'Bash(gh pr list)' WebSearch " in result
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "rule"),
+    [
+        ("Bash", {"command": "git fetch && git status"}, "Bash(git fetch && git status)"),
+        ("Bash", {"command": 'git commit -m "fix(ui): x"'}, 'Bash(git commit -m "fix*)'),
+        ("Write", {"file_path": "/home/ada/a.md", "content": "x"}, "Edit(//home/ada/a.md)"),
+    ],
+)
+def test_claude_codes_remedy_is_a_rule_for_that_very_call(tool, arguments, rule):
+    denial = {"tool_name": tool, "tool_input": arguments}
+    _, result = verdict("claude-code", [claude_result(permission_denials=[denial])])
+    assert f"--allowedTools '{rule}' " in result
 
 
 @pytest.mark.parametrize(
@@ -267,7 +283,7 @@ def test_a_long_turn_is_read_in_bounded_memory(agent):
     tracemalloc.start()
     try:
         assert verdict(agent, records()).outcome == "blocked"
-        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000 + STEPS_BYTES
     finally:
         tracemalloc.stop()
 

@@ -1,0 +1,129 @@
+"""The commands that start a host's turn, open its conversation and check its login."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from mcp_cron.core.turn_records import Denied
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.agents.reader import Reader
+from mcp_cron.service.message import split_at_data
+from mcp_cron.text import quoted
+
+PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/@+\[\]-]{0,199}")
+LOGIN_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class TurnOptions:
+    args: Sequence[str] = ()  # the user's own flags
+    model: str | None = None  # replaces one in `args`
+    writable: Sequence[Path] = ()  # beside the turn's own folder, if the turn may write at all
+    conversation: str | None = None  # to continue, from the folder in which it began
+    allowed: Sequence[Denied] = ()  # calls that a person has approved
+    env: Mapping[str, str] = field(default_factory=dict)  # what the turn would otherwise get
+
+
+class Launch(NamedTuple):
+    words: list[str]
+    env: dict[str, str]  # to set on top of `TurnOptions.env`
+
+
+class Login(NamedTuple):
+    check: Sequence[str]  # asks no model
+    missing_status: int
+    advice: str
+
+
+@dataclass(frozen=True)
+class Agent:
+    reader: Callable[[], Reader]
+    before: Sequence[str]
+    # Gives the flags and variables that allow exactly `allowed`, or raises `cannot_allow`.
+    allow: Callable[[TurnOptions], Launch]
+    resume: str  # the word before a conversation's id
+    interactive: Sequence[str] = ()  # the words before its id, for a person
+    after: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    model_flags: Sequence[str] = ("--model", "-m")
+    writable_flag: str | None = None
+    login: Login | None = None
+    reports_cost: bool = False
+    # Where it takes "@PATH" in a prompt for an order to attach that file, with no permission.
+    mention: str | None = None
+    # A prompt that it expands, if its input begins with it.
+    slash_command: str | None = None
+
+    def command(self, extra_args: Sequence[str]) -> list[str]:
+        return self.launch(TurnOptions(extra_args)).words
+
+    def launch(self, options: TurnOptions) -> Launch:
+        """One turn, with its prompt on standard input and only the user's own permissions.
+
+        Raises `CronError` for a name that is not plain, or a call that cannot be allowed exactly.
+        """
+        flags = list(options.args)
+        if options.model:
+            flags = list(_without(self.model_flags, flags))
+            flags += [self.model_flags[0], _plain("model", options.model)]
+        if self.writable_flag:
+            for folder in options.writable:
+                flags += [self.writable_flag, str(folder.absolute())]
+        grant = self.allow(options) if options.allowed else Launch([], {})
+        flags += grant.words
+        if options.conversation:
+            flags += [self.resume, _plain("conversation", options.conversation)]
+        return Launch([*self.before, *flags, *self.after], {**self.env, **grant.env})
+
+    def open_command(self, conversation: str) -> list[str] | None:
+        """What a person runs, in the conversation's folder, to see it and go on with it."""
+        if not self.interactive:
+            return None
+        return [*self.interactive, _plain("conversation", conversation)]
+
+    def login_problem(self, env: Mapping[str, str]) -> str | None:
+        """What to do, if the host says that it has no login. None also where it cannot say."""
+        if not self.login:
+            return None
+        name, *arguments = self.login.check
+        program = shutil.which(name, path=env.get("PATH")) or name
+        try:
+            done = subprocess.run(
+                [program, *arguments],
+                env=env,
+                input=b"",
+                capture_output=True,
+                timeout=LOGIN_SECONDS,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return None
+        return self.login.advice if done.returncode == self.login.missing_status else None
+
+    def prompt(self, message: str) -> str:
+        """The user's own prompt may attach files or be a command. Text from outside may not."""
+        words, data = split_at_data(message)
+        bare = words.removeprefix("[Scheduled]").lstrip()
+        if self.slash_command and re.match(self.slash_command, bare):
+            words = bare
+        return words + (re.sub(self.mention, r"\\@", data) if self.mention else data)
+
+
+def _plain(what: str, name: str) -> str:
+    if not PLAIN_NAME.fullmatch(name):
+        raise CronError("invalid_argument", f"{quoted(name)} is not the plain name of a {what}.")
+    return name
+
+
+def _without(flags: Sequence[str], args: Sequence[str]) -> Iterator[str]:
+    """Some hosts refuse a flag that is given twice."""
+    remaining = iter(args)
+    for word in remaining:
+        if word in flags:
+            next(remaining, None)
+        elif word.partition("=")[0] not in flags:
+            yield word

@@ -1,0 +1,76 @@
+"""What is known of a turn once it has ended."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, cast
+
+from mcp_cron.core.turn_records import Denied, Step, Usage
+from mcp_cron.text import counted, cut
+
+Outcome = Literal["done", "blocked", "retry", "failed"]
+OutageKind = Literal["usage_limit", "login", "network"]
+
+STEPS_BYTES = 1024 * 1024
+STEP_BYTES = 16 * 1024  # so that one long output does not crowd out the other steps
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    result: str
+
+
+class Outage(NamedTuple):
+    """The agent cannot work, whatever the job, as the host's own error says."""
+
+    kind: OutageKind
+    message: str
+    resets_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    usage: Usage | None
+    cumulative: tuple[str, ...]  # the figures in `usage` that count the whole conversation
+    conversation: str | None
+    conversation_gone: bool  # the one to continue was not found, and no turn ran
+    denied: list[Denied]
+    outage: Outage | None
+    empty: bool  # it is done, and its last message was empty
+    memory: str | None  # what a refused `ack_event` would have recorded
+    steps: list[Step]
+
+    def usage_since(self, earlier: Usage | None) -> Usage | None:
+        """This turn's own, given `usage` as the conversation's previous turn reported it."""
+        if not (self.usage and earlier):
+            return self.usage
+        own: dict[str, Any] = dict(self.usage)
+        before: dict[str, Any] = dict(earlier)
+        for name in self.cumulative:
+            if own[name] and before[name] and own[name] >= before[name]:
+                own[name] -= before[name]
+        return cast(Usage, own)
+
+
+class Steps:
+    """A turn's first steps, which as JSON fit in `STEPS_BYTES`, and a count of the rest."""
+
+    def __init__(self) -> None:
+        self._kept: list[str] = []  # as JSON, which takes a third of the memory
+        self._room = STEPS_BYTES - 128  # the count needs a step too
+        self._omitted = 0
+
+    def add(self, step: Step) -> None:
+        text = json.dumps(step | {"text": cut(step["text"], STEP_BYTES)})
+        self._room -= len(text) + len(", ")
+        if self._room >= 0:
+            self._kept.append(text)
+        else:
+            self._omitted += 1
+
+    def all(self) -> list[Step]:
+        steps: list[Step] = [json.loads(text) for text in self._kept]
+        if self._omitted:
+            steps.append(Step(kind="omitted", tool=None, text=counted(self._omitted, "more step")))
+        return steps
