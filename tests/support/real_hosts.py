@@ -6,6 +6,7 @@ from subprocess import PIPE
 from threading import Thread
 from unittest.mock import patch
 
+from mcp_cron.hosts.acp import agent_for
 from mcp_cron.hosts.agents import TurnOptions
 from mcp_cron.hosts.registry import AGENTS
 from tests.support.owner import Owner
@@ -92,7 +93,38 @@ def opencode(sandbox, url):
     write(sandbox.home / ".config" / "opencode" / "opencode.json", settings)
 
 
-SET_UP = {"claude-code": claude_code, "codex": codex, "gemini": gemini, "opencode": opencode}
+def copilot(sandbox, url):
+    program("copilot")
+    sandbox.environment |= {
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_PROVIDER_BASE_URL": url,
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+        "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
+        "COPILOT_MODEL": "scripted",
+    }
+
+
+def qwen(sandbox, url):
+    program("qwen")
+    sandbox.environment |= {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": DUMMY_KEY,
+        "ANTHROPIC_MODEL": "scripted",
+    }
+
+
+SET_UP = {
+    "claude-code": claude_code,
+    "codex": codex,
+    "gemini": gemini,
+    "opencode": opencode,
+    "copilot": copilot,
+    "qwen": qwen,
+}
+DRIVERS = AGENTS | {
+    "copilot": agent_for(["copilot", "--acp"]),
+    "qwen": agent_for(["qwen", "--acp", "--auth-type", "anthropic", "--approval-mode", "default"]),
+}
 
 
 def _read_lines(stream, *sinks):
@@ -108,7 +140,7 @@ class Host:
     def __init__(self, agent, sandbox, model):
         self.agent, self.sandbox, self.model = agent, sandbox, model
         self.owner = Owner(sandbox.home / ".local/share/mcp-cron", sandbox.project)
-        self.driver = AGENTS[agent]
+        self.driver = DRIVERS[agent]
         self.terminals = []
         SET_UP[agent](sandbox, model.url)
 

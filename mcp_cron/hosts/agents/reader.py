@@ -157,6 +157,9 @@ class Reader(ABC):
             del self._open_calls[next(iter(self._open_calls))]
         self._steps.add(Step(kind="call", tool=tool, text=text_of(arguments)))
 
+    def is_open(self, call_id: object) -> bool:
+        return str(call_id) in self._open_calls
+
     def end_call(self, call_id: object, output: object, *, failed: bool) -> tuple[str, object]:
         """Gives the call's tool and arguments, as a result names its call only by id."""
         tool, arguments = self._open_calls.pop(str(call_id), ("a tool", None))

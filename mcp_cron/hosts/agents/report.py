@@ -57,20 +57,20 @@ class Steps:
     """A turn's first steps, which as JSON fit in `STEPS_BYTES`, and a count of the rest."""
 
     def __init__(self) -> None:
-        self._kept: list[str] = []  # as JSON, which takes a third of the memory
+        self._kept: list[Step] = []
         self._room = STEPS_BYTES - 128  # the count needs a step too
         self._omitted = 0
 
     def add(self, step: Step) -> None:
-        text = json.dumps(step | {"text": cut(step["text"], STEP_BYTES)})
-        self._room -= len(text) + len(", ")
+        step["text"] = cut(step["text"], STEP_BYTES)
+        self._room -= len(json.dumps(step)) + len(", ")
         if self._room >= 0:
-            self._kept.append(text)
+            self._kept.append(step)
         else:
             self._omitted += 1
 
     def all(self) -> list[Step]:
-        steps: list[Step] = [json.loads(text) for text in self._kept]
+        steps = self._kept.copy()
         if self._omitted:
             steps.append(Step(kind="omitted", tool=None, text=counted(self._omitted, "more step")))
         return steps

@@ -20,3 +20,17 @@ def test_only_the_users_own_words_may_mention_a_file(agent, data):
     assert prompt.startswith(words)
     assert f"\n{data}\n" in prompt
     assert AGENTS[agent].prompt(words) == words
+
+
+@pytest.mark.parametrize(
+    ("agent", "prompt", "start"),
+    [
+        ("claude-code", "/brief today", "/brief today\n"),
+        ("claude-code", " /team:brief", "/team:brief\n"),
+        ("claude-code", "/var/log is full", "[Scheduled] /var/log"),
+        ("claude-code", "/config theme=light", "[Scheduled] /config"),
+        ("codex", "/brief today", "[Scheduled] /brief"),
+    ],
+)
+def test_a_slash_command_comes_first_where_the_host_expands_it(agent, prompt, start):
+    assert AGENTS[agent].prompt(f"[Scheduled] {prompt}\n\nIt was due.").startswith(start)

@@ -15,7 +15,7 @@ def verdict(agent, records, exit_code=0, stderr=""):
     reader = AGENTS[agent].reader()
     for record in records:
         reader.feed(record if isinstance(record, str) else json.dumps(record))
-    return reader.verdict(exit_code, stderr)
+    return reader.report(exit_code, stderr).verdict
 
 
 def claude_result(**fields):

@@ -1,0 +1,92 @@
+import json
+import os
+import sys
+from dataclasses import replace
+
+import pytest
+
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.agents import Login, TurnOptions, approvals
+from mcp_cron.hosts.registry import AGENTS
+from tests.support.home import Home
+
+every_agent = pytest.mark.parametrize("agent", AGENTS)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    home = Home(tmp_path)
+    home.enter(monkeypatch)
+    return home
+
+
+def test_codex_gets_its_flags_before_the_conversation_and_only_one_model(home):
+    options = TurnOptions(["-m", "big", "-s", "read-only"], "small", [home.project], "t1")
+    assert AGENTS["codex"].launch(options).words[4:] == [
+        *("-s", "read-only", "--model", "small", "--add-dir", str(home.project)),
+        *("resume", "t1", "-"),
+    ]
+
+
+@every_agent
+@pytest.mark.parametrize("option", ["model", "conversation"])
+@pytest.mark.parametrize("name", ["--yolo", "-x", "a b", "a\n", "a&b", "a" * 300])
+def test_a_name_that_could_be_read_as_more_is_refused(agent, option, name):
+    with pytest.raises(CronError, match="is not the plain name"):
+        AGENTS[agent].launch(TurnOptions(**{option: name}))
+
+
+@pytest.mark.parametrize(
+    ("agent", "tool", "arguments", "why"),
+    [
+        ("claude-code", "Write", None, "not on record"),
+        ("codex", "exec_command", {"command": "ls"}, "install codex --wake"),
+        ("codex", "apply_patch", None, "only a command"),
+        ("gemini", "run_shell_command", {"command": "ls; rm x"}, "only simple commands"),
+        ("gemini", "mcp_*", {}, "as a pattern"),
+        ("gemini", "write_file", {"content": "x" * 3000}, "too long"),
+        ("opencode", "bash", {"command": "rm *"}, "only simple commands"),
+        ("opencode", "edit", {"filePath": "a"}, "only simple commands"),
+    ],
+)
+def test_a_call_that_the_host_cannot_name_exactly_is_refused(agent, tool, arguments, why):
+    with pytest.raises(CronError, match=why):
+        AGENTS[agent].launch(TurnOptions(allowed=[{"tool": tool, "input": arguments}]))
+
+
+@pytest.mark.parametrize("command", ["rm *", "echo ) Write ("])
+def test_claude_code_gets_no_rule_that_would_allow_more_than_the_call(command):
+    allowed = [{"tool": "Bash", "input": {"command": command}}]
+    assert "--allowedTools" not in AGENTS["claude-code"].launch(TurnOptions(allowed=allowed)).words
+    with pytest.raises(CronError, match="--settings"):
+        AGENTS["claude-code"].launch(TurnOptions(["--settings", "mine.json"], allowed=allowed))
+
+
+def test_opencode_keeps_the_permissions_in_the_users_environment():
+    allowed = [{"tool": "bash", "input": {"command": "ls"}}]
+    options = TurnOptions(allowed=allowed, env={"OPENCODE_PERMISSION": '{"bash": "ask"}'})
+    rules = json.loads(AGENTS["opencode"].launch(options).env["OPENCODE_PERMISSION"])
+    assert list(rules.items()) == [("bash", "ask"), ("bash*", {"ls": "allow"})]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "approved"),
+    [
+        ("Bash", {"command": "ls", "description": "In other words"}, True),
+        ("Bash", {"command": "ls -a"}, False),
+        ("Bash", {"command": "ls", "dangerouslyDisableSandbox": True}, False),
+        ("Other", {"command": "ls"}, False),
+        ("Bash", None, False),
+    ],
+)
+def test_only_the_approved_call_is_approved(monkeypatch, tool, arguments, approved):
+    call = {"tool": "Bash", "input": {"command": "ls", "description": "List"}}
+    assert not approvals.is_approved(tool, arguments)
+    monkeypatch.setenv(*approvals.environment("A host", [call]).popitem())
+    assert approvals.is_approved(tool, arguments) == approved
+
+
+@pytest.mark.parametrize(("status", "problem"), [(0, None), (2, None), (41, "Log in")])
+def test_a_login_is_missing_only_if_the_host_says_so(status, problem):
+    login = Login([sys.executable, "-c", f"raise SystemExit({status})"], 41, "Log in")
+    assert replace(AGENTS["gemini"], login=login).login_problem(os.environ) == problem
