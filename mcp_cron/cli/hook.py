@@ -47,7 +47,7 @@ def hook_command(
     try:
         service = open_service(store, **limits)
         with closing(service.store):
-            sys.exit(HOOKS[agent].answer(Hook(service, identity, workspace, said)))
+            sys.exit(HOOKS[agent].answer(Hook(service, store, identity, workspace, said)))
     except (CronError, OSError) as error:
         # A host takes a failing hook for a reason to hold up the user's own turn.
         click.echo(f"mcp-cron: {error}", err=True)

@@ -8,7 +8,7 @@ from tests.support.real_hosts import write
 from tests.support.scripted_model import Call
 
 GH = "gh pr list"
-PULL_REQUESTS = "#7 Mend the gate"
+PULL_REQUESTS = "#7 Fix the gate"
 LIST_PULL_REQUESTS = {
     "claude-code": Call("Bash", {"command": GH}),
     # Its sandbox has no network, so the model has to ask for more.

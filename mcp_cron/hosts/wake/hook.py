@@ -30,6 +30,7 @@ def json_object(content: bytes) -> Mapping[str, object]:
 @dataclass
 class Hook:
     service: Service
+    store_address: str
     identity: str
     workspace: Path | None
     said: Mapping[str, object]
@@ -47,7 +48,7 @@ class Hook:
         return Caller(self.identity, os.path.realpath(self.workspace or self.text("cwd")))
 
     def note(self, *about: object) -> Note:
-        return Note(self.service.store.location, self.identity, *about)
+        return Note(self.store_address, self.identity, *about)
 
     def take(self) -> EventView | None:
         """Claim an event that is due now."""

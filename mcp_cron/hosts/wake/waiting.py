@@ -47,7 +47,7 @@ class Waiter:
         from mcp_cron.engine import running  # a hook that does not wait starts without it
 
         hook = self._hook
-        hook.service.store.read(hook.identity)  # a store that is broken already is worth saying
+        hook.service.agenda(hook.caller)  # a store that is broken already is worth saying
         logging.disable()  # the host takes standard error for the prompt
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
@@ -92,7 +92,7 @@ class Waiter:
     def _claim_while_idle(self) -> EventView | None:
         """Look before each claim: an event that is given back is later called a repeat."""
         while self._is_ready():
-            is_due = self._wake_at and self._wake_at <= self._hook.service.store.now()
+            is_due = self._wake_at and self._wake_at <= self._hook.service.now()
             if self._news.is_set() or is_due:
                 self._news.clear()
                 try:

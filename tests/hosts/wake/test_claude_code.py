@@ -40,7 +40,7 @@ def test_a_headless_run_is_not_held_up(hook, owner, entrypoint):
     assert owner.statuses() == ["waiting"]
 
 
-def test_a_waiter_relieves_only_its_own_conversations(hook, owner):
+def test_a_waiter_replaces_only_its_own_conversations(hook, owner):
     old, other = hook("claude-code"), hook("claude-code", session_id="two")
     until(lambda: len(owner.consumers()) == 2)
     new = hook("claude-code")

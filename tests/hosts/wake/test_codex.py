@@ -107,7 +107,7 @@ def test_an_event_that_could_not_be_queued_goes_back(codex, owner):
     assert [(run["status"], run["attempts"]) for run in owner.runs()] == [("waiting", 1)]
 
 
-def test_each_prompts_waiter_relieves_the_one_before(codex, owner):
+def test_each_prompts_waiter_replaces_the_one_before(codex, owner):
     old = codex.hook()
     until(owner.consumers)
     new = codex.hook()
