@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -15,6 +15,7 @@ from time import monotonic
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
+from mcp_cron.core.changes import Change, change_between
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.rules.advance import advance, reconcile
@@ -25,13 +26,13 @@ from mcp_cron.timing.zones import ZONE_DATA
 
 log = logging.getLogger(__name__)
 
-Listener = Callable[[Agenda], None]
+Listener = Callable[[Change], None]
 
 TAKEOVER_SECONDS = 2.0  # a frozen leader keeps its lock, so others sweep what is this overdue
-CLOSEST_LOOK_SECONDS = 0.001
-UNATTENDED_LOOK_SECONDS = 1.0  # no longer, since laptops suspend and clocks jump
+SHORTEST_POLL_SECONDS = 0.001
+UNATTENDED_POLL_SECONDS = 1.0  # no longer, since laptops suspend and clocks jump
 STUCK_SECONDS = 30.0
-TOLD_AT_ONCE = 200  # agendas read for listeners in one round
+NOTIFIED_AT_ONCE = 200  # agendas read for listeners in one round
 
 
 @dataclass(eq=False)
@@ -40,22 +41,34 @@ class _Waiter:
     request: ClaimEvents
     deadline: float
     reply: Future[Claimed] = field(default_factory=Future)
-    looked: bool = False
-    wake_at: datetime | None = None
+    tried: bool = False
+    wake_at: datetime | None = None  # when its agenda next changes with no edit
+
+    def __post_init__(self) -> None:
+        # If a claim finds nothing, so would every other that wants the same.
+        self.wants = replace(self.caller, client=None), self.request.event_id
+
+
+@dataclass(eq=False)
+class _Subscriber:
+    listener: Listener
+    seen: Agenda
 
 
 class Scheduler:
+    """Polls the store on a thread of its own. Other threads register claims and listeners."""
+
     def __init__(self, service: Service, look_seconds: float = 0) -> None:
-        """`look_seconds` spaces out the looks at an idle store, if longer than the store's own."""
+        """`look_seconds` spaces out the polls of an idle store, if longer than the store's own."""
         self.service = service
         self._store = service.store
-        self._look_seconds = max(look_seconds, service.store.poll_interval)
+        self._poll_seconds = max(look_seconds, service.store.poll_interval)
         self._mutex = Lock()
         self._waiters: list[_Waiter] = []
-        self._listeners: dict[str, list[Listener]] = {}
+        self._listeners: dict[str, list[_Subscriber]] = {}
         self._observers: list[Callable[[frozenset[str]], None]] = []
-        self._untold: set[str] = set()
-        self._nudge = Event()
+        self._to_notify: set[str] = set()
+        self._wakeup = Event()
         self._stopping = False
         self._reconciled = False
         self._fault: str | None = None
@@ -63,12 +76,12 @@ class Scheduler:
         self._thread = Thread(target=self._run, name="scheduler", daemon=True)
 
     def start(self) -> None:
-        self._store.on_change = self._nudge.set
+        self._store.on_change = self._wakeup.set
         self._thread.start()
 
     def stop(self) -> None:
         self._stopping = True
-        self._nudge.set()
+        self._wakeup.set()
         self._thread.join(timeout=1)  # longer only if it is waiting for a lock
 
     @property
@@ -91,28 +104,29 @@ class Scheduler:
         with self._mutex:
             self._waiters.append(waiter)
         waiter.reply.add_done_callback(lambda _: self._dismiss(waiter))
-        self._nudge.set()
+        self._wakeup.set()
         return waiter.reply
 
     def _dismiss(self, waiter: _Waiter) -> None:
         with self._mutex:
             self._waiters.remove(waiter)
         self.service.presence.leave(waiter.caller)
-        self._nudge.set()
+        self._wakeup.set()
 
-    def listen(self, identity: str, listener: Listener) -> Callable[[], None]:
-        """Show the listener the agenda soon, and after every change, until the returned
-        function is called. It runs on the scheduler's thread, so it must not block."""
+    def listen(
+        self, identity: str, listener: Listener, since: Agenda | None = None
+    ) -> Callable[[], None]:
+        """Tell the listener soon what has changed `since`, and then each later change, until the
+        returned function is called. It runs on the scheduler's thread, so it must not block."""
+        subscriber = _Subscriber(listener, Agenda() if since is None else since)
         with self._mutex:
-            self._listeners[identity] = [*self._listeners.get(identity, ()), listener]
-            self._untold.add(identity)
-        self._nudge.set()
+            self._listeners[identity] = [*self._listeners.get(identity, ()), subscriber]
+            self._to_notify.add(identity)
+        self._wakeup.set()
 
         def stop_listening() -> None:
             with self._mutex:
-                others = [
-                    other for other in self._listeners.pop(identity, ()) if other is not listener
-                ]
+                others = [it for it in self._listeners.pop(identity, ()) if it is not subscriber]
                 if others:
                     self._listeners[identity] = others
 
@@ -124,7 +138,7 @@ class Scheduler:
 
     def _run(self) -> None:
         while not self._stopping:
-            self._nudge.clear()
+            self._wakeup.clear()
             try:
                 pause = self._round()
                 self._fault = None
@@ -132,7 +146,7 @@ class Scheduler:
                 self._report(error)
                 pause = 1.0
             self._last_round = monotonic()
-            self._nudge.wait(pause)
+            self._wakeup.wait(pause)
         self.service.presence.withdraw()
 
     def _report(self, error: Exception) -> None:
@@ -147,34 +161,32 @@ class Scheduler:
         changed, due_at = self._store.poll()
         now = self._store.now()
         with self._mutex:
-            self._untold |= changed
+            self._to_notify |= changed
         for observer in self._observers if changed else ():
             observer(changed)
 
         # Waiters go first: a claim fires what is due in the same write that leases it.
-        for waiter in self._waiters.copy():
-            news = not waiter.looked or waiter.caller.identity in changed
-            if news or (waiter.wake_at and waiter.wake_at <= now) or waiter.deadline <= monotonic():
-                self._serve(waiter)
-        self._tell_listeners()
+        for identity, waiters in self._worth_trying(changed, now).items():
+            self._serve_in_turn(identity, waiters)
+        self._notify_listeners()
 
         until_due = (due_at - now).total_seconds() if due_at and not self.service.disabled else inf
         if not (self._reconciled or self.service.disabled):
             self._reconcile()
         if until_due <= 0 and (self._store.leads() or until_due <= -TAKEOVER_SECONDS):
             self._store.sweep(partial(advance, limits=self.service.limits))
-        with suppress(CronError):  # a sign of life is not worth a slot
+        with suppress(CronError):  # a failed heartbeat must not delay a slot
             self.service.presence.publish()
         return self._pause(until_due - (self._store.now() - now).total_seconds(), until_due <= 0)
 
     def _pause(self, until_due: float, was_due: bool) -> float:
         if was_due:
-            # The leader is about to write: look closely at first, then less and less often.
-            until_due = max(CLOSEST_LOOK_SECONDS, -until_due / 8)
+            # The leader is about to write: poll often at first, then less and less often.
+            until_due = max(SHORTEST_POLL_SECONDS, -until_due / 8)
         deadline = min((waiter.deadline for waiter in self._waiters.copy()), default=inf)
         attended = self._waiters or self._listeners
-        look = self._look_seconds if attended else UNATTENDED_LOOK_SECONDS
-        return max(0, min(look, until_due, deadline - monotonic()))
+        usual = self._poll_seconds if attended else UNATTENDED_POLL_SECONDS
+        return max(0, min(usual, until_due, deadline - monotonic()))
 
     def _reconcile(self) -> None:
         self._store.leads()  # the first process to start is the one that leads
@@ -183,9 +195,31 @@ class Scheduler:
                 try:
                     self._store.update(identity, partial(reconcile, limits=self.service.limits))
                 except CronError as error:
-                    if error.code != "store_unreadable":  # that is one identity's trouble alone
+                    if error.code != "store_unreadable":  # that affects only the one identity
                         raise
         self._reconciled = True
+
+    def _worth_trying(self, changed: frozenset[str], now: datetime) -> dict[str, list[_Waiter]]:
+        by_identity: dict[str, list[_Waiter]] = {}
+        clock = monotonic()
+        for waiter in self._waiters.copy():
+            is_due = waiter.deadline <= clock or (waiter.wake_at and waiter.wake_at <= now)
+            if is_due or not waiter.tried or waiter.caller.identity in changed:
+                by_identity.setdefault(waiter.caller.identity, []).append(waiter)
+        return by_identity
+
+    def _serve_in_turn(self, identity: str, waiters: list[_Waiter]) -> None:
+        """The store is asked once for each claim that gets an answer, not for each that waits."""
+        in_vain = set()
+        for waiter in waiters:
+            if waiter.wants not in in_vain or waiter.deadline <= monotonic():
+                self._serve(waiter)
+                if not waiter.reply.done():
+                    in_vain.add(waiter.wants)
+        if in_vain:
+            wake_at = summarise(self._store.read(identity)).wake_at
+            for waiter in waiters:
+                waiter.tried, waiter.wake_at = True, wake_at
 
     def _serve(self, waiter: _Waiter) -> None:
         if waiter.reply.done():
@@ -193,8 +227,6 @@ class Scheduler:
         try:
             reply = self.service.claim(waiter.caller, waiter.request)
             if not reply["events"] and monotonic() < waiter.deadline:
-                waiter.wake_at = summarise(self._store.read(waiter.caller.identity)).wake_at
-                waiter.looked = True
                 return
         except Exception as error:
             with suppress(InvalidStateError):
@@ -214,21 +246,31 @@ class Scheduler:
             with suppress(CronError):
                 self.service.ack(caller, report)
 
-    def _tell_listeners(self) -> None:
+    def _notify_listeners(self) -> None:
         with self._mutex:
-            self._untold &= self._listeners.keys()
-            batch = {name: self._listeners[name] for name in islice(self._untold, TOLD_AT_ONCE)}
-            self._untold -= batch.keys()
+            self._to_notify &= self._listeners.keys()
+            batch = {
+                name: self._listeners[name] for name in islice(self._to_notify, NOTIFIED_AT_ONCE)
+            }
+            self._to_notify -= batch.keys()
         if not batch:
             return
         try:
             agendas = self._store.read_many(batch)
         except CronError:
             with self._mutex:
-                self._untold |= batch.keys()
+                self._to_notify |= batch.keys()
             raise
         for identity, agenda in agendas.items():
-            for listener in batch[identity]:
-                listener(agenda)
-        if self._untold:
-            self._nudge.set()
+            _notify(batch[identity], agenda)
+        if self._to_notify:
+            self._wakeup.set()
+
+
+def _notify(subscribers: list[_Subscriber], agenda: Agenda) -> None:
+    """All but newcomers last saw the same agenda, so the change is worked out once."""
+    earlier = {id(subscriber.seen): subscriber.seen for subscriber in subscribers}
+    changes = {key: change_between(seen, agenda) for key, seen in earlier.items()}
+    for subscriber in subscribers:
+        change, subscriber.seen = changes[id(subscriber.seen)], agenda
+        subscriber.listener(change)

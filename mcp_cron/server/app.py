@@ -12,6 +12,7 @@ from anyio import create_task_group
 from mcp.server.context import CallNext, HandlerResult
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents
 from mcp_cron.core.limits import NAME_CHARACTERS, Caller
@@ -20,7 +21,7 @@ from mcp_cron.protocol import CONSUMER_META, LOG_META, RUNNER_META
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claims import claim
 from mcp_cron.server.concurrency_limits import Streams, in_lane
-from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URI
+from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URIS
 from mcp_cron.server.events import Events
 from mcp_cron.server.resources import RESOURCES, contents
 from mcp_cron.server.subscriptions import Context, Subscriptions, listen
@@ -32,6 +33,7 @@ RUN_DUE_PROMPT = types.Prompt(
     name="run_due", title="Run what is due", description="Do the scheduled work that is waiting."
 )
 LOG_PATH_BYTES = 1024
+OLDER_RESOURCE_NOT_FOUND = -32002  # the code before protocol 2026-07-28
 STREAMING_METHODS = frozenset({"subscriptions/listen", "events/stream"})
 
 
@@ -67,7 +69,7 @@ class CronServer:
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
         )
-        Events(scheduler, self._caller).add_to(self.mcp)
+        Events(scheduler, self.streams, self._caller).add_to(self.mcp)
         self.mcp.extensions[APPS_EXTENSION] = {}
         self.mcp.middleware.extend([self._count_streams, _lists_never_change])
 
@@ -111,7 +113,7 @@ class CronServer:
             why = await in_lane(caller.identity, refusal_text, self._service, caller, call, error)
             return types.CallToolResult(content=[types.TextContent(text=why)], is_error=True)
         # Some hosts show the model only the one, and some only the other.
-        text = types.TextContent(text=json.dumps(reply, ensure_ascii=False))
+        text = types.TextContent(text=tool.as_text(reply))
         return types.CallToolResult(content=[text], structured_content=reply)
 
     async def _use(
@@ -135,22 +137,22 @@ class CronServer:
     async def _read_resource(
         self, ctx: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        if params.uri == APP_URI or params.uri.startswith(DATA_URI):
+        if params.uri.partition("?")[0] in DATA_URIS or params.uri == APP_URI:
             from mcp_cron.server.dashboard import mcp_app
 
             identity = self._caller(ctx).identity
             return await in_lane(identity, mcp_app.read, self._service, identity, params.uri)
-        uri, caller, store = _known(params.uri), self._caller(ctx), self._service.store
+        uri, caller = _known(ctx, params.uri), self._caller(ctx)
         with _as_protocol_error():
-            agenda = await in_lane(caller.identity, store.read, caller.identity)
-        text = json.dumps(contents(uri, agenda, caller, store.now()), ensure_ascii=False)
+            agenda = await in_lane(caller.identity, self._service.agenda_of, caller.identity)
+        text = json.dumps(contents(uri, agenda, caller, self._service.now()), ensure_ascii=False)
         resource = types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
         return types.ReadResourceResult(contents=[resource])
 
     async def _subscribe(
         self, ctx: Context, params: types.SubscribeRequestParams
     ) -> types.EmptyResult:
-        uri, send = _known(params.uri), ctx.session.send_resource_updated
+        uri, send = _known(ctx, params.uri), ctx.session.send_resource_updated
         with _as_protocol_error():
             await _subscriptions(ctx).add(self._caller(ctx), uri, send)
         return types.EmptyResult()
@@ -165,7 +167,8 @@ class CronServer:
         self, ctx: Context, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
         wanted = params.notifications.resource_subscriptions or ()
-        await listen(self._scheduler, ctx, self._caller(ctx), [u for u in wanted if u in RESOURCES])
+        known = [uri for uri in wanted if uri in RESOURCES]
+        return await listen(self._scheduler, self.streams, ctx, self._caller(ctx), known)
 
     async def _list_prompts(self, _ctx: Context, _params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[RUN_DUE_PROMPT])
@@ -206,7 +209,9 @@ def _meta(ctx: Context) -> Mapping[str, Any]:
     return ctx.meta or {}
 
 
-def _known(uri: str) -> str:
+def _known(ctx: Context, uri: str) -> str:
     if uri not in RESOURCES:
-        raise MCPError(types.INVALID_PARAMS, f"Unknown resource {quoted(uri)}.", {"uri": uri})
+        modern = ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
+        code = types.INVALID_PARAMS if modern else OLDER_RESOURCE_NOT_FOUND
+        raise MCPError(code, f"Unknown resource {quoted(uri)}.", {"uri": uri})
     return uri

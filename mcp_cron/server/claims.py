@@ -16,7 +16,7 @@ async def claim(
     scheduler: Scheduler, streams: Streams, caller: Caller, request: ClaimEvents
 ) -> Claimed:
     """If cancelled, give back what was claimed, so that nobody has to wait out its lease."""
-    # The first look is in the caller's own lane: should its agenda be locked, the scheduler's
+    # The first try is in the caller's own lane: should its agenda be locked, the scheduler's
     # one thread is not the one that hangs.
     claimed = await in_lane(caller.identity, scheduler.service.claim, caller, request)
     waiting = None
@@ -26,7 +26,9 @@ async def claim(
             return claimed
         with streams.holding(caller.identity):
             waiting = scheduler.claim(caller, request)
-            return await asyncio.wrap_future(waiting)
+            with streams.until_closed():
+                return await asyncio.wrap_future(waiting)
+        return claimed if waiting.cancel() else waiting.result()
     except asyncio.CancelledError:
         if waiting and not waiting.cancel() and not waiting.exception():
             claimed = waiting.result()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
 
-from anyio import CapacityLimiter, Semaphore, to_thread
+from anyio import CancelScope, CapacityLimiter, Semaphore, to_thread
 
 from mcp_cron.errors import CronError
 from mcp_cron.text import counted
@@ -25,7 +25,8 @@ async def in_lane(
     *arguments: *Arguments,
     pool: CapacityLimiter | None = None,
 ) -> Result:
-    """Run a blocking call in a thread. An owner whose calls hang holds up only its own."""
+    """Run a blocking call in a thread. Each owner has a lane of a few threads, so one whose
+    calls hang holds up only its own."""
     if (lane := _lanes.get(owner)) is None:
         lane = _lanes[owner] = Semaphore(LANE_THREADS, fast_acquire=True)
     async with lane:
@@ -38,6 +39,8 @@ class Streams:
     def __init__(self, limit: int | None = None) -> None:
         self._limit = limit
         self._open: Counter[str] = Counter()
+        self._waits: set[CancelScope] = set()
+        self._closed = False
 
     def total(self) -> int:
         return self._open.total()
@@ -61,3 +64,20 @@ class Streams:
             self._open[identity] -= 1
             if not self._open[identity]:
                 del self._open[identity]
+
+    @contextmanager
+    def until_closed(self) -> Iterator[None]:
+        """For an open-ended wait. `close` ends the block, and the code after it can answer."""
+        with CancelScope() as scope:
+            self._waits.add(scope)
+            if self._closed:
+                scope.cancel()
+            try:
+                yield
+            finally:
+                self._waits.remove(scope)
+
+    def close(self) -> None:
+        self._closed = True
+        for scope in self._waits:
+            scope.cancel()

@@ -15,11 +15,12 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_cron.core.limits import Caller
 from mcp_cron.errors import CronError
+from mcp_cron.protocol import RUNS
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server import events_wire as wire
-from mcp_cron.server.concurrency_limits import in_lane
+from mcp_cron.server.concurrency_limits import Streams, in_lane
 from mcp_cron.server.events_feed import Cursor, News, first_news, news_since
-from mcp_cron.server.subscriptions import Context, following
+from mcp_cron.server.subscriptions import Changes, Context, following
 from mcp_cron.text import quoted
 
 EVENTS_PER_POLL = 100
@@ -28,9 +29,12 @@ SHORTEST_HEARTBEAT_MS, USUAL_HEARTBEAT_MS, LONGEST_HEARTBEAT_MS = 1000, 30_000, 
 
 
 class Events:
-    def __init__(self, scheduler: Scheduler, caller_of: Callable[[Context], Caller]) -> None:
+    def __init__(
+        self, scheduler: Scheduler, streams: Streams, caller_of: Callable[[Context], Caller]
+    ) -> None:
         self._scheduler = scheduler
-        self._store = scheduler.service.store
+        self._service = scheduler.service
+        self._streams = streams
         self._caller_of = caller_of
 
     def add_to(self, server: Server[Any]) -> None:
@@ -59,27 +63,33 @@ class Events:
             next_poll_ms=NEXT_POLL_MS,
         )
 
-    async def _stream(self, ctx: Context, params: wire.Stream) -> NoReturn:
+    async def _stream(self, ctx: Context, params: wire.Stream) -> types.EmptyResult:
         news, caller = await self._first_news(ctx, params), self._caller_of(ctx)
-        async with following(self._scheduler, caller.identity) as changes:
+        async with following(self._scheduler, caller) as changes:
             stream = _Stream(ctx, _granted_heartbeat(params.heartbeat_ms), news.start)
             await stream.begin(news)
-            while True:
-                try:
-                    with anyio.fail_at(stream.heartbeat_due):
-                        agenda = await changes.next()
-                except TimeoutError:
-                    await self._report_trouble(stream, caller)
-                    await stream.beat()
-                else:
-                    await stream.tell(news_since(agenda, caller, stream.cursor))
+            with self._streams.until_closed():
+                while True:
+                    await stream.announce(news_since(changes.agenda, caller, stream.cursor))
+                    await self._next_change(stream, changes)
+        return types.EmptyResult(_meta={SUBSCRIPTION_ID_META_KEY: ctx.request_id})
 
-    async def _report_trouble(self, stream: "_Stream", caller: Caller) -> None:
+    async def _next_change(self, stream: "_Stream", changes: Changes) -> None:
+        """Send heartbeats until an event or a run has changed."""
+        while True:
+            with anyio.move_on_at(stream.heartbeat_due):
+                while RUNS not in await changes.next():
+                    pass
+                return
+            await self._report_store_error(stream, changes.caller)
+            await stream.heartbeat()
+
+    async def _report_store_error(self, stream: "_Stream", caller: Caller) -> None:
         """Silence must not pass for a quiet inbox when the store cannot be read."""
         try:
-            await in_lane(caller.identity, self._store.read, caller.identity)
+            await in_lane(caller.identity, self._service.agenda_of, caller.identity)
         except CronError as error:
-            await stream.send(wire.ERROR, wire.Trouble(error=_refusal(error).error))
+            await stream.send(wire.ERROR, wire.StreamError(error=_refusal(error).error))
 
     async def _first_news(self, ctx: Context, params: wire.Subscription) -> News:
         _check_name(params)
@@ -87,11 +97,16 @@ class Events:
         try:
             backlog = wire.FiredArguments.parse(params.arguments or {}).backlog
             cursor = Cursor.parse(params.cursor) if params.cursor else None
-            agenda = await in_lane(caller.identity, self._store.read, caller.identity)
+            agenda = await in_lane(caller.identity, self._service.agenda_of, caller.identity)
         except CronError as error:
             raise _refusal(error) from None
         return first_news(
-            agenda, caller, cursor, self._store.now(), backlog=backlog, max_age_ms=params.max_age_ms
+            agenda,
+            caller,
+            cursor,
+            self._service.now(),
+            backlog=backlog,
+            max_age_ms=params.max_age_ms,
         )
 
     async def _refuse_webhook(self, _ctx: Context, params: wire.Subscription) -> NoReturn:
@@ -108,11 +123,11 @@ class _Stream:
     heartbeat_due: float = 0
 
     async def begin(self, news: News) -> None:
-        if not news.truncated:  # or `tell` says both at once
+        if not news.truncated:  # or `announce` says both at once
             await self._say_active(truncated=False)
-        await self.tell(news)
+        await self.announce(news)
 
-    async def tell(self, news: News) -> None:
+    async def announce(self, news: News) -> None:
         if news.truncated:
             self.cursor = news.start
             await self._say_active(truncated=True)
@@ -122,7 +137,7 @@ class _Stream:
             await self.send(wire.EVENT, occurrence)
         self.cursor = news.end
 
-    async def beat(self) -> None:
+    async def heartbeat(self) -> None:
         await self.send(wire.HEARTBEAT, wire.Heartbeat(cursor=str(self.cursor)))
 
     async def _say_active(self, *, truncated: bool) -> None:

@@ -78,7 +78,7 @@ class Active(Heartbeat):
     heartbeat_ms: int
 
 
-class Trouble(types.NotificationParams):
+class StreamError(types.NotificationParams):
     error: types.ErrorData
 
 
@@ -92,7 +92,7 @@ UNSUBSCRIBE = Method("events/unsubscribe", Subscription, types.EmptyResult, name
 ACTIVE = Method("notifications/events/active", Active)
 EVENT = Method("notifications/events/event", Occurrence)
 HEARTBEAT = Method("notifications/events/heartbeat", Heartbeat)
-ERROR = Method("notifications/events/error", Trouble)
+ERROR = Method("notifications/events/error", StreamError)
 TERMINATED = "notifications/events/terminated"
 
 

@@ -8,6 +8,7 @@ import mcp_types as types
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import ListCron, ListRuns
+from mcp_cron.core.changes import Change
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.rules.outbox import claim_order, inbox
 from mcp_cron.protocol import INBOX, JOBS, RUNS
@@ -44,14 +45,11 @@ def contents(uri: str, agenda: Agenda, caller: Caller, now: datetime) -> dict[st
     return {"runs": [run_view(run, brief=True) for run in runs], "total": total}
 
 
-def touched(before: Agenda, after: Agenda, caller: Caller) -> Iterator[str]:
+def touched(change: Change, caller: Caller) -> Iterator[str]:
     """The resources whose subscribers should hear of this change."""
-    for event in after.events:
-        was = before.events.get(event.event_id)
-        if event.entered_tick != (was.entered_tick if was else 0) and caller.takes(event):
-            yield INBOX
-            break
-    if before.jobs != after.jobs:
+    if any(map(caller.takes, change.entered)):
+        yield INBOX
+    if change.jobs_changed:
         yield JOBS
-    if before.events.by_id != after.events.by_id or before.runs.by_id != after.runs.by_id:
+    if change.runs_changed:
         yield RUNS

@@ -3,23 +3,30 @@
 import asyncio
 import os
 import signal
+from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import ExitStack
 from typing import NoReturn
 
 import anyio
+import mcp_types as types
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from mcp_cron.core.limits import Caller
 from mcp_cron.engine import running
 from mcp_cron.server.app import CronServer
 from mcp_cron.service.service import Service
 
-LAST_ANSWERS_SECONDS = 2.0
+# How long the requests in progress get, since a store may hang or a client stop reading.
+AFTER_INPUT_SECONDS = 3.0
+AFTER_SIGNAL_SECONDS = 0.5
+
+Incoming = SessionMessage | Exception
 
 
 def serve_stdio(service: Service, caller: Caller) -> NoReturn:
     engine = ExitStack()
-    server = CronServer(engine.enter_context(running(service)), lambda _: caller).mcp
+    server = CronServer(engine.enter_context(running(service)), lambda _: caller)
 
     def shut_down() -> NoReturn:
         engine.close()
@@ -27,17 +34,64 @@ def serve_stdio(service: Service, caller: Caller) -> NoReturn:
         os._exit(0)
 
     async def serve() -> None:
-        loop = asyncio.get_running_loop()
+        loop, relay = asyncio.get_running_loop(), _Relay()
+
+        def wind_down(seconds: float) -> None:
+            server.streams.close()
+            loop.call_later(seconds, shut_down)
+
+        def on_signal() -> None:
+            wind_down(AFTER_SIGNAL_SECONDS if relay.unanswered else 0)
+
         for stop in (signal.SIGINT, signal.SIGTERM):
             # Not in the handler itself, which may have interrupted the holder of a lock.
-            signal.signal(stop, lambda *_: loop.call_soon_threadsafe(shut_down))
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
-            # The SDK would wait for ever to write to a client that has stopped reading.
-            loop.call_later(LAST_ANSWERS_SECONDS, shut_down)
+            signal.signal(stop, lambda *_: loop.call_soon_threadsafe(on_signal))
+        async with stdio_server() as (stdin, stdout), stdout, anyio.create_task_group() as tasks:
+            tasks.start_soon(relay.pass_in, stdin, lambda: wind_down(AFTER_INPUT_SECONDS))
+            tasks.start_soon(relay.pass_out, stdout.send)
+            options = server.mcp.create_initialization_options()
+            await server.mcp.run(relay.incoming, relay.outgoing, options)
 
     try:
         anyio.run(serve)
     except* (BrokenPipeError, anyio.BrokenResourceError):
         pass  # the client has gone
     shut_down()
+
+
+class _Relay:
+    """The SDK cancels every request when its input ends. This passes messages both ways, and
+    holds back the end of input until each request has its answer."""
+
+    def __init__(self) -> None:
+        self._to_server, self.incoming = anyio.create_memory_object_stream[Incoming]()
+        self.outgoing, self._from_server = anyio.create_memory_object_stream[SessionMessage]()
+        self.unanswered: set[str] = set()
+        self._input_ended = False
+
+    async def pass_in(self, stdin: AsyncIterable[Incoming], on_end: Callable[[], None]) -> None:
+        async for item in stdin:
+            match item:
+                case SessionMessage(message=types.JSONRPCRequest(id=request_id)):
+                    self.unanswered.add(str(request_id))
+                case SessionMessage(
+                    message=types.JSONRPCNotification(
+                        method="notifications/cancelled", params={"requestId": request_id}
+                    )
+                ):
+                    self.unanswered.discard(str(request_id))
+            await self._to_server.send(item)
+        self._input_ended = True
+        on_end()
+        self._end_if_answered()
+
+    async def pass_out(self, write: Callable[[SessionMessage], Awaitable[None]]) -> None:
+        async for item in self._from_server:
+            await write(item)
+            if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
+                self.unanswered.discard(str(item.message.id))
+                self._end_if_answered()
+
+    def _end_if_answered(self) -> None:
+        if self._input_ended and not self.unanswered:
+            self._to_server.close()

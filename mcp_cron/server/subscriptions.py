@@ -1,6 +1,6 @@
 """Resource notifications, for clients of both protocol eras.
 
-The scheduler only ever leaves a mark. Each subscriber's own task does the sending, so a client
+The scheduler only notes what changed. Each subscriber's own task does the sending, so a client
 that stops reading delays nobody else, and however much happens meanwhile it costs no memory.
 """
 
@@ -16,6 +16,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.subscriptions import SUBSCRIPTION_ID_META_KEY
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.changes import Change
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.errors import CronError
@@ -29,66 +30,72 @@ Send = Callable[[str], Awaitable[None]]
 
 
 class Changes:
-    """An identity's agenda as it changes, for one reader on the event loop."""
+    """Collects changes from the scheduler's thread, for one subscriber on the event loop."""
 
-    def __init__(self, agenda: Agenda) -> None:
-        self.first = self._latest = agenda
-        self._offered = False
+    def __init__(self, agenda: Agenda, caller: Caller) -> None:
+        self.agenda = agenda  # the latest
+        self.caller = caller
+        self._touched: dict[str, None] = {}
         self._loop = asyncio.get_running_loop()
-        self._news = asyncio.Event()
+        self._arrived = asyncio.Event()
 
-    def offer(self, agenda: Agenda) -> None:
-        if self._offered and agenda is self._latest:  # for a newcomer of the same identity
-            return
-        self._latest, self._offered = agenda, True
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._news.set)
+    def offer(self, change: Change) -> None:
+        if uris := list(touched(change, self.caller)):
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self._add, change.agenda, uris)
 
-    async def next(self) -> Agenda:
-        await self._news.wait()
-        self._news.clear()
-        return self._latest
+    def _add(self, agenda: Agenda, uris: list[str]) -> None:
+        self.agenda = agenda
+        self._touched |= dict.fromkeys(uris)
+        self._arrived.set()
+
+    async def next(self) -> list[str]:
+        """Wait for a change, and give the resources touched since the last call."""
+        await self._arrived.wait()
+        self._arrived.clear()
+        uris, self._touched = list(self._touched), {}
+        return uris
 
 
 @asynccontextmanager
-async def following(scheduler: Scheduler, identity: str) -> AsyncIterator[Changes]:
+async def following(scheduler: Scheduler, caller: Caller) -> AsyncIterator[Changes]:
     try:
-        changes = Changes(await in_lane(identity, scheduler.service.store.read, identity))
-    except CronError:  # when the store is mended, all that it holds is news
-        changes = Changes(Agenda())
-    stop_listening = scheduler.listen(identity, changes.offer)
+        agenda = await in_lane(caller.identity, scheduler.service.agenda_of, caller.identity)
+    except CronError:  # once the store works again, all that it holds is new
+        agenda = Agenda()
+    changes = Changes(agenda, caller)
+    stop_listening = scheduler.listen(caller.identity, changes.offer, since=agenda)
     try:
         yield changes
     finally:
         stop_listening()
 
 
-class _Bell:
-    """Tells one client which of the resources that it cares for have changed."""
+class _Notifier:
+    """Tells one client which of the resources that it subscribed to have changed."""
 
-    def __init__(self, changes: Changes, caller: Caller, uris: Iterable[str], send: Send) -> None:
+    def __init__(self, changes: Changes, uris: Iterable[str], send: Send) -> None:
         self._changes = changes
-        self._caller = caller
         self._wanted = set(uris)
         self._send = send
-        self._seen = changes.first
 
     async def remind(self) -> None:
         """No notification is ever replayed, so a newcomer has to be told of what waits."""
-        if INBOX in self._wanted and inbox(self._seen, self._caller):
+        if INBOX in self._wanted and inbox(self._changes.agenda, self._changes.caller):
             await self._send(INBOX)
 
-    async def ring(self) -> NoReturn:
+    async def run(self) -> NoReturn:
         await self.remind()
         while True:
-            before, self._seen = self._seen, await self._changes.next()
-            for uri in touched(before, self._seen, self._caller):
+            for uri in await self._changes.next():
                 if uri in self._wanted:
                     await self._send(uri)
 
 
-async def listen(scheduler: Scheduler, ctx: Context, caller: Caller, uris: list[str]) -> NoReturn:
-    """Serve a `subscriptions/listen` stream until it is cancelled."""
+async def listen(
+    scheduler: Scheduler, streams: Streams, ctx: Context, caller: Caller, uris: list[str]
+) -> types.SubscriptionsListenResult:
+    """Serve a `subscriptions/listen` stream until it is cancelled, or the server closes it."""
     meta: dict[str, Any] = {SUBSCRIPTION_ID_META_KEY: ctx.request_id}
 
     async def send(uri: str) -> None:
@@ -96,7 +103,7 @@ async def listen(scheduler: Scheduler, ctx: Context, caller: Caller, uris: list[
         notification = types.ResourceUpdatedNotification(params=params)
         await ctx.session.send_notification(notification, ctx.request_id)
 
-    async with following(scheduler, caller.identity) as changes:
+    async with following(scheduler, caller) as changes:
         honoured = types.SubscriptionFilter(resource_subscriptions=uris or None)
         acknowledgement = types.SubscriptionsAcknowledgedNotification(
             params=types.SubscriptionsAcknowledgedNotificationParams(
@@ -104,7 +111,9 @@ async def listen(scheduler: Scheduler, ctx: Context, caller: Caller, uris: list[
             )
         )
         await ctx.session.send_notification(acknowledgement, ctx.request_id)
-        await _Bell(changes, caller, uris, send).ring()
+        with streams.until_closed():
+            await _Notifier(changes, uris, send).run()
+    return types.SubscriptionsListenResult(_meta=meta)
 
 
 class Subscriptions:
@@ -115,7 +124,7 @@ class Subscriptions:
         self._scheduler = scheduler
         self._streams = streams
         self._tasks = tasks
-        self._bells: dict[str, tuple[_Bell, CancelScope]] = {}
+        self._notifiers: dict[str, tuple[_Notifier, CancelScope]] = {}
 
     async def add(self, caller: Caller, uri: str, send: Send) -> None:
         self.remove(uri)
@@ -125,19 +134,19 @@ class Subscriptions:
         self, caller: Caller, uri: str, send: Send, *, task_status: TaskStatus[None]
     ) -> None:
         with self._streams.holding(caller.identity), CancelScope() as scope:
-            async with following(self._scheduler, caller.identity) as changes:
-                bell = _Bell(changes, caller, [uri], send)
+            async with following(self._scheduler, caller) as changes:
+                notifier = _Notifier(changes, [uri], send)
                 self.remove(uri)  # a second request may have overtaken this one
-                self._bells[uri] = bell, scope
+                self._notifiers[uri] = notifier, scope
                 task_status.started()
-                await bell.ring()
+                await notifier.run()
 
     def remove(self, uri: str) -> None:
-        if uri in self._bells:
-            _, scope = self._bells.pop(uri)
+        if uri in self._notifiers:
+            _, scope = self._notifiers.pop(uri)
             scope.cancel()
 
     def remind(self) -> None:
         """Say again that events wait, to a client whose stream was not open to hear it."""
-        for bell, _ in self._bells.values():
-            self._tasks.start_soon(bell.remind)
+        for notifier, _ in self._notifiers.values():
+            self._tasks.start_soon(notifier.remind)

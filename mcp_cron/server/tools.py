@@ -1,7 +1,8 @@
 """The ten tools, as a model sees them."""
 
+import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +31,28 @@ its `message` says, then call ack_event with its event_id, a short result, and t
 failed, or blocked if a permission was denied. Repeat until claim_events returns no events, then \
 tell me what you did."""
 
+# Claude Code shows its model no result of more than 50,000 characters, unless the tool asks for
+# more. It grants up to 500,000.
+LONG_RESULT_CHARACTERS = 40_000
+LONGEST_RESULT = {"anthropic/maxResultSizeChars": 500_000}
+IN_THE_MESSAGE = ("prompt", "payload", "previous_result", "checkpoint")
+
+
+def _as_json(reply: Mapping[str, Any]) -> str:
+    return json.dumps(reply, ensure_ascii=False)
+
+
+def _claimed_as_text(reply: Mapping[str, Any]) -> str:
+    """An event has its long texts twice, since `message` quotes them. A long reply's text keeps
+    only `message`; its structured content is whole."""
+    if len(text := _as_json(reply)) <= LONG_RESULT_CHARACTERS:
+        return text
+    events = [
+        event | {name: "<in message>" for name in IN_THE_MESSAGE if event.get(name)}
+        for event in reply["events"]
+    ]
+    return _as_json({**reply, "events": events})
+
 
 def _hints(*, destructive: bool, idempotent: bool, open_world: bool) -> types.ToolAnnotations:
     return types.ToolAnnotations(
@@ -55,11 +78,11 @@ class Tool:
     use_case: Callable[[Service, Caller, Any], Mapping[str, Any]]
     # Whatever causes future turns is open-world: some hosts run other tools unasked.
     hints: types.ToolAnnotations
-    app: str | None = None  # the page that a host with MCP Apps shows beside the result
+    meta: Mapping[str, object] = field(default_factory=dict)
+    as_text: Callable[[Mapping[str, Any]], str] = _as_json
 
     @cached_property
     def definition(self) -> types.Tool:
-        app = {"ui": {"resourceUri": self.app}} if self.app else {}
         return types.Tool(
             name=self.name,
             title=self.title,
@@ -68,7 +91,7 @@ class Tool:
             output_schema=output_schema(self.reply),
             annotations=self.hints,
             # Or Claude Code hides the tool behind a search.
-            _meta={"anthropic/alwaysLoad": True, **app},
+            _meta={"anthropic/alwaysLoad": True, **self.meta},
         )
 
 
@@ -113,7 +136,7 @@ TOOLS = {
             reply=replies.JobPage,
             use_case=Service.list_jobs,
             hints=READS,
-            app=APP_URI,
+            meta={"ui": {"resourceUri": APP_URI}},  # shown beside the result, with MCP Apps
         ),
         Tool(
             name="cancel_cron",
@@ -152,6 +175,8 @@ TOOLS = {
             reply=replies.Claimed,
             use_case=Service.claim,
             hints=_hints(destructive=False, idempotent=False, open_world=True),
+            meta=LONGEST_RESULT,
+            as_text=_claimed_as_text,
         ),
         Tool(
             name="ack_event",

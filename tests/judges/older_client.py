@@ -17,7 +17,7 @@ def transport_for(target):
 
 
 async def main(target):
-    send, rings = anyio.create_memory_object_stream(100)
+    send, updates = anyio.create_memory_object_stream(100)
 
     async def handle(message):
         if isinstance(getattr(message, "root", None), types.ResourceUpdatedNotification):
@@ -35,7 +35,7 @@ async def main(target):
         await session.list_tools()  # from here on, it holds results to their schemas
         await session.subscribe_resource("cron://inbox")
         await call("schedule_timer", prompt="Tea", after="1s", durable=True)
-        heard = await rings.receive()
+        heard = await updates.receive()
         [event] = (await call("claim_events"))["events"]
         status = (await call("ack_event", event_id=event["event_id"], outcome="done"))["status"]
         [run] = (await call("list_runs"))["runs"]

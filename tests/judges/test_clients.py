@@ -34,7 +34,7 @@ def test_pythons_older_client(run, target, transport):
 @pytest.mark.parametrize("transport", ["stdio", "mcp", "sse"])
 @pytest.mark.parametrize("age", ["old", "new"])
 def test_a_typescript_client(run, node, target, age, transport):
-    done = run(node, HERE / "doorbell.cjs", age, target(transport))
+    done = run(node, HERE / "subscriber.cjs", age, target(transport))
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == WHOLE_LOOP
 

@@ -42,3 +42,18 @@ def _shape(field):
     """Gemini CLI turns a null type into its own API's `nullable`."""
     kind = [field["type"], "null"] if field.get("nullable") else field.get("type")
     return kind, field.get("enum")
+
+
+@pytest.mark.parametrize("agent", ["claude-code"])
+def test_the_model_sees_the_whole_of_a_long_claimed_payload(host):
+    host.mcp_cron("install", host.agent)
+    permissions.allow_our_tools(host)
+    payload = " ".join(f"line{number}" for number in range(3400))[: 30 * 1024]
+    host.model.on("Run what is due", lambda _: webhook_then_claim())
+
+    def webhook_then_claim():
+        host.owner.call_webhook("Look", payload)
+        return Call("claim_events")
+
+    host.ask("Run what is due")
+    assert payload in host.model.results("Run what is due")[0]

@@ -62,6 +62,43 @@ def test_a_server_exits_cleanly_even_while_a_claim_waits(start, stop):
     assert [job["prompt"] for job in start().tool("list_cron")["jobs"]] == ["Kept"]
 
 
+def last_answers(server):
+    messages = [*server.unread, *map(json.loads, server.process.stdout)]
+    assert server.process.wait(30) == 0
+    return {message["id"]: message for message in messages if "id" in message}
+
+
+def test_requests_are_answered_though_the_input_ends_at_once(start):
+    server = start()
+    timer = {"prompt": "Kept", "durable": True, "after": "1h"}
+    made = server.send("tools/call", {"name": "schedule_timer", "arguments": timer})
+    claim = server.send("tools/call", {"name": "claim_events", "arguments": {"wait_seconds": 50}})
+    server.process.stdin.close()
+    answers = last_answers(server)
+    assert answers[made]["result"]["structuredContent"]["created"]
+    assert answers[claim]["result"]["structuredContent"]["events"] == []
+
+
+@pytest.mark.parametrize("stop", ["end of input", "SIGTERM"])
+def test_streams_get_their_closing_result(start, stop):
+    server = start()
+    inbox = {"notifications": {"resourceSubscriptions": ["cron://inbox"]}}
+    streams = [
+        server.send("subscriptions/listen", inbox),
+        server.send("events/stream", {"name": "cron.fired"}),
+    ]
+    until(lambda: server.tool("list_cron") and len(server.unread) == 2)  # both are confirmed
+    if stop == "end of input":
+        server.process.stdin.close()
+    else:
+        server.process.terminate()
+    answers = last_answers(server)
+    for number in streams:
+        result = answers[number]["result"]
+        assert result["resultType"] == "complete"
+        assert result["_meta"]["io.modelcontextprotocol/subscriptionId"] == number
+
+
 def test_end_of_input_ends_a_server_whose_client_has_stopped_reading(start):
     server, other = start(), start()
     timer = {"prompt": "Kept", "durable": True, "after": "1h"}

@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 import anyio
 import jsonschema
 import pytest
+from mcp import MCPError
 
 from mcp_cron.protocol import INBOX, JOBS, RUNS
+from tests.support.owner import Owner
 from tests.support.stdio import ERAS, NEVER_SOON, connected, eventually, notified
 
 pytestmark = pytest.mark.anyio
@@ -18,11 +20,11 @@ SCALARS = ("string", "boolean", "integer", "number")
 
 async def test_a_cron_job_comes_back_at_a_real_minute_boundary_once_among_three_servers(tmp_path):
     async with AsyncExitStack() as stack:
-        tools, bell = await stack.enter_async_context(notified(tmp_path, [INBOX]))
+        tools, updates = await stack.enter_async_context(notified(tmp_path, [INBOX]))
         others = [await stack.enter_async_context(connected(tmp_path)) for _ in range(2)]
         call = NEVER_SOON | {"cron": "* * * * *", "prompt": "Check the build", "max_runs": 1}
         [slot] = (await tools.schedule_cron(**call))["next_runs_utc"]
-        assert await bell.receive() == INBOX
+        assert await updates.receive() == INBOX
         assert datetime.now(UTC) >= datetime.fromisoformat(slot)
         [event] = [e for one in (*others, tools) for e in (await one.claim_events())["events"]]
         assert (event["slot_at_utc"], slot[-4:]) == (slot, ":00Z")
@@ -35,14 +37,14 @@ async def test_a_cron_job_comes_back_at_a_real_minute_boundary_once_among_three_
 @both_eras
 async def test_subscribers_hear_of_another_process_s_changes(tmp_path, mode):
     async with (
-        notified(tmp_path, [INBOX, JOBS, RUNS], mode=mode) as (tools, bell),
+        notified(tmp_path, [INBOX, JOBS, RUNS], mode=mode) as (tools, updates),
         connected(tmp_path) as other,
     ):
 
         async def heard(*uris):
             wanted = set(uris)
             while wanted:
-                wanted.discard(await bell.receive())
+                wanted.discard(await updates.receive())
 
         job = await other.job()
         await heard(JOBS)
@@ -59,8 +61,8 @@ async def test_subscribers_hear_of_another_process_s_changes(tmp_path, mode):
 async def test_a_new_subscriber_is_told_of_what_already_waits(tmp_path, mode):
     async with connected(tmp_path) as tools:
         await tools.fire_cron(job_id=(await tools.job())["id"])
-    async with notified(tmp_path, [INBOX], mode=mode) as (_, bell):
-        assert await bell.receive() == INBOX
+    async with notified(tmp_path, [INBOX], mode=mode) as (_, updates):
+        assert await updates.receive() == INBOX
 
 
 @both_eras
@@ -90,6 +92,28 @@ async def test_every_tool_answers_in_its_schema_and_alike_in_text(tmp_path, mode
         prompt = await tools.client.get_prompt("run_due")
         assert "claim_events" in prompt.messages[0].content.text
         assert "[Scheduled]" in tools.client.instructions
+
+
+@pytest.mark.parametrize(("mode", "code"), [("auto", -32602), ("legacy", -32002)])
+async def test_an_unknown_resource_has_its_era_s_error_code(tmp_path, mode, code):
+    async with connected(tmp_path, mode=mode) as tools:
+        for uri in ("cron://nothing", "cron://dashboard/", "cron://dashboard/nothing?id=1"):
+            with pytest.raises(MCPError) as refused:
+                await tools.client.read_resource(uri)
+            assert (refused.value.code, refused.value.data) == (code, {"uri": uri})
+
+
+async def test_a_long_payload_is_in_the_text_once_and_structured_content_is_whole(tmp_path):
+    payload = "0123456789" * 2400
+    Owner(tmp_path, tmp_path).call_webhook("Look", payload)
+    async with connected(tmp_path, "--workspace", tmp_path) as tools:
+        result = await tools.client.call_tool("claim_events", {})
+    [whole], [shown] = (
+        result.structured_content["events"],
+        json.loads(result.content[0].text)["events"],
+    )
+    assert (whole["payload"], shown["message"]) == (payload, whole["message"])
+    assert result.content[0].text.count(payload) == 1
 
 
 async def test_the_tools_cost_a_conversation_little_and_are_flat(tmp_path):

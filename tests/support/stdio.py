@@ -54,7 +54,7 @@ async def connected(store, *flags, env=None, **client_settings):
 @asynccontextmanager
 async def notified(store, uris, mode="auto"):
     """The tools, and a stream of the URIs that the server says have changed."""
-    send, bell = anyio.create_memory_object_stream(1000)
+    send, updates = anyio.create_memory_object_stream(1000)
 
     async def on_message(message):
         if isinstance(message, types.ResourceUpdatedNotification):
@@ -62,7 +62,7 @@ async def notified(store, uris, mode="auto"):
 
     async with AsyncExitStack() as stack:
         stack.enter_context(send)
-        stack.enter_context(bell)
+        stack.enter_context(updates)
         tools = await stack.enter_async_context(
             connected(store, mode=mode, message_handler=on_message)
         )
@@ -72,7 +72,7 @@ async def notified(store, uris, mode="auto"):
                 await tools.client.session.send_request(request, types.EmptyResult)
         else:
             await stack.enter_async_context(tools.client.listen(resource_subscriptions=uris))
-        yield tools, bell
+        yield tools, updates
 
 
 async def eventually(check, seconds=60):

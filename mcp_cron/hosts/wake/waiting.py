@@ -11,7 +11,7 @@ from datetime import datetime
 from threading import Event
 from uuid import uuid4
 
-from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.changes import Change
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.hook import Hook
@@ -85,8 +85,8 @@ class Waiter:
             time.sleep(LOOK_SECONDS)
         return False
 
-    def _notice(self, agenda: Agenda) -> None:
-        self._wake_at = summarise(agenda).wake_at
+    def _notice(self, change: Change) -> None:
+        self._wake_at = summarise(change.agenda).wake_at
         self._news.set()
 
     def _claim_while_idle(self) -> EventView | None:

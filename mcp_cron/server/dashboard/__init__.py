@@ -8,3 +8,4 @@ STATIC = Path(__file__).with_name("static")
 APPS_EXTENSION = "io.modelcontextprotocol/ui"
 APP_URI = "ui://mcp-cron/dashboard"
 DATA_URI = "cron://dashboard/"
+DATA_URIS = (f"{DATA_URI}overview", f"{DATA_URI}job")  # each takes a query

@@ -31,14 +31,14 @@ def read(service: Service, identity: str, view: str, query: Mapping[str, str]) -
     if view == "overview":
         return overview(service, identity, query.get("since", ""))
     if view == "job":
-        return detail(service.store.read(identity), query.get("id", ""))
+        return detail(service.agenda_of(identity), query.get("id", ""))
     raise CronError("not_found", f"The dashboard has no view {quoted(view)}.")
 
 
 def overview(service: Service, identity: str, since: str = "") -> Json:
     """A summary, and the timeline's rows in shards. What is the same as at the revision `since`
-    is left out, so a look at 1,000 jobs costs little when few have changed."""
-    agenda, now = service.store.read(identity), service.store.now()
+    is left out, so a poll of 1,000 jobs costs little when few have changed."""
+    agenda, now = service.agenda_of(identity), service.now()
     consumers = service.presence.consumers(identity)
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     shards = shards_of(agenda)

@@ -24,8 +24,8 @@ def serve_dashboard(
     async def verify(offered: str) -> Grant | None:
         return Grant(identity) if secrets.compare_digest(offered.encode(), token.encode()) else None
 
-    gate = Auth(verify, REQUESTS_A_MINUTE)
-    listener = Listener(web_app(dashboard_routes(service, gate)), gate)
+    auth = Auth(verify, REQUESTS_A_MINUTE)
+    listener = Listener(web_app(dashboard_routes(service, auth)), auth)
     listening = bind("127.0.0.1", port)
     # It keeps time like any server, or work that nobody is there for would never show as waiting.
     with running(service), listener.capture_signals():

@@ -35,7 +35,7 @@ HEADERS = {
 STATUSES = {"invalid_argument": 400, "not_allowed": 403, "not_found": 404}
 
 
-def dashboard_routes(service: Service, gate: Auth) -> list[BaseRoute]:
+def dashboard_routes(service: Service, auth: Auth) -> list[BaseRoute]:
     async def api(request: Request) -> Response:
         identity, name = identity_of(request), request.path_params["name"]
         query = request.query_params
@@ -53,7 +53,7 @@ def dashboard_routes(service: Service, gate: Auth) -> list[BaseRoute]:
     return [
         Route("/", _file("index.html")),
         *(Route(f"/static/{name}", _file(name)) for name in assets),
-        Route("/api/{name}", api, methods=["GET", "POST"], middleware=[Middleware(gate.guard)]),
+        Route("/api/{name}", api, methods=["GET", "POST"], middleware=[Middleware(auth.guard)]),
     ]
 
 

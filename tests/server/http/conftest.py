@@ -31,7 +31,7 @@ def wire(server, token):
 
 
 @pytest.fixture
-def stranger(server, identity):
+def outsider(server, identity):
     with Wire(server, server.token(f"not-{identity}")) as wire:
         yield wire
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import anyio
 import pytest
 
-from mcp_cron.server.http import gate
+from mcp_cron.server.http import auth
 from mcp_cron.server.http.rates import RateLimit
 from tests.support.http import PATIENCE, serving
 from tests.support.http_wire import INITIALIZE, STREAMS, Wire, message, stateless
@@ -126,11 +126,11 @@ def test_a_stalled_client_delays_neither_its_own_identity_nor_the_exit(tmp_path)
 
 @pytest.mark.anyio
 async def test_a_client_that_reads_nothing_is_dropped(monkeypatch):
-    monkeypatch.setattr(gate, "STALL_SECONDS", 0.01)
+    monkeypatch.setattr(auth, "STALL_SECONDS", 0.01)
     tried = []
 
     async def anyone(_token):
-        return gate.Grant("ada")
+        return auth.Grant("ada")
 
     async def talkative(_scope, _receive, send):
         await send({"type": "http.response.start", "status": 200})
@@ -142,5 +142,5 @@ async def test_a_client_that_reads_nothing_is_dropped(monkeypatch):
         if message["type"] == "http.response.body":
             await anyio.sleep_forever()
 
-    await gate.Auth(anyone, 1).guard(talkative)({"type": "http", "headers": []}, None, full_buffer)
+    await auth.Auth(anyone, 1).guard(talkative)({"type": "http", "headers": []}, None, full_buffer)
     assert tried == [0]

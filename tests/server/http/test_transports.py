@@ -31,8 +31,8 @@ async def subscribed(server, token, way, mode):
     with send, heard, anyio.fail_after(PATIENCE):
         async with server.connected(token, way, mode=mode, message_handler=handle) as tools:
             if mode == "auto":
-                async with tools.client.listen(resource_subscriptions=["cron://inbox"]) as rings:
-                    yield tools, lambda: anext(rings)
+                async with tools.client.listen(resource_subscriptions=["cron://inbox"]) as updates:
+                    yield tools, lambda: anext(updates)
             else:
                 params = types.SubscribeRequestParams(uri="cron://inbox")
                 request = types.SubscribeRequest(params=params)

@@ -1,4 +1,4 @@
-// What needs a person, and the one action that is most likely to mend each thing.
+// What needs a person, and the one action that is most likely to fix each thing.
 
 import { h } from "./dom.js";
 import { badge, button, command, relativeTime } from "./parts.js";
