@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all lint bench torture soak fuzz bundle
+.PHONY: demo test test-all test-windows lint bench torture soak fuzz bundle
 
 demo: .venv/.product
 	@$(BIN)/mcp-cron demo
@@ -12,6 +12,9 @@ test: .venv/.test
 
 test-all: test .venv/.test-all
 	$(PYTEST) --tier slow $(ARGS)
+
+test-windows: .venv/.test-all
+	.ci/windows -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from typing import get_args
 
 import click
@@ -19,7 +20,7 @@ from tests.support.home import Home
 from tests.support.programs import MCP_CRON, PROJECT
 
 README = PROJECT / "README.md"
-PAGES = [README, *sorted((PROJECT / "docs").rglob("*.md"))]
+PAGES = [README, PROJECT / "CONTRIBUTING.md", *sorted((PROJECT / "docs").rglob("*.md"))]
 REFERENCE = (PROJECT / "docs" / "reference.md").read_text("utf-8")
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -45,6 +46,7 @@ def row(first_cell):
     return re.search(rf"^\| `{first_cell}` \|(.*?)\|", REFERENCE, re.MULTILINE)[1]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="stands in with shell scripts")
 @pytest.mark.parametrize("page", [README, PROJECT / "docs" / "recipes.md"], ids=lambda p: p.stem)
 def test_the_commands_work_in_order_for_a_new_user(tmp_path, page):
     home = Home(tmp_path)

@@ -1,8 +1,10 @@
 """The package works outside the checkout, however it got there."""
 
+import json
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from uv import find_uv_bin
@@ -10,6 +12,7 @@ from uv import find_uv_bin
 from tests.support.programs import PROJECT, program
 
 PACKAGED = ["mcp_cron", "pyproject.toml", "README.md", "LICENSE", ".gitignore"]
+PYPROJECT = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))
 
 
 def run(*command, cwd):
@@ -47,3 +50,10 @@ def test_an_installed_copy_has_every_file_and_runs_the_demo(tmp_path, delivered)
         source / "mcp_cron"
     )
     assert "[Scheduled] " in run(next(tmp_path.glob(".venv/*/mcp-cron*")), "demo", cwd=tmp_path)
+
+
+def test_the_registry_entry_is_of_this_version():
+    entry, project = json.loads((PROJECT / "server.json").read_bytes()), PYPROJECT["project"]
+    [package] = entry["packages"]
+    assert (package["identifier"], package["version"]) == (project["name"], project["version"])
+    assert (entry["description"], entry["version"]) == (project["description"], project["version"])

@@ -2,14 +2,14 @@
 
 import os
 import shutil
-import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 
 PROJECT = Path(__file__).parents[2]
 TOOLS = Path(os.environ.get("MCP_CRON_TEST_TOOLS", PROJECT / ".tools"))
-MCP_CRON = shutil.which("mcp-cron", path=Path(sys.executable).parent)
+MCP_CRON = shutil.which("mcp-cron", path=sysconfig.get_path("scripts"))
 
 
 def missing(reason):

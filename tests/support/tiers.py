@@ -14,6 +14,7 @@ PROGRAMS = TESTS / "support" / "programs.py"
 QUICK_ANYWAY = [
     TESTS / "cli" / "test_demo.py",
     TESTS / "server" / "test_stdio.py",
+    TESTS / "test_end_to_end.py",
     TESTS / "test_manual.py",
 ]
 
