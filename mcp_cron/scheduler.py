@@ -19,9 +19,11 @@ from mcp_cron.core.changes import Change, change_between
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.rules.advance import advance, reconcile
+from mcp_cron.core.rules.outbox import claim_order, inbox
 from mcp_cron.errors import CronError
-from mcp_cron.service.replies import Claimed
+from mcp_cron.service.replies import Claimed, EventView
 from mcp_cron.service.service import Service
+from mcp_cron.service.views import event_view
 from mcp_cron.timing.zones import ZONE_DATA
 
 log = logging.getLogger(__name__)
@@ -236,6 +238,19 @@ class Scheduler:
             waiter.reply.set_result(reply)
         except InvalidStateError:  # it gave up just as its claim was made
             self.release(waiter.caller, reply)
+
+    def fire_due(self, caller: Caller) -> None:
+        """Make an event of every slot that has come, whichever process leads."""
+        self._store.update(caller.identity, partial(advance, limits=self.service.limits))
+
+    def inbox(self, caller: Caller, limit: int | None = None) -> list[EventView]:
+        """What a runner could claim, in that order. Any other caller is shown all that waits."""
+        agenda, now = self._store.read(caller.identity), self._store.now()
+        events = (
+            inbox(agenda, caller) if caller.runner else [e for e in agenda.events if e.in_inbox]
+        )
+        first = sorted(events, key=claim_order)[:limit]
+        return [event_view(event, now, brief=True) for event in first]
 
     def release(self, caller: Caller, claimed: Claimed) -> None:
         """Give back events that never reached their consumer, sooner than the lease would."""

@@ -34,7 +34,7 @@ async def _tell_the_story(store: str) -> None:
     from mcp import Client, StdioServerParameters
 
     from mcp_cron.client import Consumer, Event, Report
-    from mcp_cron.client.tasks import alongside
+    from mcp_cron.worker.tasks import alongside
 
     server = StdioServerParameters(
         command=sys.executable,

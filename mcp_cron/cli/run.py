@@ -2,13 +2,12 @@
 
 import logging
 import os
-import signal
-from contextlib import AbstractContextManager
-from datetime import timedelta
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import anyio
 import click
 
 from mcp_cron.cli.imports import quick_imports
@@ -26,21 +25,26 @@ from mcp_cron.hosts.agents import AGENTS
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.runner import apprise_sender
 from mcp_cron.runner.announcer import announce
-from mcp_cron.runner.console import ConsoleHandler, Progress, say
-from mcp_cron.runner.local import local_source
-from mcp_cron.runner.loop import Runner
+from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.console import ConsoleHandler, Progress, printer, say
+from mcp_cron.runner.event_loop import on_stop_signals, wait_for_children_without_threads
+from mcp_cron.runner.handler import Runner, Settings
+from mcp_cron.runner.local import local_backend
 from mcp_cron.runner.notices import on_record
 from mcp_cron.runner.notifier import notifying
+from mcp_cron.runner.process import Watchdog
 from mcp_cron.runner.programs import Program
-from mcp_cron.runner.source import Source
-from mcp_cron.runner.turn import Settings
-from mcp_cron.runner.turn_limit import TurnLimit
-from mcp_cron.runner.wakeup import Wakeup
 from mcp_cron.stores.opening import folder_for
 from mcp_cron.text import printable
+from mcp_cron.worker.loop import Options, Worker
+from mcp_cron.worker.source import Outage
+from mcp_cron.worker.tasks import task_group
 
-STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+log = logging.getLogger(__name__)
+
+LAST_PRINT_SECONDS = 3
 COUNT = click.IntRange(min=1)
+OF_THE_WORKER = ("parallel", "batch", "interrupt", "once")
 OF_THE_SERVER = (
     *("identity", "max_jobs", "max_events", "min_interval"),
     *("max_age", "allow_nested", "watch_root"),
@@ -57,6 +61,7 @@ OF_THE_SERVER = (
 @click.option("--once", is_flag=True, help="Do what is due now, and exit.")
 @flag("--timeout", type=Duration(), default="1h", help="Fail a turn that takes longer.")
 @flag("--max-turns-per-day", type=COUNT, default=200, metavar="N", help="In any 24 hours.")
+@flag("--parallel", type=COUNT, default=1, metavar="N", help="Turns at once, one to a workspace.")
 @flag("--interrupt", is_flag=True, help="Let a high event stop a lower one's turn.")
 @flag("--batch", type=COUNT, default=1, metavar="N", help="Low events that may share a turn.")
 @flag("--notify", multiple=True, metavar="URL", help="An Apprise URL for notices. Repeatable.")
@@ -72,17 +77,7 @@ OF_THE_SERVER = (
 @workspace_option
 @limit_options
 @json_option
-def run_command(
-    once: bool,
-    timeout: timedelta,
-    max_turns_per_day: int,
-    interrupt: bool,
-    batch: int,
-    notify_on: str,
-    workspace: Path | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def run_command(**options: Any) -> None:
     """Start an agent or a command for each due prompt, with every app closed.
 
     A command gets the prompt on standard input. Exit 0 is done, 75 retry, 77 blocked and anything
@@ -94,30 +89,44 @@ def run_command(
       mcp-cron run --once -- ./my-agent.sh
       mcp-cron run --notify ntfys://my-topic
     """
-    bell = _stopped_by_signals()
-    program, senders = check_options()
-    progress = Progress(as_json)
     logging.basicConfig(handlers=[ConsoleHandler()])
-    with _source(options, takes_work=bool(program)) as source:
-        news = partial(on_record, source, results=notify_on == "all", waiting=not program)
-        with notifying(source, senders, news, bell) as tell:
-            if not once:
-                doing = f"Starting {program.words[0]} for" if program else "Only announcing"
-                say(f"{doing} each prompt that falls due in {source.location}", err=as_json)
-            if not program:
-                announce(source, bell, progress, once=once)
-                return
-            folder = workspace or Path.cwd()
-            settings = Settings(
-                program=program,
-                folder=folder,
-                timeout=timeout,
-                batch=batch,
-                interrupt=interrupt,
-                progress=progress,
-            )
-            ceiling = TurnLimit(source.key_values, source.key, max_turns_per_day)
-            Runner(source, settings, ceiling, bell, once=once, tell=tell).run()
+    try:
+        anyio.run(_run, options)
+    finally:
+        printer().flush(LAST_PRINT_SECONDS)
+
+
+async def _run(options: dict[str, Any]) -> None:
+    stop = anyio.CancelScope()
+    on_stop_signals(stop.cancel)
+    wait_for_children_without_threads()
+    program, senders = check_options()
+    once, progress = options["once"], Progress(options["as_json"])
+    outage = Outage(log, "runner")
+    async with (
+        _backend(options, takes_work=bool(program)) as backend,
+        task_group() as tasks,
+    ):
+        source, results = backend.source, options["notify_on"] == "all"
+        news = partial(on_record, source, results=results, waiting=not program)
+        with stop:  # the source and the watchdog outlast a stop, for the turns that it ends
+            async with notifying(backend, senders, news) as tell:
+                if not once:
+                    doing = f"Starting {program.words[0]} for" if program else "Only announcing"
+                    where = backend.location
+                    say(f"{doing} each prompt that falls due in {where}", err=progress.as_json)
+                if not program:
+                    await announce(source, outage, progress, once=once)
+                    return
+                settings = Settings(
+                    program=program,
+                    folder=options["workspace"] or Path.cwd(),
+                    timeout=options["timeout"],
+                    turns_per_day=options["max_turns_per_day"],
+                )
+                runner = Runner(backend, settings, Watchdog(tasks), progress, tell)
+                how = Options(**{name: options[name] for name in OF_THE_WORKER})
+                await Worker(source, runner, outage, how).run()
 
 
 def check_options() -> tuple[Program | None, list[apprise_sender.AppriseSender]]:
@@ -154,23 +163,13 @@ def _token() -> str:
     return token
 
 
-def _source(options: dict[str, Any], *, takes_work: bool) -> AbstractContextManager[Source]:
+def _backend(options: dict[str, Any], *, takes_work: bool) -> AbstractAsyncContextManager[Backend]:
     store, url = options["store"], options["url"]
     if url is None:
         identity, *limits = OF_THE_SERVER
         service = open_service(store, **{name: options[name] for name in limits})
-        return local_source(service, store, options[identity], takes_work=takes_work)
+        return local_backend(service, store, options[identity], takes_work=takes_work)
     with quick_imports():
-        from mcp_cron.runner.remote import remote_source
+        from mcp_cron.runner.remote import remote_backend
 
-    return remote_source(endpoint(url), _token(), folder_for(store), takes_work=takes_work)
-
-
-def _stopped_by_signals() -> Wakeup:
-    bell = Wakeup()
-    for name in STOP_SIGNALS:
-        number = getattr(signal, name, None)
-        under_nohup = name == "SIGHUP" and number and signal.getsignal(number) == signal.SIG_IGN
-        if number and not under_nohup:
-            signal.signal(number, bell.stop)
-    return bell
+    return remote_backend(endpoint(url), _token(), folder_for(store), takes_work=takes_work)

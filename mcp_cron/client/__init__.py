@@ -1,6 +1,7 @@
 """For authors of hosts: turn scheduled events into turns. See docs/own-host.md."""
 
-from mcp_cron.client.consumer import Consumer, Report
+from mcp_cron.client.consumer import Consumer
 from mcp_cron.service.replies import EventView as Event
+from mcp_cron.worker.lease import Report
 
 __all__ = ["Consumer", "Event", "Report"]

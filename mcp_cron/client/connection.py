@@ -1,8 +1,8 @@
-"""A connection to the server that mends itself, and whose failures are all `CronError`s."""
+"""A connection to the server that reconnects by itself, and whose failures are all `CronError`s."""
 
 import json
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,10 +15,11 @@ from mcp import Client
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import MCPError
 
+from mcp_cron.client.http_errors import HttpErrors
 from mcp_cron.client.subscriptions import Subscription
-from mcp_cron.client.tasks import alongside, sole_cause
 from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.errors import Code, CronError
+from mcp_cron.worker.tasks import Changes, alongside, first_cause
 
 log = logging.getLogger(__name__)
 
@@ -36,21 +37,26 @@ class _Attempt:
     decided: anyio.Event = field(default_factory=anyio.Event)
     lost: anyio.Event = field(default_factory=anyio.Event)
     outcome: Client | CronError = field(init=False)
+    has_answered: bool = False
 
 
 class Connection(anyio.AsyncContextManagerMixin):
-    """`connect` makes a new client, not yet entered, for each attempt. `meta` goes with every
-    call. With a `doorbell`, each new connection subscribes to its resources."""
+    """`connect` makes a new client, not yet entered, for each attempt. Each subscribes to the
+    `resources`, and `changes` tells of their updates. `name` is the server's, in messages."""
 
     def __init__(
         self,
         connect: Callable[[], Client],
-        meta: Mapping[str, Any],
-        doorbell: Subscription | None = None,
+        resources: Sequence[str],
+        name: str = "The server",
+        timeout_seconds: float = ANSWER_SECONDS,
     ) -> None:
+        self.changes = Changes()
         self._connect = connect
-        self._meta = meta
-        self._subscription = doorbell
+        self._name = name
+        self._timeout_seconds = timeout_seconds
+        self._subscription = Subscription(resources, self.changes)
+        self._http_errors = HttpErrors(name)
         self._attempt = _Attempt()
 
     @asynccontextmanager
@@ -67,11 +73,14 @@ class Connection(anyio.AsyncContextManagerMixin):
         return attempt.outcome
 
     async def call(
-        self, tool: str, arguments: Mapping[str, Any], meta: Mapping[str, Any] | None = None
+        self, tool: str, arguments: Mapping[str, Any], meta: Mapping[str, Any]
     ) -> dict[str, Any]:
         """Call a tool once. A server that is out of reach is `store_unavailable`."""
-        sent = cast(types.RequestParamsMeta, {**self._meta, **(meta or {})})
-        result = await self._ask(lambda client: client.call_tool(tool, dict(arguments), meta=sent))
+        sent = cast(types.RequestParamsMeta, dict(meta))
+        result = await self._ask(
+            lambda client: client.call_tool(tool, dict(arguments), meta=sent),
+            waits="wait_seconds" in arguments,
+        )
         if result.is_error:
             raise _refusal(result)
         return cast(dict[str, Any], result.structured_content)
@@ -79,24 +88,28 @@ class Connection(anyio.AsyncContextManagerMixin):
     async def tools(self) -> list[types.Tool]:
         return (await self._ask(lambda client: client.list_tools())).tools
 
-    async def read(self, uri: str) -> dict[str, Any]:
+    async def read(self, uri: str, meta: Mapping[str, Any]) -> dict[str, Any]:
         """One of the server's resources."""
-        sent = cast(types.RequestParamsMeta, dict(self._meta))
+        sent = cast(types.RequestParamsMeta, dict(meta))
         result = await self._ask(lambda client: client.read_resource(uri, meta=sent))
         content = cast(types.TextResourceContents, result.contents[0])
         return cast(dict[str, Any], json.loads(content.text))
 
-    async def _ask(self, request: Callable[[Client], Awaitable[Result]]) -> Result:
+    async def _ask(
+        self, request: Callable[[Client], Awaitable[Result]], *, waits: bool = False
+    ) -> Result:
         attempt = self._attempt
         client = await self.client()
         try:
-            with anyio.fail_after(ANSWER_SECONDS):
-                return await request(client)
+            with anyio.fail_after(ANSWER_SECONDS if waits else self._timeout_seconds):
+                result = await request(client)
         except Exception as error:  # each transport has its own kinds
-            fault = _fault(error)
+            fault = self._fault(error, attempt)
             if fault.may_pass:
                 self._give_up(attempt)
             raise fault from error
+        attempt.has_answered = True
+        return result
 
     def _give_up(self, attempt: _Attempt) -> None:
         attempt.lost.set()
@@ -112,7 +125,7 @@ class Connection(anyio.AsyncContextManagerMixin):
             except Exception as error:
                 log.debug("The connection failed.", exc_info=True)
                 if not attempt.decided.is_set():
-                    attempt.outcome = _fault(error)
+                    attempt.outcome = self._fault(error, attempt)
                     attempt.decided.set()
             self._give_up(attempt)
             if anyio.current_time() - began > LONGEST_PAUSE_SECONDS:
@@ -122,31 +135,30 @@ class Connection(anyio.AsyncContextManagerMixin):
             pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
 
     async def _hold(self, attempt: _Attempt) -> None:
-        client = self._connect()
-        if self._subscription:
-            self._subscription.wire(client)
-        with anyio.fail_after(ANSWER_SECONDS) as handshake:
+        client = self._http_errors.watch(self._connect())
+        self._subscription.wire(client)
+        with anyio.fail_after(self._timeout_seconds) as handshake:
             async with client:
                 handshake.deadline = float("inf")
                 attempt.outcome = client
                 attempt.decided.set()
-                async with alongside(partial(self._subscribe, client)):
+                async with alongside(partial(self._subscription.subscribe, client)):
                     await attempt.lost.wait()
 
-    async def _subscribe(self, client: Client) -> None:
-        if self._subscription:
-            self._subscription.ring()  # for what came while there was no connection
-            await self._subscription.subscribe(client)
-
-
-def _fault(error: BaseException) -> CronError:
-    error = sole_cause(error)
-    cause = str(error) or type(error).__name__
-    if isinstance(error, OAuthError):
-        return CronError("not_allowed", f"The server did not let this client in: {cause}")
-    if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
-        return CronError("invalid_argument", cause)
-    return CronError("store_unavailable", f"The server cannot be reached: {cause}")
+    def _fault(self, error: BaseException, attempt: _Attempt) -> CronError:
+        error = first_cause(error)
+        cause = str(error).rstrip(".") or type(error).__name__
+        if isinstance(error, CronError):
+            return error
+        if isinstance(error, OAuthError):
+            return CronError("not_allowed", f"{self._name} did not let this client in: {cause}.")
+        if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
+            return CronError("invalid_argument", str(error))
+        if isinstance(error, TimeoutError):
+            return CronError("store_unavailable", f"{self._name} does not answer.")
+        if refusal := self._http_errors.explain(error, on_new_connection=not attempt.has_answered):
+            return refusal
+        return CronError("store_unavailable", f"{self._name} cannot be reached: {cause}.")
 
 
 def _refusal(result: types.CallToolResult) -> CronError:

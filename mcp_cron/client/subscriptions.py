@@ -1,4 +1,4 @@
-"""Hearing that something has entered the inbox, in either protocol era."""
+"""Subscribing to the server's resources, in either protocol era."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,26 +11,17 @@ from mcp.client.subscriptions import SubscriptionLost
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from mcp_cron.protocol import INBOX
+from mcp_cron.worker.tasks import Changes
 
 RELISTEN_SECONDS = 2
 
 
 class Subscription:
-    """Only a hint: a ring can be lost, and another consumer may get to the event first."""
+    """Only a hint: a notification can be lost, and another consumer may get there first."""
 
-    def __init__(self, resources: Sequence[str] = (INBOX,)) -> None:
+    def __init__(self, resources: Sequence[str], changes: Changes) -> None:
         self._resources = resources
-        self._rung = anyio.Event()
-
-    def ring(self) -> None:
-        self._rung.set()
-
-    async def wait(self, seconds: float) -> None:
-        """Return once it has rung since the last wait, or after `seconds`."""
-        with anyio.move_on_after(seconds):
-            await self._rung.wait()
-        self._rung = anyio.Event()
+        self._notify = changes.notify
 
     def wire(self, client: Client) -> None:
         """Before connecting: the older era's notifications go to the client's one handler."""
@@ -38,14 +29,15 @@ class Subscription:
 
         async def handle(message: IncomingMessage) -> None:
             if isinstance(message, types.ResourceUpdatedNotification):
-                self.ring()
+                self._notify()
             if hosts_handler:
                 await hosts_handler(message)
 
         client.message_handler = handle
 
     async def subscribe(self, client: Client) -> None:
-        # The host can do without a bell, so a failure here never costs it the connection.
+        self._notify()  # for what came while there was no connection
+        # The host can do without notifications, so a failure here never costs it the connection.
         if client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             for uri in self._resources:
                 request = types.SubscribeRequest(params=types.SubscribeRequestParams(uri=uri))
@@ -54,9 +46,9 @@ class Subscription:
             return
         while True:
             with suppress(MCPError, SubscriptionLost, TimeoutError):
-                async with client.listen(resource_subscriptions=self._resources) as rings:
-                    self.ring()  # for what came while nobody was listening
-                    async for _ in rings:
-                        self.ring()
-            self.ring()  # the claim that follows finds out whether the server is still there
+                async with client.listen(resource_subscriptions=self._resources) as updates:
+                    self._notify()  # for what came while nobody was listening
+                    async for _ in updates:
+                        self._notify()
+            self._notify()  # the call that follows finds out whether the server is still there
             await anyio.sleep(RELISTEN_SECONDS)

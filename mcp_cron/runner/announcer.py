@@ -1,28 +1,26 @@
 """A runner with nothing to start: it says what is waiting, and claims nothing."""
 
-from math import inf
+import anyio
 
 from mcp_cron.errors import CronError
-from mcp_cron.runner.console import Outage, Progress
+from mcp_cron.runner.console import Progress
 from mcp_cron.runner.notices import of_waiting
-from mcp_cron.runner.source import RETRY_SECONDS, Source
-from mcp_cron.runner.wakeup import Wakeup
+from mcp_cron.worker.source import RETRY_SECONDS, Outage, Source
 
 
-def announce(source: Source, wakeup: Wakeup, progress: Progress, *, once: bool) -> None:
-    outage = Outage()
+async def announce(source: Source, outage: Outage, progress: Progress, *, once: bool) -> None:
     said: set[str] = set()
-    source.watch(wakeup.ring)
     if once:
-        source.fire_due()
-    while not wakeup.stopping:
+        await source.fire_due()
+    while True:
+        changed = source.changes.next()
         try:
-            waiting = {of_waiting(event).key: event for event in source.inbox()}
+            waiting = {of_waiting(event).key: event for event in await source.inbox()}
         except CronError as error:
-            if once or not error.may_pass:
+            if once:
                 raise
             outage.note(error)
-            wakeup.sleep(RETRY_SECONDS)
+            await anyio.sleep(RETRY_SECONDS)
             continue
         outage.over()
         for key, event in waiting.items():
@@ -31,4 +29,4 @@ def announce(source: Source, wakeup: Wakeup, progress: Progress, *, once: bool) 
         said = set(waiting)
         if once:
             return
-        wakeup.wait_until(inf)
+        await changed.wait()

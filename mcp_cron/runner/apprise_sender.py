@@ -10,11 +10,14 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
-from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from subprocess import DEVNULL, run
+
+import anyio
 
 from mcp_cron.errors import CronError, needs_extra
 
 TIMEOUT_SECONDS = 60
+COMMAND = (sys.executable, "-P", "-m", __name__)
 
 Message = tuple[str, str, str]  # a title, a body and one of Apprise's types
 
@@ -25,25 +28,27 @@ class AppriseSender:
         # The rest of such a URL is a secret.
         self.name = f"{scheme}://…" if separator and scheme.isalnum() else "a URL with no scheme"
         self.url = url
-        self._process: Popen[bytes] | None = None
 
-    def send(self, messages: Sequence[Message]) -> set[int]:
-        """The indexes of the messages that arrived."""
-        with suppress(OSError):
-            self._process = _start()
-            return _answer(self._process, {"url": self.url, "messages": messages})
-        return set()
-
-    def recall(self) -> None:
-        """Cut short the `send` that another thread is in."""
-        if self._process:
-            self._process.kill()
+    async def send(self, messages: Sequence[Message], arrived: set[int]) -> None:
+        """Add the index of each message that arrives, so that a cancel loses none."""
+        order = json.dumps({"url": self.url, "messages": messages}).encode()
+        with suppress(OSError, anyio.BrokenResourceError), anyio.move_on_after(TIMEOUT_SECONDS):
+            async with await anyio.open_process(
+                COMMAND, stderr=DEVNULL, start_new_session=True
+            ) as process:
+                assert process.stdin
+                assert process.stdout
+                await process.stdin.send(order)
+                await process.stdin.aclose()
+                async for lines in process.stdout:
+                    arrived |= _indexes(lines)
 
 
 def check(senders: Sequence[AppriseSender]) -> None:
     if find_spec("apprise") is None:
         raise CronError("invalid_argument", f"--notify {needs_extra('notify')}")
-    usable = _answer(_start(), {"check": [sender.url for sender in senders]})
+    order = json.dumps({"check": [sender.url for sender in senders]}).encode()
+    usable = _indexes(run(COMMAND, input=order, capture_output=True, start_new_session=True).stdout)
     for index, sender in enumerate(senders):
         if index not in usable:
             raise CronError(
@@ -53,17 +58,7 @@ def check(senders: Sequence[AppriseSender]) -> None:
             )
 
 
-def _start() -> Popen[bytes]:
-    command = [sys.executable, "-P", "-m", __name__]
-    return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
-
-
-def _answer(process: Popen[bytes], order: dict[str, object]) -> set[int]:
-    try:
-        output, _ = process.communicate(json.dumps(order).encode(), TIMEOUT_SECONDS)
-    except TimeoutExpired:
-        process.kill()
-        output, _ = process.communicate()
+def _indexes(output: bytes) -> set[int]:
     return {int(word) for word in output.split() if word.isdigit()}
 
 
@@ -74,12 +69,12 @@ def _carry_out() -> None:
 
     for index, url in enumerate(order.get("check", ())):
         if Apprise().add(url):
-            print(index, flush=True)
+            print(f"{index}\n", end="", flush=True)
     service = Apprise(order.get("url"))
     for index, (title, body, tone) in enumerate(order.get("messages", ())):
         # As text, so that Apprise escapes it for a service that takes markup.
         if service.notify(body, title, tone, body_format=NotifyFormat.TEXT):
-            print(index, flush=True)
+            print(f"{index}\n", end="", flush=True)
 
 
 if __name__ == "__main__":

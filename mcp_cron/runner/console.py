@@ -2,25 +2,68 @@
 
 import json
 import logging
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
+from queue import Full, Queue
+from threading import Thread
+from typing import TextIO
 
-import click
-
-from mcp_cron.errors import CronError
 from mcp_cron.service.replies import EventView, JobView, RunView
-from mcp_cron.text import one_line, printable, shorten
+from mcp_cron.text import counted, one_line, printable, shorten
 from mcp_cron.timing.times import floor_second, format_utc
+
+MOST_UNPRINTED = 2000
+DETAIL_CHARACTERS = 4096
+
+
+class Printer:
+    """Prints in a thread, so that work goes on when nobody is reading."""
+
+    def __init__(self) -> None:
+        self._lines: Queue[tuple[TextIO | None, str]] = Queue(MOST_UNPRINTED)
+        self._dropped = 0
+        Thread(target=self._run, name="printer", daemon=True).start()
+
+    def print(self, line: str, *, err: bool = False) -> None:
+        try:
+            if self._dropped:
+                gap = f"[{counted(self._dropped, 'line')} left out, since nobody was reading]"
+                self._lines.put_nowait((sys.stderr, gap))
+                self._dropped = 0
+            self._lines.put_nowait((sys.stderr if err else sys.stdout, line))
+        except Full:
+            self._dropped += 1
+
+    def flush(self, seconds: float) -> None:
+        """Wait for the rest to be printed, unless no line is taken for this long."""
+        with self._lines.all_tasks_done:
+            while left := self._lines.unfinished_tasks:
+                self._lines.all_tasks_done.wait(seconds)
+                if self._lines.unfinished_tasks == left:
+                    return
+
+    def _run(self) -> None:
+        while True:
+            stream, line = self._lines.get()
+            if stream:
+                # Not through the stream itself: Python cannot exit while a write to it hangs.
+                with (
+                    suppress(OSError),
+                    open(stream.fileno(), "w", -1, stream.encoding, "replace", closefd=False) as to,
+                ):
+                    to.write(f"{line}\n")
+            self._lines.task_done()
+
+
+printer = cache(Printer)
 
 
 def say(text: str, *, err: bool = False) -> None:
-    _print(f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S}  {printable(text)}", err=err)
-
-
-def _print(line: str, *, err: bool = False) -> None:
-    with suppress(OSError):  # work goes on when nobody is reading
-        click.echo(line, err=err)
+    now = datetime.now().astimezone()
+    printer().print(f"{now:%Y-%m-%d %H:%M:%S}  {printable(text)}", err=err)
 
 
 @dataclass(frozen=True)
@@ -39,7 +82,10 @@ class Progress:
                 "job_id": event["job_id"],
                 "name": event["name"],
             }
-            _print(json.dumps({"now_utc": now, **which, "status": status, "detail": detail}))
+            detail = shorten(detail, DETAIL_CHARACTERS)
+            printer().print(
+                json.dumps({"now_utc": now, **which, "status": status, "detail": detail})
+            )
             return
         line = f"{status:<9} {title(event)}" + ("" if seconds is None else f" ({seconds:.1f} s)")
         say(f"{line}: {gist(detail, 200)}" if detail else line)
@@ -60,23 +106,3 @@ class ConsoleHandler(logging.Handler):
         about_the_store = record.name == "mcp_cron.scheduler" and not record.exc_info
         if record.name.startswith("mcp_cron") and not about_the_store:
             say(self.format(record), err=True)
-
-
-class Outage:
-    """Says once that the store or the server cannot be reached, and once that it is back."""
-
-    def __init__(self) -> None:
-        self._fault: str | None = None
-
-    def __bool__(self) -> bool:
-        return self._fault is not None
-
-    def note(self, error: CronError) -> None:
-        if self._fault != str(error):
-            say(f"{error} The runner keeps trying.", err=True)
-        self._fault = str(error)
-
-    def over(self) -> None:
-        if self._fault:
-            say("The runner is in touch again.", err=True)
-        self._fault = None

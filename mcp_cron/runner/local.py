@@ -1,83 +1,109 @@
 """Work from a store that this process opens, and schedules for, itself."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
+from typing import TypeVar
 
-from mcp_cron.core.arguments import AckEvent, ClaimEvents
+import anyio.to_thread
+
+from mcp_cron.core.arguments import AckEvent, ClaimEvents, ListCron, ListRuns
 from mcp_cron.core.limits import Caller
-from mcp_cron.core.records import Event, Run, Status
-from mcp_cron.core.rules.advance import advance
-from mcp_cron.core.rules.history import place_in_history
-from mcp_cron.core.rules.outbox import claim_order
+from mcp_cron.core.records import Outcome, Status
 from mcp_cron.engine import running
 from mcp_cron.protocol import STORE_VARIABLE
+from mcp_cron.runner.backend import LEASE_SECONDS, Backend
 from mcp_cron.scheduler import Scheduler
-from mcp_cron.service.replies import Claimed, EventView, JobView, RunView
+from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
 from mcp_cron.service.service import Service
-from mcp_cron.service.views import event_view, job_view, run_view, status_of
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.opening import folder_for, is_database
+from mcp_cron.worker.source import LATEST_RUNS, Details
+from mcp_cron.worker.tasks import Changes
 
 WAIT_SECONDS = 3600
-LOOK_SECONDS = 0.5  # it idles all day, and a slot is known ahead, so only `fire` waits for this
+POLL_SECONDS = 0.5  # it idles all day, and a slot is known ahead, so only `fire` waits for this
+THREADS = 2  # more would only queue at the store's lock
+INBOX_START = 50
+EVERYTHING = 1_000_000  # as a page's `limit`
+
+Reply = TypeVar("Reply")
 
 
-@contextmanager
-def local_source(
+@asynccontextmanager
+async def local_backend(
     service: Service, store: str, identity: str, *, takes_work: bool
-) -> Iterator["LocalSource"]:
-    caller = Caller(identity, runner=takes_work)
-    attending = service.presence.attending(caller) if takes_work else nullcontext()
-    with attending, running(service, LOOK_SECONDS) as scheduler:
-        yield LocalSource(scheduler, store, caller)
+) -> AsyncIterator[Backend]:
+    caller, loop = Caller(identity, runner=takes_work), asyncio.get_running_loop()
+    with ExitStack() as stack:
+        if takes_work:
+            stack.enter_context(service.presence.attending(caller))
+        scheduler = stack.enter_context(running(service, POLL_SECONDS))
+        source = LocalSource(scheduler, caller)
+
+        def on_change(_agenda: object) -> None:
+            loop.call_soon_threadsafe(source.changes.notify)
+
+        stack.callback(scheduler.listen(identity, on_change))
+        location = service.store.location
+        yield Backend(
+            source=source,
+            location=location,
+            # A turn starts in another folder, and a database's `location` lacks its password.
+            environment={STORE_VARIABLE: store if is_database(store) else location},
+            folder=folder_for(store),
+            key_values=service.store.key_values,
+            key=hashed_key(identity),
+        )
 
 
 class LocalSource:
-    def __init__(self, scheduler: Scheduler, store: str, caller: Caller) -> None:
+    lease_seconds = LEASE_SECONDS
+
+    def __init__(self, scheduler: Scheduler, caller: Caller) -> None:
+        self.changes = Changes()
         self._scheduler = scheduler
         self._service = scheduler.service
-        self._store = scheduler.service.store
         self._caller = caller
-        self.location = self._store.location
-        self.key_values = self._store.key_values
-        self.key = hashed_key(caller.identity)
-        self.folder = folder_for(store)
-        # A turn starts in another folder, and a database's `location` lacks its password.
-        self.environment = {STORE_VARIABLE: store if is_database(store) else self.location}
+        self._threads = anyio.CapacityLimiter(THREADS)
 
-    def watch(self, on_change: Callable[[], None]) -> None:
-        self._scheduler.listen(self._caller.identity, lambda _: on_change())
+    async def _call(self, method: Callable[..., Reply], *arguments: object) -> Reply:
+        call = partial(method, self._caller, *arguments)
+        return await anyio.to_thread.run_sync(call, limiter=self._threads)
 
-    def fire_due(self) -> None:
-        self._store.update(self._caller.identity, partial(advance, limits=self._service.limits))
+    async def fire_due(self) -> None:
+        await self._call(self._scheduler.fire_due)
 
-    def claim(self, request: ClaimEvents) -> Claimed:
-        return self._service.claim(self._caller, request)
+    async def claim_next(self) -> EventView | None:
+        request = ClaimEvents(lease_seconds=self.lease_seconds)
+        claim = self._scheduler.claim(self._caller, request, WAIT_SECONDS)
+        try:
+            return next(iter((await asyncio.wrap_future(claim))["events"]), None)
+        except asyncio.CancelledError:
+            if not claim.cancel() and not claim.exception():
+                self._scheduler.release(self._caller, claim.result())
+            raise
 
-    def claim_when_due(self, request: ClaimEvents) -> Future[Claimed]:
-        return self._scheduler.claim(self._caller, request, WAIT_SECONDS)
+    async def claim(self, event_id: str) -> EventView | None:
+        request = ClaimEvents(event_id=event_id, lease_seconds=self.lease_seconds)
+        return next(iter((await self._call(self._service.claim, request))["events"]), None)
 
-    def ack(self, report: AckEvent, log: str | None) -> Status:
-        return self._service.ack(self._caller, report, log)["status"]
+    async def ack(
+        self, event: EventView, outcome: Outcome, result: str | None, details: Details
+    ) -> Acknowledged:
+        report = AckEvent(
+            event_id=event["event_id"], attempt=event["attempt"], outcome=outcome, result=result
+        )
+        return await self._call(self._service.ack, report, details.log)
 
-    def inbox(self) -> list[EventView]:
-        """One that only announces is shown what waits for anybody."""
-        caller, now = self._caller, self._store.now()
-        events = [
-            event
-            for event in self._store.read(caller.identity).events
-            if event.in_inbox and (caller.takes(event) or not caller.runner)
-        ]
-        return [event_view(event, now, brief=True) for event in sorted(events, key=claim_order)]
+    async def inbox(self, *, whole: bool = True) -> list[EventView]:
+        return await self._call(self._scheduler.inbox, None if whole else INBOX_START)
 
-    def runs(self, status: Status) -> list[RunView]:
-        agenda = self._store.read(self._caller.identity)
-        entries: list[Event | Run] = [*agenda.events, *agenda.runs]
-        found = (entry for entry in entries if status_of(entry) == status)
-        return [run_view(entry) for entry in sorted(found, key=place_in_history, reverse=True)]
+    async def runs(self, status: Status) -> list[RunView]:
+        limit = EVERYTHING if status in ("waiting", "running") else LATEST_RUNS
+        page = await self._call(self._service.list_runs, ListRuns(status=status, limit=limit))
+        return page["runs"]
 
-    def jobs(self) -> list[JobView]:
-        jobs = self._store.read(self._caller.identity).jobs.values()
-        return [job_view(job, brief=True) for job in jobs]
+    async def jobs(self) -> list[JobView]:
+        return (await self._call(self._service.list_jobs, ListCron(limit=EVERYTHING)))["jobs"]

@@ -4,7 +4,6 @@ import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from threading import Lock
 from typing import BinaryIO
 
 from mcp_cron.runner.console import say
@@ -21,7 +20,6 @@ class Log:
     """Keeps the start and the end of what it is given. A disk in trouble fails no turn."""
 
     def __init__(self, home: Path, event: EventView) -> None:
-        self._mutex = Lock()
         self._size = 0
         self._tail = bytearray()
         self._file: BinaryIO | None = None
@@ -38,21 +36,19 @@ class Log:
             say(f"This turn has no log: {error}", err=True)
 
     def write(self, chunk: bytes) -> None:
-        with self._mutex:
-            room = max(0, HEAD_BYTES - self._size)
-            self._size += len(chunk)
-            self._put(chunk[:room])
-            self._tail += chunk[room:]
-            del self._tail[:-TAIL_BYTES]
+        room = max(0, HEAD_BYTES - self._size)
+        self._size += len(chunk)
+        self._put(chunk[:room])
+        self._tail += chunk[room:]
+        del self._tail[:-TAIL_BYTES]
 
     def close(self) -> None:
-        with self._mutex:
-            if (left_out := self._size - HEAD_BYTES - TAIL_BYTES) > 0:
-                self._put(f"\n[{left_out:,} bytes left out]\n".encode())
-            self._put(bytes(self._tail))
-            if self._file:
-                self._file.close()
-                self._file = None
+        if (left_out := self._size - HEAD_BYTES - TAIL_BYTES) > 0:
+            self._put(f"\n[{left_out:,} bytes left out]\n".encode())
+        self._put(bytes(self._tail))
+        if self._file:
+            self._file.close()
+            self._file = None
         with suppress(OSError):  # another runner may be pruning too
             prune(self._folder)
 

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 from mcp_cron.core.records import Status
 from mcp_cron.runner.console import title
-from mcp_cron.runner.source import Source
 from mcp_cron.service.replies import EventView, JobView, RunView
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.text import counted
+from mcp_cron.worker.source import Source
 
 Tone = Literal["info", "success", "warning", "failure"]
 
@@ -32,18 +32,15 @@ class Notice(NamedTuple):
     is_report: bool = False  # of a turn, and so history to a runner that is new
 
 
-def on_record(source: Source, *, results: bool, waiting: bool) -> list[Notice]:
-    """Everything in the agenda that is worth a notice, whether or not it has had one."""
+async def on_record(source: Source, *, results: bool, waiting: bool) -> list[Notice]:
+    """Everything recent that is worth a notice, whether or not it has had one."""
     statuses = [status for status in ENDINGS if results or status != "done"]
-    runs = [run for status in statuses for run in source.runs(status)]
+    runs = [run for status in statuses for run in await source.runs(status)]
+    jobs = await source.jobs()
     return [
         *map(_of_run, sorted(runs, key=lambda run: run["ended_at_utc"] or "")),
-        *(
-            _of_job(job)
-            for job in source.jobs()
-            if job["state"] != "active" and job["state_reason"]
-        ),
-        *(map(of_waiting, source.inbox()) if waiting else ()),
+        *(_of_job(job) for job in jobs if job["state"] != "active" and job["state_reason"]),
+        *(map(of_waiting, await source.inbox()) if waiting else ()),
     ]
 
 

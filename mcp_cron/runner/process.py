@@ -2,23 +2,27 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
-from threading import Event, Thread
-from time import monotonic
-from typing import IO, Any
+from typing import Any
+
+import anyio.lowlevel
+import anyio.to_thread
+from anyio.abc import ByteReceiveStream, TaskGroup
+from anyio.streams.buffered import BufferedByteReceiveStream
 
 from mcp_cron.runner import watchdog
-from mcp_cron.runner.lease import LEASE_SECONDS, RENEWAL_SECONDS
+from mcp_cron.runner.backend import LEASE_SECONDS
+from mcp_cron.runner.programs import CannotStartError, Program
+from mcp_cron.worker.lease import RENEWAL_SECONDS
+from mcp_cron.worker.tasks import alongside, task_group
 
-HEARTBEAT_SECONDS = 1.0
 # Early enough that the turn is gone before the last lease that was renewed runs out.
 SILENCE_SECONDS = LEASE_SECONDS - RENEWAL_SECONDS - 2 * watchdog.GRACE_SECONDS
 STRAGGLER_SECONDS = 0.5  # for children that outlive the turn to finish their output
 LAST_OUTPUT_SECONDS = 3.0  # one that has left the group may hold the pipes for ever
-CHUNK_BYTES = 64 * 1024
+PIPE_ERRORS = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError)
 
 # In a group of its own, which Ctrl-C in the runner's terminal does not reach.
 if sys.platform == "win32":
@@ -31,88 +35,129 @@ else:
 Sink = Callable[[bytes], None]
 
 
+class Watchdog:
+    """The runner's end of the watchdog script. One process runs for as long as any turn does."""
+
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+        self._guarded: set[int] = set()
+        self._ended: set[int] = set()
+        self._script: anyio.abc.Process | None = None
+        self._telling = anyio.Lock()
+
+    async def guard(self, pid: int) -> None:
+        self._guarded.add(pid)
+        await self._heartbeat()
+
+    async def forget(self, pid: int) -> bool:
+        """Stop guarding that process, and say whether the watchdog was the one to end it."""
+        self._guarded.discard(pid)
+        await self._heartbeat()
+        ended = pid in self._ended
+        self._ended.discard(pid)
+        return ended
+
+    async def _heartbeat(self) -> None:
+        async with self._telling:
+            with suppress(*PIPE_ERRORS):
+                if self._guarded and not (self._script and self._script.returncode is None):
+                    command = [sys.executable, "-P", watchdog.__file__, str(SILENCE_SECONDS)]
+                    self._script = await anyio.open_process(
+                        command, stderr=subprocess.DEVNULL, **APART
+                    )
+                    self._tasks.start_soon(self._attend, self._script)
+                if self._script and (stdin := self._script.stdin):
+                    if not self._guarded:
+                        self._script = None  # an empty line ends it
+                    await stdin.send(f"{' '.join(map(str, self._guarded))}\n".encode())
+
+    async def _attend(self, script: anyio.abc.Process) -> None:
+        async def beat() -> None:
+            while True:
+                await anyio.sleep(watchdog.TICK_SECONDS)
+                await self._heartbeat()
+
+        assert script.stdout
+        async with script, alongside(beat):
+            with suppress(anyio.IncompleteRead):
+                line = await BufferedByteReceiveStream(script.stdout).receive_until(b"\n", 2**20)
+                self._ended |= self._guarded & set(map(int, line.split()))
+
+
 class Process:
-    def __init__(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> None:
-        """Raises `OSError` if it cannot start."""
-        self._watchdog = Popen(
-            [sys.executable, "-P", watchdog.__file__, str(SILENCE_SECONDS)],
-            bufsize=0,
-            stdin=PIPE,
-            stdout=DEVNULL,
-            stderr=DEVNULL,
-            **APART,
-        )
-        try:
-            self._child = Popen(
-                command, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=folder, env=env, **APART
-            )
-        except OSError:
-            self._watchdog.communicate(watchdog.DONE)
-            raise
-        self._tell_watchdog(b"%d\n" % self._child.pid)
-        self._closed = Event()
-        self._readers: list[Thread] = []
+    """A running program. `exit_code` and `ended_by_watchdog` are known after `started` ends."""
 
-    def attend(self, text: str, stdout: Sink, stderr: Sink, on_exit: Callable[[], None]) -> None:
-        def wait() -> None:
-            self._child.wait()
-            on_exit()
+    def __init__(self, child: anyio.abc.Process, tasks: TaskGroup) -> None:
+        self.exit_code = 0
+        self.ended_by_watchdog = False
+        self._child = child
+        self._tasks = tasks
+        self._drained: list[anyio.Event] = []
 
-        _in_background(_feed, self._child.stdin, text.encode(errors="replace"))
-        self._readers = [
-            _in_background(self._drain, self._child.stdout, stdout),
-            _in_background(self._drain, self._child.stderr, stderr),
-        ]
-        _in_background(wait)
-        _in_background(self._beat)
+    def communicate(self, text: str, stdout: Sink, stderr: Sink) -> None:
+        self._tasks.start_soon(self._feed, text.encode(errors="replace"))
+        for pipe, sink in ((self._child.stdout, stdout), (self._child.stderr, stderr)):
+            assert pipe
+            self._drained.append(anyio.Event())
+            self._tasks.start_soon(_drain, pipe, sink, self._drained[-1])
 
-    @property
-    def exit_code(self) -> int | None:
-        return self._child.returncode
+    async def wait(self, seconds: float) -> bool:
+        """Whether it exits within this much waking time."""
+        timer = watchdog.WakingTimer()
+        while self._child.returncode is None and (left := seconds - timer.elapsed()) > 0:
+            with anyio.move_on_after(min(left, watchdog.TICK_SECONDS)):
+                await self._child.wait()
+        return self._child.returncode is not None
 
-    @property
-    def ended_by_watchdog(self) -> bool:
-        """Known once it is closed."""
-        return self._watchdog.returncode == watchdog.STEPPED_IN
-
-    def close(self) -> None:
+    async def end(self) -> None:
         """End whatever is left of the turn, and take the last of its output."""
-        if self.exit_code is not None:
-            self._await_output(STRAGGLER_SECONDS)
-        if self.exit_code is None or watchdog.group_lives(self._child.pid):
-            watchdog.end_processes(self._child.pid)
-        self._await_output(LAST_OUTPUT_SECONDS)
-        self._closed.set()
-        self._watchdog.communicate(watchdog.DONE)
+        if self._child.returncode is not None:
+            await self._await_output(STRAGGLER_SECONDS)
+        if self._child.returncode is None or watchdog.group_lives(self._child.pid):
+            await anyio.to_thread.run_sync(watchdog.end_processes, {self._child.pid})
+        await self._await_output(LAST_OUTPUT_SECONDS)
+        await self._child.aclose()
+        self.exit_code = await self._child.wait()
 
-    def _await_output(self, seconds: float) -> None:
-        deadline = monotonic() + seconds
-        for reader in self._readers:
-            reader.join(max(0, deadline - monotonic()))
+    async def _await_output(self, seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            for drained in self._drained:
+                await drained.wait()
 
-    def _drain(self, pipe: IO[bytes], sink: Sink) -> None:
-        with pipe:
-            while chunk := pipe.read(CHUNK_BYTES):
-                if not self._closed.is_set():
-                    sink(chunk)
-
-    def _beat(self) -> None:
-        while not self._closed.wait(HEARTBEAT_SECONDS):
-            self._tell_watchdog(b"\n")
-
-    def _tell_watchdog(self, line: bytes) -> None:
-        assert self._watchdog.stdin
-        with suppress(OSError, ValueError):  # it has gone, or the pipe was just closed
-            self._watchdog.stdin.write(line)
+    async def _feed(self, content: bytes) -> None:
+        assert self._child.stdin
+        with suppress(*PIPE_ERRORS):  # a turn need not read it
+            await self._child.stdin.send(content)
+            await self._child.stdin.aclose()
 
 
-def _feed(pipe: IO[bytes], content: bytes) -> None:
-    with suppress(OSError), pipe:  # a turn need not read it
-        while content:
-            content = content[pipe.write(content) :]
+async def _drain(pipe: ByteReceiveStream, sink: Sink, drained: anyio.Event) -> None:
+    # Shielded, so that a turn that is being ended can still write. Closing the pipe ends this.
+    with anyio.CancelScope(shield=True), suppress(*PIPE_ERRORS):
+        async for chunk in pipe:
+            sink(chunk)
+    drained.set()
 
 
-def _in_background(function: Callable[..., None], *arguments: object) -> Thread:
-    thread = Thread(target=function, args=arguments, daemon=True)
-    thread.start()
-    return thread
+@asynccontextmanager
+async def started(
+    program: Program, folder: Path, env: Mapping[str, str], guard: Watchdog
+) -> AsyncIterator[Process]:
+    """However the block ends, none of the program's processes is left."""
+    command = program.command()
+    async with task_group() as tasks:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        try:
+            with anyio.CancelScope(shield=True):
+                child = await anyio.open_process(command, cwd=folder, env=env, **APART)
+                await guard.guard(child.pid)
+        except OSError as error:
+            message = f"{program.words[0]} cannot be started ({error.strerror})"
+            raise CannotStartError(message) from error
+        process = Process(child, tasks)
+        try:
+            yield process
+        finally:
+            with anyio.CancelScope(shield=True):
+                await process.end()
+                process.ended_by_watchdog = await guard.forget(child.pid)

@@ -11,8 +11,12 @@ from mcp_cron.hosts.agents import Agent, Reader, Verdict
 from mcp_cron.hosts.agents.reader import Outcome
 
 EX_TEMPFAIL, EX_NOPERM = 75, 77
-LINE_BYTES = 4 * 1024 * 1024
-TAIL_BYTES = RESULT_BYTES - 256  # leaves room for a sentence before it
+LINE_BYTES = 8 * 1024 * 1024  # holds the longest result, however JSON escapes it
+TAIL_BYTES = 4096 - 256  # with a sentence before it, it is whole in a list of runs
+
+
+class CannotStartError(Exception):
+    """The program is at fault, whatever the event."""
 
 
 class OutputParser(Protocol):
@@ -25,7 +29,7 @@ class OutputParser(Protocol):
 @dataclass(frozen=True)
 class Program:
     words: Sequence[str]
-    judge: Callable[[], OutputParser]
+    parser: Callable[[], OutputParser]
     prompt: Callable[[str], str] = str  # what it is given for an event's message
 
     @classmethod
@@ -41,14 +45,19 @@ class Program:
         found = shutil.which(self.words[0])
         return found and os.path.abspath(found)  # noqa: PTH100
 
+    def command(self) -> list[str]:
+        if (path := self.find()) is None:
+            raise CannotStartError(f"{self.words[0]} was not found, or is not executable")
+        return [path, *self.words[1:]]
+
 
 class PlainParser:
     def __init__(self) -> None:
-        self._head = b""
+        self._head = bytearray()
 
     def feed(self, chunk: bytes) -> None:
         # More than a result holds, so that the cut shows.
-        self._head += chunk[: 2 * RESULT_BYTES - len(self._head)]
+        self._head += chunk[: RESULT_BYTES + TAIL_BYTES - len(self._head)]
 
     def verdict(self, exit_code: int, stderr_tail: str) -> Verdict:
         output = self._head.decode(errors="replace").rstrip()
@@ -98,3 +107,23 @@ class Tail:
         # What stands in for a bad byte is longer than the byte.
         text = self._end.decode(errors="replace").replace("\0", "\ufffd")
         return text.encode()[-TAIL_BYTES:].decode(errors="ignore").strip()
+
+
+class Output:
+    """Hands a turn's two streams to its log and its parser."""
+
+    def __init__(self, parser: OutputParser, log: Callable[[bytes], None]) -> None:
+        self.stderr = Tail()
+        self._parser = parser
+        self._log = log
+
+    def on_stdout(self, chunk: bytes) -> None:
+        self._log(chunk)
+        self._parser.feed(chunk)
+
+    def on_stderr(self, chunk: bytes) -> None:
+        self._log(chunk)
+        self.stderr.feed(chunk)
+
+    def verdict(self, exit_code: int) -> Verdict:
+        return self._parser.verdict(exit_code, str(self.stderr))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from math import ceil
+from threading import Lock
 from time import time
 from uuid import uuid4
 
@@ -16,7 +17,7 @@ DAY_SECONDS = 24 * 60 * 60
 
 class TurnLimit:
     """Turns are counted by the minute in which they stop counting. Each runner has a document
-    of its own, since the key_values cannot add atomically, and sums those of the whole identity."""
+    of its own, since the key-value store cannot add atomically, and sums the identity's."""
 
     def __init__(
         self, key_values: KeyValueStore, key: str, turns: int, clock: Callable[[], float] = time
@@ -27,17 +28,20 @@ class TurnLimit:
         self._own_key = f"{key}-{uuid4().hex}"
         self._own: Counter[int] = Counter()
         self._clock = clock
+        self._mutex = Lock()
 
     def count_turn(self) -> None:
-        self._own = self._current(self._own)
-        self._own[60 * ceil((self._clock() + DAY_SECONDS) / 60)] += 1
-        with suppress(CronError):  # the next turn's write makes up for it
+        with self._mutex, suppress(CronError):  # the next turn's write makes up for a fault
+            self._own = self._current(self._own) + Counter([self._counts_until()])
             document = {str(until): count for until, count in self._own.items()}
             self._key_values.put(KIND, self._own_key, document, synced=False)
 
-    def reached_until(self) -> float | None:
-        """When the next turn may start, if that is not now."""
-        counts = self._current(self._own)
+    def _counts_until(self) -> int:
+        return 60 * ceil((self._clock() + DAY_SECONDS) / 60)
+
+    def reached_until(self, starting: int = 0) -> float | None:
+        """When the next turn may start, if that is not now. `starting` are not yet counted."""
+        counts = self._current(self._own) + Counter({self._counts_until(): starting})
         for key, document in self._key_values.items(KIND, self._prefix).items():
             if key == self._own_key:
                 continue

@@ -5,14 +5,19 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 import anyio
+import httpx2
 import psutil
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.client.oauth import BearerAuth
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
 
 from mcp_cron import CronError, client
 from mcp_cron.client import Consumer, Report
 from mcp_cron.client.subscriptions import Subscription
-from mcp_cron.client.tasks import alongside
+from mcp_cron.worker.tasks import alongside
+from tests.support.http import serving
 from tests.support.stdio import ERAS, NEVER_SOON, connected, eventually, server_parameters
 
 pytestmark = pytest.mark.anyio
@@ -70,8 +75,8 @@ def test_the_public_names_are_few():
 
 
 @pytest.mark.parametrize("mode", ERAS.values(), ids=ERAS)
-async def test_the_doorbell_brings_a_slot_as_a_turn(tmp_path, mode, monkeypatch):
-    monkeypatch.setattr("mcp_cron.client.consumer.LOOK_SECONDS", 3600)
+async def test_a_notification_brings_a_slot_as_a_turn(tmp_path, mode, monkeypatch):
+    monkeypatch.setattr("mcp_cron.client.consumer.POLL_SECONDS", 3600)
     async with hosting(tmp_path, echo, mode=mode) as cron:
         await cron.call("schedule_timer", prompt="Stretch", after="1s", durable=True)
         (run,) = await runs(cron, "done")
@@ -79,9 +84,10 @@ async def test_the_doorbell_brings_a_slot_as_a_turn(tmp_path, mode, monkeypatch)
     assert run["attempts"] == 1
 
 
-async def test_an_event_is_found_though_no_doorbell_rings(tmp_path, monkeypatch):
-    monkeypatch.setattr("mcp_cron.client.consumer.LOOK_SECONDS", 0.1)
-    monkeypatch.setattr(Subscription, "ring", lambda _: None)
+async def test_an_event_is_found_though_nothing_is_notified(tmp_path, monkeypatch):
+    monkeypatch.setattr("mcp_cron.client.consumer.POLL_SECONDS", 0.1)
+    monkeypatch.setattr(Subscription, "wire", lambda *_: None)
+    monkeypatch.setattr(Subscription, "subscribe", lambda *_: anyio.sleep_forever())
     async with hosting(tmp_path, echo) as cron:
         await cron.call("schedule_timer", prompt="Stretch", after="1s", durable=True)
         assert await runs(cron, "done")
@@ -171,8 +177,8 @@ async def test_a_host_that_stops_gives_its_event_back(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.parametrize("mode", ERAS.values(), ids=ERAS)
-async def test_a_report_and_the_doorbell_survive_the_server(tmp_path, mode, monkeypatch):
-    monkeypatch.setattr("mcp_cron.client.consumer.LOOK_SECONDS", 3600)
+async def test_a_report_and_the_subscription_survive_the_server(tmp_path, mode, monkeypatch):
+    monkeypatch.setattr("mcp_cron.client.consumer.POLL_SECONDS", 3600)
 
     async def turn(event):
         if event["prompt"] == "Crash":
@@ -215,3 +221,38 @@ async def test_a_server_that_cannot_start_is_named_at_once(tmp_path):
     with pytest.raises(CronError, match=r"store_unavailable: .*missing"):
         async with Consumer(partial(Client, nowhere)):
             pass
+
+
+async def test_another_librarys_client_is_named():
+    with pytest.raises(CronError, match=r"^invalid_argument: .*mcp\.Client.*httpx2\.AsyncClient"):
+        async with Consumer(httpx2.AsyncClient):
+            pass
+
+
+async def test_a_missing_wrong_or_revoked_token_is_named(tmp_path):
+    with serving(tmp_path) as server:
+        url, token = f"{server.url}/mcp", server.token()
+
+        def through(http):
+            return lambda: Client(streamable_http_client(url, http_client=http))
+
+        async with server.http("wrong") as wrong, server.http(token) as right:
+            for connect, cause in [
+                (partial(Client, url), "not_allowed: The server needs a token"),
+                (through(wrong), "not_allowed: The server refused the token"),
+                (lambda: Client(sse_client(f"{server.url}/sse")), "needs a token"),
+                (through(None), "token is missing or revoked"),
+            ]:
+                with pytest.raises(CronError, match=cause):
+                    async with Consumer(connect):
+                        pass
+            async with (
+                Consumer(through(right)) as by_header,
+                Consumer(partial(Client, url, auth=BearerAuth(token))) as by_auth,
+            ):
+                for cron in (by_header, by_auth):
+                    await cron.call("list_cron")
+                server.revoke(token)
+                for cron in (by_header, by_auth):
+                    with pytest.raises(CronError, match=r"^not_allowed"):
+                        await cron.run(echo)

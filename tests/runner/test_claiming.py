@@ -1,5 +1,7 @@
 """Which events get a turn, and when: slots, triggers, --interrupt, --batch and the ceiling."""
 
+from datetime import timedelta
+
 import pytest
 
 from mcp_cron.runner.turn_limit import DAY_SECONDS, TurnLimit
@@ -54,6 +56,24 @@ def test_a_high_event_interrupts_a_lower_one_which_runs_again(site):
     site.let_go()
     assert site.awaited(low, "done")["attempts"] == 2
     assert turns(site) == ["slow", "urgent", "slow"]
+
+
+def test_an_event_that_was_interrupted_twice_gets_to_finish(site):
+    low = site.fire(prompt="slow")
+    site.start(f'{PROMPTS}; [ "$prompts" = urgent ] || {{ {HOLD}; }}', "--interrupt")
+    for _ in range(3):
+        site.held()
+        urgent = site.fire(prompt="urgent", priority="high")
+    lease = site.tools.agenda.events.get(low["event_id"]).lease_until_utc
+    until(
+        lambda: (
+            site.tools.agenda.events.get(low["event_id"]).lease_until_utc
+            > lease + timedelta(seconds=2)
+        )
+    )
+    site.let_go()
+    site.awaited(urgent, "done")
+    assert turns(site) == ["slow", "urgent"] * 3
 
 
 @pytest.mark.parametrize(

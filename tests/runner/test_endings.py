@@ -1,6 +1,8 @@
 """Turns that are stopped, taken away, or report for themselves."""
 
+import os
 import signal
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -82,6 +84,21 @@ def test_a_frozen_runners_turn_is_ended_and_runs_again_once_it_thaws(site):
     assert site.awaited(event, "done")["attempts"] == 2
 
 
+def test_a_runner_whose_output_nobody_reads_still_times_out_reports_and_stops(site):
+    reading, writing = os.pipe()
+    site.callback(os.close, reading)
+    site.callback(os.close, writing)
+    os.set_blocking(writing, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writing, b"x")
+    os.set_blocking(writing, True)
+    event = site.fire()
+    runner = site.start(HOLD, "--timeout", "1s", stdout=writing)
+    assert "timed out" in site.awaited(event, "failed")["result"]
+    site.stop(runner)
+
+
 @pytest.mark.parametrize(("outcome", "ending"), [("failed", "exit 0"), ("delivered", "exit 1")])
 def test_a_turn_that_reports_for_itself_is_left_to_finish_and_has_the_last_word(
     site, outcome, ending
@@ -143,7 +160,7 @@ def test_an_event_that_another_has_claimed_ends_the_turn_with_no_report(site):
     assert (site.run_of(event)["status"], site.run_of(event)["attempts"]) == ("running", 2)
 
 
-def test_a_report_waits_for_a_damaged_store_to_be_mended(site):
+def test_a_report_waits_for_a_damaged_store_to_be_fixed(site):
     event = site.fire()
     runner = site.start(f"{HOLD}; echo kept")
     turn = site.held()

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from mcp_cron.core.limits import FAILURES_THAT_PAUSE, LAPSES_THAT_KILL
+from mcp_cron.core.limits import FAILURES_THAT_PAUSE, MOST_EXPIRED_LEASES
 from mcp_cron.errors import CronError
 from mcp_cron.runner import apprise_sender
 from mcp_cron.runner.notices import MOST_AT_ONCE
@@ -58,7 +58,7 @@ def test_dead_letters_and_jobs_that_expired_or_broke_while_nothing_ran_are_sent(
     past = ToolCaller(store=FolderStore(site.store, lambda: past.clock()))
     past.clock.now = past.clock.now.replace(year=2020)
     past.fire_cron(job_id=past.timer(every="36500d", name="lost")["id"])
-    for _ in range(LAPSES_THAT_KILL):
+    for _ in range(MOST_EXPIRED_LEASES):
         past.claim()
         past.jump("1h")
     past.timer(every="1h", expires_at="90m", max_delay="1m", name="brief")

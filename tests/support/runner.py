@@ -18,6 +18,8 @@ from tests.support.waiting import until
 PATIENCE = 60
 # Shell for a turn: leave its process id in `pid`, and go on only once there is a file `go`.
 HOLD = 'echo $$ >"$HOME/p"; mv "$HOME/p" "$HOME/pid"; until [ -e "$HOME/go" ]; do sleep 0.05; done'
+# The same for turns side by side: the file has the name of the turn's one-word prompt.
+HOLD_BY_PROMPT = "read _ name; " + HOLD.replace('/p"', '/p$$"').replace("/pid", "/$name")
 
 
 def is_gone(process):
@@ -64,14 +66,14 @@ class Site(ExitStack):
         arguments = self._arguments(script, ["--once", *flags])
         return self.home.run(*arguments, status=status, **self.env | env)
 
-    def start(self, script, *flags, under=()):
+    def start(self, script, *flags, under=(), stdout=None):
         with (self.home / "said").open("a") as output:
             runner = subprocess.Popen(
                 [*under, MCP_CRON, *map(str, self._arguments(script, flags))],
                 cwd=self.home.project,
                 env=self.home.env | self.env,
                 stdin=subprocess.DEVNULL,
-                stdout=output,
+                stdout=stdout or output,
                 stderr=output,
             )
         self.callback(runner.wait)

@@ -1,0 +1,70 @@
+"""Why an HTTP server refused. The SDK gives one error for a wrong token and a server in trouble."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+
+import httpx2
+from mcp import Client
+from mcp.shared.exceptions import MCPError
+
+from mcp_cron.errors import CronError
+
+SDK_STAND_IN = "Server returned an error response"
+
+
+class TooLargeError(CronError):
+    """HTTP 413."""
+
+
+class HttpErrors(httpx2.Auth):
+    """Sees a client's responses, where the way in which it was made allows that."""
+
+    def __init__(self, server: str) -> None:
+        self._server = server
+        self._refusal: httpx2.Response | None = None
+
+    def watch(self, client: Client) -> Client:
+        """The client to use in this one's place."""
+        self._refusal = None
+        if isinstance(client.server, str) and client.auth is None:
+            return replace(client, auth=self)
+        # Until it is entered, `streamable_http_client(...)` has its arguments in `kwds`.
+        http = getattr(client.server, "kwds", {}).get("http_client")
+        if http and self._note not in (hooks := http.event_hooks["response"]):
+            hooks.append(self._note)
+        return client
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        await self._note((yield request))
+
+    async def _note(self, response: httpx2.Response) -> None:
+        if response.is_error and response.request.method == "POST":
+            self._refusal = response
+
+    def explain(self, error: BaseException, *, on_new_connection: bool) -> CronError | None:
+        """A refusal is final only on a new connection, which may bring a new token."""
+        response = error.response if isinstance(error, httpx2.HTTPStatusError) else self._refusal
+        self._refusal = None
+        if response is None:
+            if isinstance(error, MCPError) and str(error) == SDK_STAND_IN:
+                text = "answered with an HTTP error, as it does if a token is missing or revoked."
+                return CronError("store_unavailable", f"{self._server} {text}")
+            return None
+        status = response.status_code
+        text = f"{self._server} answered HTTP {status}."
+        if status == httpx2.codes.REQUEST_ENTITY_TOO_LARGE:
+            return TooLargeError("invalid_argument", f"{text} The call is too large for it.")
+        if status == httpx2.codes.UNAUTHORIZED:
+            sent_one = "Authorization" in response.request.headers
+            text = (
+                f"{self._server} {'refused the token' if sent_one else 'needs a token'}. Make one "
+                "on the server with `mcp-cron token add IDENTITY`. A runner reads it from "
+                "MCP_CRON_TOKEN."
+            )
+        elif status == httpx2.codes.MISDIRECTED_REQUEST:
+            text += " Check that the server's --allow-host has this name."
+        else:  # a 403 too, since a proxy in between may give one at any time
+            return CronError("store_unavailable", text)
+        return CronError("not_allowed" if on_new_connection else "store_unavailable", text)

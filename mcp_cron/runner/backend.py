@@ -1,0 +1,20 @@
+"""A runner's source, with what the runner keeps beside it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcp_cron.stores.base import KeyValueStore
+from mcp_cron.worker.source import Source
+
+LEASE_SECONDS = 30  # how long the event of a killed runner waits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    source: Source
+    location: str  # fit to print
+    environment: Mapping[str, str]  # tells a turn where its job is kept
+    folder: Path  # private and on this machine, for logs and locks
+    key_values: KeyValueStore  # for what the runner must remember after a restart
+    key: str  # sets this identity's documents apart there

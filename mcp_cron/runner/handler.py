@@ -1,0 +1,163 @@
+"""The runner's side of the worker: which events may start, and a program for each turn."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import anyio.lowlevel
+import anyio.to_thread
+
+from mcp_cron.errors import CronError
+from mcp_cron.protocol import EVENT_ID_VARIABLE, IDENTITY_VARIABLE, JOB_ID_VARIABLE, STORE_VARIABLE
+from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.console import Progress, say, title
+from mcp_cron.runner.logs import Log
+from mcp_cron.runner.notices import Notice
+from mcp_cron.runner.process import Watchdog, started
+from mcp_cron.runner.programs import CannotStartError, Output, Program
+from mcp_cron.runner.turn_limit import TurnLimit
+from mcp_cron.service.replies import EventView
+from mcp_cron.text import counted
+from mcp_cron.timing.durations import describe_duration
+from mcp_cron.worker.lease import RELEASE, Lease, Report
+from mcp_cron.worker.turn import EventFilter, Handler, Turn, any_event
+
+# These are the runner's own. They would mislead a server in the turn, or hold a secret.
+NOT_PASSED_ON = (STORE_VARIABLE, "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    program: Program
+    folder: Path  # for events with no workspace
+    timeout: timedelta
+    turns_per_day: int
+
+
+class Runner(Handler):
+    """Starts a program for each turn, one at a time in a workspace and within the daily limit."""
+
+    turn_has_last_word = True  # an exit status says less than the turn's own `ack_event`
+
+    def __init__(
+        self,
+        backend: Backend,
+        settings: Settings,
+        watchdog: Watchdog,
+        progress: Progress,
+        tell: Callable[[Notice], None],
+    ) -> None:
+        self._backend = backend
+        self._settings = settings
+        self._watchdog = watchdog
+        self._progress = progress
+        self._tell = tell
+        self._limit = TurnLimit(backend.key_values, backend.key, settings.turns_per_day)
+        self._counted: set[Turn] = set()
+        self._said_limit = False
+        self._cannot_start: CronError | None = None
+
+    async def may_start(self, running: Sequence[Turn]) -> EventFilter | None:
+        if self._cannot_start and not running:  # the other turns have finished first
+            raise self._cannot_start
+        if self._cannot_start or await self._at_limit(starting=len(set(running) - self._counted)):
+            return None
+        busy = {turn.event["workspace"] for turn in running} - {None}
+        return (lambda event: event["workspace"] not in busy) if busy else any_event
+
+    async def _at_limit(self, starting: int) -> bool:
+        until = await anyio.to_thread.run_sync(self._limit.reached_until, starting)
+        if until is None:
+            self._said_limit = False
+        elif not (starting or self._said_limit) and await self._backend.source.inbox(whole=False):
+            self._said_limit = True
+            text = (
+                f"The limit of {counted(self._limit.turns, 'turn')} in 24 hours is reached "
+                "(--max-turns-per-day). Events wait until "
+                f"{datetime.fromtimestamp(until, UTC).astimezone():%Y-%m-%d %H:%M %Z}."
+            )
+            say(text, err=True)
+            self._tell(Notice("ceiling", "The daily limit of turns is reached", text, "warning"))
+        return until is not None
+
+    async def run(self, turn: Turn) -> Report:
+        folder = Path(turn.event["workspace"] or self._settings.folder)
+        if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # noqa: PTH112
+            return Report("failed", f"The folder {folder} is gone, or cannot be entered.")
+        try:
+            return await self._run_program(turn, self._settings, folder)
+        except CannotStartError as error:
+            message = f"{error}. Check the command and the runner's PATH. The event still waits."
+            self._tell(Notice("cannot-start", "The runner has stopped", message, "failure"))
+            self._cannot_start = CronError("invalid_argument", message)
+            turn.released_because = str(error)
+            return RELEASE
+
+    async def _run_program(self, turn: Turn, settings: Settings, folder: Path) -> Report:
+        program, env = settings.program, self._environment(turn.event, folder)
+        texts = (program.prompt(lease.event["message"] or "") for lease in turn.leases)
+        with ExitStack() as stack:
+            async with started(program, folder, env, self._watchdog) as process:
+                log = stack.enter_context(closing(Log(self._backend.folder, turn.event)))
+                output = Output(program.parser(), log.write)
+                process.communicate("\n\n".join(texts), output.on_stdout, output.on_stderr)
+                for lease in turn.leases:
+                    lease.details = lease.details._replace(log=log.path)
+                    self._progress.show("running", lease.event)
+                await self._count(turn)
+                in_time = await process.wait(settings.timeout.total_seconds())
+        if process.ended_by_watchdog and process.exit_code != 0:
+            turn.released_because = "the runner was frozen"
+            return RELEASE
+        if not in_time:
+            limit = describe_duration(settings.timeout)
+            ending = f"The turn timed out after {limit} (--timeout).\n{output.stderr}"
+            return Report("failed", ending.rstrip())
+        if process.exit_code != 0:
+            # At a shutdown, the turn may get the signal before the runner does.
+            await anyio.lowlevel.checkpoint()
+        return Report(*output.verdict(process.exit_code))
+
+    async def _count(self, turn: Turn) -> None:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(self._limit.count_turn)
+        self._counted.add(turn)
+        self._backend.source.changes.notify()
+
+    def _environment(self, event: EventView, folder: Path) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if name not in NOT_PASSED_ON}
+        return {
+            **inherited,
+            **self._backend.environment,
+            EVENT_ID_VARIABLE: event["event_id"],
+            JOB_ID_VARIABLE: event["job_id"],
+            IDENTITY_VARIABLE: event["identity"],
+            "PWD": str(folder),  # some hosts trust it over the real one
+        }
+
+    def ended(self, turn: Turn, lease: Lease) -> None:
+        self._counted.discard(turn)
+        if lease.closed:
+            status, detail = _in_words(turn, lease)
+            self._progress.show(status, lease.event, detail, anyio.current_time() - turn.began_at)
+        else:
+            text = f"No report on {title(lease.event)} could be given. It will be run again."
+            say(text, err=True)
+
+
+def _in_words(turn: Turn, lease: Lease) -> tuple[str, str]:
+    outcome, result = turn.report
+    if lease.standing == "lost":
+        return "given up", "it was handed back, or claimed by another"
+    if lease.standing == "forgotten":
+        return "given up", "it is no longer on record"
+    if lease.standing == "reported":
+        return lease.status, "as the turn itself reported"
+    if lease.status == "cancelled":
+        return "cancelled", ""
+    if outcome == "release":
+        return "released", turn.released_because or "the runner was stopped"
+    return "retry" if lease.status == "waiting" else lease.status, result or ""

@@ -1,0 +1,75 @@
+"""Where a worker's events come from: a store that this process opens, or a server."""
+
+import logging
+from typing import NamedTuple, Protocol
+
+from mcp_cron.core.records import Outcome, Status
+from mcp_cron.errors import CronError
+from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
+from mcp_cron.worker.tasks import Changes
+
+RETRY_SECONDS = 1.0  # after a temporary fault
+LATEST_RUNS = 500
+
+# Keys of `_meta`, beside those in protocol.py.
+TURN_META = "mcp-cron/turn"  # the id of the event whose turn is calling
+WHOLE_INBOX_META = "mcp-cron/whole-inbox"  # true, with a read of the inbox: all its events
+
+
+class Details(NamedTuple):
+    """What a program tells of a turn, beside the arguments of `ack_event`."""
+
+    log: str | None = None
+
+
+class Source(Protocol):
+    """One identity's work. A fault is a `CronError`."""
+
+    changes: Changes
+    lease_seconds: int
+
+    async def fire_due(self) -> None:
+        """Make an event of every slot that has come."""
+
+    async def claim_next(self) -> EventView | None:
+        """Claim the first event of the inbox. It may wait a while for one."""
+
+    async def claim(self, event_id: str) -> EventView | None:
+        """Claim that event, if it is in the inbox."""
+
+    async def ack(
+        self, event: EventView, outcome: Outcome, result: str | None, details: Details
+    ) -> Acknowledged: ...
+
+    async def inbox(self, *, whole: bool = True) -> list[EventView]:
+        """In the order of claiming, with texts shortened. Unless `whole`, only its start."""
+
+    async def runs(self, status: Status) -> list[RunView]:
+        """Every open event with this status, or the `LATEST_RUNS` that ended with it."""
+
+    async def jobs(self) -> list[JobView]: ...
+
+
+class Outage:
+    """Says once that the source cannot be reached, and once that it is back."""
+
+    def __init__(self, log: logging.Logger, who: str) -> None:
+        self._log = log
+        self._who = who
+        self._fault: str | None = None
+
+    def __bool__(self) -> bool:
+        return self._fault is not None
+
+    def note(self, error: CronError) -> None:
+        """Raises an error that is not temporary."""
+        if not error.may_pass:
+            raise error
+        if self._fault != str(error):
+            self._log.warning("%s The %s keeps trying.", error, self._who)
+        self._fault = str(error)
+
+    def over(self) -> None:
+        if self._fault:
+            self._log.warning("The %s is in touch again.", self._who)
+        self._fault = None
