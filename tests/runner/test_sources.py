@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.http import serving
+from tests.support.proxy import Proxy
 from tests.support.runner import HOLD, Site, is_gone
 from tests.support.waiting import until
 
@@ -129,3 +130,20 @@ def test_it_announces_for_a_server_and_does_not_pass_for_a_runner(remote):
     until(lambda: "waiting   plants" in remote.said)
     assert "no runner or host" in remote.tools.list_cron()["note"]
     remote.stop(runner)
+
+
+def test_it_backs_off_from_a_disabled_server_and_outlasts_a_proxys_refusal(site):
+    with serving(site.store, "--disabled") as server, Proxy(server.url) as proxy:
+        works_for(server, site).flags = ["--url", proxy.url]
+        site.start(f"{HOLD}; echo kept")
+        until(lambda: len(proxy.claims) >= 5)
+        assert proxy.claims[4] - proxy.claims[0] > 2
+        server.stop()
+        with serving(site.store, port=server.port):
+            event = site.fire()
+            site.held()
+            proxy.refusals = 2
+            until(lambda: "HTTP 403" in site.said and not proxy.refusals)
+            site.let_go()
+            run = site.awaited(event, "done")
+    assert (run["result"], run["attempts"]) == ("kept", 1)
