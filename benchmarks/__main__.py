@@ -1,11 +1,11 @@
-"""`python -m benchmarks [peers] [growth] [commands]`. docs/performance.md has the method."""
+"""`python -m benchmarks [peers] [growth] [commands] [runs]`: see docs/performance.md."""
 
 import shutil
 import sys
 from datetime import timedelta
 from statistics import median
 
-from benchmarks import chart, ours
+from benchmarks import chart, history, ours
 from benchmarks.gauges import IDLE_SECONDS, SCRATCH
 from benchmarks.peers import aps, floor, jolks
 
@@ -116,8 +116,12 @@ def commands():
     )
 
 
+def runs():
+    goals(*history.measure())
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, growth, commands)}
+    parts = {part.__name__: part for part in (peers, growth, commands, runs)}
     try:
         for name in sys.argv[1:] or parts:
             parts[name]()

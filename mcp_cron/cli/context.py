@@ -17,10 +17,12 @@ from mcp_cron.cli.options import (
 )
 from mcp_cron.cli.serving import local_caller, open_service
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.arguments import UNSTORABLE
 from mcp_cron.core.limits import DEFAULT_IDENTITY, Caller, Limits
-from mcp_cron.core.lookup import recorded_job_ids
 from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.run_query import RunQuery
 from mcp_cron.errors import Call, CronError
+from mcp_cron.service.history import History
 from mcp_cron.service.presence import untaken
 from mcp_cron.service.service import Service
 from mcp_cron.stores.opening import default_store
@@ -34,6 +36,7 @@ SHORT_ID = 8
 SHORTEST_ID = 4  # so that a mistyped name does not pick a job by chance
 ID_START = re.compile(r"[0-9a-f-]{4,35}", re.IGNORECASE)
 MOST_NAMED = 10
+MOST_COUNTED = 500
 JOB = "JOB is a name, an id or the start of an id."
 JOB_OR_RUN = f"{JOB} RUN is a run's id, or its start."
 LIMITS = {"watch_root", *(field.name for field in fields(Limits))}
@@ -50,17 +53,17 @@ class Context:
 
     def job(self, reference: str) -> str:
         """What the tools take for a job's name, its id or the start of its id."""
-        agenda = self.agenda()
-        return _completed(agenda, reference, _job_labels(agenda))
+        return _completed(self.service.history(self.caller), reference, of_runs=False)
 
     def job_or_run(self, reference: str) -> str | Event | Run:
         """The same, or the run whose id starts so."""
-        agenda = self.agenda()
-        entries: dict[str, Event | Run] = {**agenda.events.by_id, **agenda.runs.by_id}
-        runs = {event_id: f"a run of {label(entry)}" for event_id, entry in entries.items()}
-        found = _completed(agenda, reference, _job_labels(agenda) | runs)
-        if found in entries or recorded_job_ids(agenda, found) or not ID_START.fullmatch(found):
-            return entries.get(found, found)
+        history = self.service.history(self.caller)
+        found = _completed(history, reference, of_runs=True)
+        if not UNSTORABLE.search(found) and (entry := history.find(found.lower())):
+            return entry
+        if not ID_START.fullmatch(found) or history.job_ids(found):
+            return found
+        history.raise_fault()
         message = f"No job or run on record has the name or id {quoted(found)}."
         raise CronError("not_found", message, instead=Call("list_runs"))
 
@@ -74,18 +77,28 @@ def label(record: Job | Event | Run) -> str:
     return quoted(record.name or record.prompt)
 
 
-def _job_labels(agenda: Agenda) -> dict[str, str]:
-    entries: list[Event | Run] = [*agenda.runs, *agenda.events]
-    ended = {entry.job_id: label(entry) for entry in entries}
-    return ended | {job.id: label(job) for job in agenda.jobs.values()}
+def _job_label(history: History, job_id: str) -> str:
+    if job := history.agenda.jobs.get(job_id):
+        return label(job)
+    query = RunQuery(identity=history.identity, job_ids=frozenset([job_id]))
+    return "".join(map(label, history.entries(query, 1)))
 
 
-def _completed(agenda: Agenda, reference: str, labels: dict[str, str]) -> str:
+def _completed(history: History, reference: str, *, of_runs: bool) -> str:
     if not (reference := reference.strip()):
         raise CronError("invalid_argument", "Give a job's name or id, not an empty argument.")
-    if reference in labels or recorded_job_ids(agenda, reference):
+    if UNSTORABLE.search(reference) or history.job_ids(reference):
         return reference
-    matches = sorted(key for key in labels if key.lower().startswith(reference.lower()))
+    start = reference.lower()
+    query = RunQuery(identity=history.identity, id_start=start)
+    runs = {it.event_id: it for it in history.entries(query, MOST_COUNTED)} if of_runs else {}
+    if start in runs:
+        return start
+    matches = sorted({*runs, *history.job_ids_starting(start)})
+    labels = {
+        key: f"a run of {label(runs[key])}" if key in runs else _job_label(history, key)
+        for key in matches[:MOST_NAMED]
+    }
     if len(matches) > 1:
         named = "".join(f"\n  {key}  {labels[key]}" for key in matches[:MOST_NAMED])
         message = (

@@ -41,6 +41,7 @@ SECTIONS = {
         "install": "Add mcp-cron to an agent's configuration.",
         "uninstall": "Take it out again.",
         "service": "Keep the runner alive under the system's service manager.",
+        "backup": "Write a folder store to one archive.",
         "token": "Add, list and revoke the tokens of an HTTP server.",
         "doctor": "Say what is wrong and how to fix it.",
     },

@@ -1,22 +1,35 @@
 """`mcp-cron runs`."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
 from mcp_cron.cli.context import EVERYTHING, JOB_OR_RUN, SHORT_ID, Context, at_context, complete_job
 from mcp_cron.cli.local_time import when
-from mcp_cron.cli.output import Column, Table, hint, on_terminal, print_details, print_json, say
+from mcp_cron.cli.options import timezone_option
+from mcp_cron.cli.output import (
+    Column,
+    Table,
+    hint,
+    on_terminal,
+    print_details,
+    print_json,
+    say,
+    warn,
+)
 from mcp_cron.core.arguments import ListRuns
-from mcp_cron.core.records import Status
+from mcp_cron.core.records import FAILURES, Status
 from mcp_cron.errors import CronError
 from mcp_cron.service import notes
 from mcp_cron.service.replies import RunPage, RunView
+from mcp_cron.stores.opening import default_store, folder_for
 from mcp_cron.text import counted
+from mcp_cron.timing.machine_zone import machine_zone
+from mcp_cron.timing.times import format_utc
 
 COLUMNS = (
     Column("RUN"),
@@ -28,14 +41,21 @@ COLUMNS = (
 FOLLOWED_WIDTHS = (SHORT_ID, 24, 29, 9, 200)  # the rows are not known beforehand
 NO_RUNS = "No runs yet. A job leaves one each time it is due; `mcp-cron fire JOB` makes one now."
 POLL_SECONDS = 0.25
+FOLLOWED_OVERLAP = timedelta(seconds=5)  # a run is seen a little after the time that it ended
 LOG_LINES_ON_TERMINAL = 1000
 
 
 @click.command("runs", epilog=JOB_OR_RUN)
 @click.argument("target", metavar="[JOB|RUN]", required=False, shell_complete=complete_job)
 @click.option(
-    "--status", type=click.Choice(get_args(Status), case_sensitive=False), help="Only these."
+    "--status",
+    type=click.Choice([*get_args(Status), "problems"], case_sensitive=False),
+    help="Only these. problems: failed, blocked and dead.",
 )
+@click.option("--since", metavar="WHEN", help="Only those that ended since a time, or so long ago.")
+@click.option("--until", metavar="WHEN", help="Only those that ended by then.")
+@timezone_option
+@click.option("--search", metavar="TEXT", help="Only those with this in name, prompt or result.")
 @click.option(
     "-n",
     "--limit",
@@ -48,7 +68,7 @@ LOG_LINES_ON_TERMINAL = 1000
 @click.option("-f", "--follow", is_flag=True, help="Go on printing runs as they start and end.")
 @at_context
 def runs_command(
-    context: Context, target: str | None, status: str | None, limit: int, follow: bool
+    context: Context, target: str | None, search: str | None, follow: bool, **wanted: Any
 ) -> None:
     """Show the latest runs, those of one job, or one run with its full result and log.
 
@@ -58,38 +78,58 @@ def runs_command(
     Examples:
       mcp-cron runs
       mcp-cron runs standup --status failed
+      mcp-cron runs --since 7d --search invoice
       mcp-cron runs 3f2a9c1e
       mcp-cron runs --follow
     """
     found = None if target is None else context.job_or_run(target)
     if found is None or isinstance(found, str):
-        job_id, event_id = found, None
+        wanted["job_id"] = found
     else:
-        job_id, event_id = found.job_id, found.event_id
-
-    def latest(most: int) -> RunPage:
-        wanted = {"job_id": job_id, "status": status, "limit": EVERYTHING if event_id else most}
-        page = context.service.list_runs(context.caller, ListRuns.parse(wanted))
-        if event_id:
-            page["runs"] = [run for run in page["runs"] if run["event_id"] == event_id]
-            page["note"] = notes.listed(len(page["runs"]), "run", more=False)
-        return page
-
+        wanted["event_id"] = found.event_id
+    if (wanted["since"] or wanted["until"]) and not wanted["timezone"] and (zone := machine_zone()):
+        wanted["timezone"] = zone.key
+    request = ListRuns.parse(wanted)
     if follow:
         with suppress(KeyboardInterrupt):
-            _follow(context, lambda: latest(EVERYTHING), limit)
+            _follow(context, request, search)
         return
-    page = latest(limit)
+    page = _listed(context, request, search)
     if context.as_json:
         print_json(page)
-    elif not page["runs"]:
-        say(f"No {status} runs are on record." if status else NO_RUNS)
-    elif event_id:
-        _print_run(page["runs"][0], page["now_utc"])
+        return
+    for warning in page["warnings"]:
+        warn(warning)
+    if not page["runs"]:
+        say(_none_found(request, search))
+    elif request.event_id:
+        _print_run(context, page["runs"][0], page["now_utc"])
     else:
         Table(COLUMNS, [_row(run, page["now_utc"]) for run in page["runs"]]).print()
         if page["next_cursor"]:
-            hint(f"These are the latest {limit}. --limit shows more.")
+            total = page["totals"]["runs"]
+            hint(f"These are the latest {request.limit} of {total:,}. --limit shows more.")
+
+
+def _listed(context: Context, request: ListRuns, search: str | None) -> RunPage:
+    """Of one run, with all the parts of its result."""
+    page = context.service.list_runs(context.caller, request, search)
+    if request.event_id:
+        [run] = page["runs"]
+        while cursor := page["next_cursor"]:
+            rest = request.model_copy(update={"cursor": cursor})
+            page = context.service.list_runs(context.caller, rest)
+            run["result"] = f"{run['result']}{page['runs'][0]['result']}"
+        wanted = FAILURES if request.status == "problems" else {request.status or run["status"]}
+        page["runs"] = [run] if run["status"] in wanted else []
+        page["note"] = notes.listed(len(page["runs"]), "run", more=False)
+    return page
+
+
+def _none_found(request: ListRuns, search: str | None) -> str:
+    if search or request.since or request.until or request.status == "problems":
+        return "No run on record matches."
+    return f"No {request.status} runs are on record." if request.status else NO_RUNS
 
 
 def _row(run: RunView, now: str) -> tuple[str, ...]:
@@ -102,7 +142,7 @@ def _row(run: RunView, now: str) -> tuple[str, ...]:
     )
 
 
-def _print_run(run: RunView, now: str) -> None:
+def _print_run(context: Context, run: RunView, now: str) -> None:
     print_details(
         {
             "Run": run["event_id"],
@@ -114,16 +154,20 @@ def _print_run(run: RunView, now: str) -> None:
             "Ended": when(run["ended_at_utc"], now, in_full=True),
             "Attempts": run["attempts"],
             "Missed": run["missed"] and counted(run["missed"], "more slot"),
+            "Replay of": run["replay_of"],
             "Result": run["result"],
             "Log": run["log"],
         }
     )
     if run["log"]:
-        _print_log(Path(run["log"]))
+        _print_log(Path(run["log"]), context.service.store.location)
 
 
-def _print_log(log: Path) -> None:
-    if not log.is_file():
+def _print_log(log: Path, store: str) -> None:
+    """Any client can name any file as its log, so only what is in a runner's folder is shown."""
+    homes = (folder_for(store), folder_for(default_store()))
+    ours = log.suffix == ".log" and any(_is_in(log, home / "logs") for home in homes)
+    if not ours:
         hint("The log is on another machine, or has made room for newer ones.")
         return
     with log.open(encoding="utf-8", errors="replace") as file:
@@ -135,33 +179,58 @@ def _print_log(log: Path) -> None:
     say("".join(lines).removesuffix("\n"))
 
 
-def _follow(context: Context, look: Callable[[], RunPage], backlog: int) -> None:
-    page = look()
+def _is_in(file: Path, folder: Path) -> bool:
+    # The name is compared first: on Windows, to look at a network path is to connect to it.
+    if file.anchor != folder.anchor:
+        return False
+    try:
+        return file.resolve().parent == folder.resolve() and file.is_file()
+    except (OSError, RuntimeError):
+        return False
+
+
+def _follow(context: Context, request: ListRuns, search: str | None) -> None:
+    seen, now = _current(context, request, search, format_utc(context.service.store.now()))
+    page = _listed(context, request, search)
     table = Table(COLUMNS, [], FOLLOWED_WIDTHS)
     if not context.as_json:
         table.print()
-    news = page["runs"][:backlog]
+    news = page["runs"]
+    seen |= {run["event_id"]: run for run in news}
     while True:
         for run in reversed(news):
             if context.as_json:
                 print_json(run, indent=None)
             else:
-                table.print_row(_row(run, page["now_utc"]))
-        seen = {run["event_id"]: run for run in page["runs"]}
-        page = _look_again(look)
-        news = [run for run in page["runs"] if seen.get(run["event_id"]) != run]
+                table.print_row(_row(run, now))
+        time.sleep(POLL_SECONDS)
+        current, now = _current(context, request, search, now)
+        news = [run for event_id, run in current.items() if seen.get(event_id) != run]
+        seen = current
 
 
-def _look_again(look: Callable[[], RunPage]) -> RunPage:
-    """The next look, however long the store is away."""
+def _current(
+    context: Context, request: ListRuns, search: str | None, last_time: str
+) -> tuple[dict[str, RunView], str]:
+    """The runs that are open or have just ended, and the time, however long the store is away."""
+    since = format_utc(datetime.fromisoformat(last_time) - FOLLOWED_OVERLAP)
+    parts: list[dict[str, Any]] = [{"since": since, "until": None}]
+    if not request.event_id:
+        parts += [{"status": it} for it in ("waiting", "running") if request.status in (None, it)]
     told = False
     while True:
-        time.sleep(POLL_SECONDS)
         try:
-            return look()
+            pages = [
+                _listed(context, request.model_copy(update={"limit": EVERYTHING, **part}), search)
+                for part in parts
+            ]
+            break
         except CronError as error:
             if error.code != "store_unavailable":
                 raise
             if not told:
                 hint(f"{error} Trying again.")
             told = True
+            time.sleep(POLL_SECONDS)
+    runs = {run["event_id"]: run for page in pages for run in page["runs"]}
+    return runs, pages[0]["now_utc"]

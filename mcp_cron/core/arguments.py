@@ -223,7 +223,13 @@ class AckEvent(Arguments):
 
 class ListRuns(Arguments):
     job_id: Word | None = Field(default=None, description=JOB_ID)
-    status: Annotated[records.Status, Folded] | None = None
+    event_id: EventId | None = Field(default=None, description="That run, with its whole result.")
+    status: Annotated[Literal[records.Status, "problems"], Folded] | None = Field(
+        default=None, description="problems: failed, blocked and dead."
+    )
+    since: When | None = Field(default=None, description="A time, or a duration ago.")
+    until: When | None = None
+    timezone: Word | None = None
     limit: Count = 20
     cursor: Word | None = Field(default=None, description="The last page's next_cursor.")
 

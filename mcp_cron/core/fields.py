@@ -18,5 +18,7 @@ def _whole_utc_seconds(moment: datetime) -> datetime:
 Instant = Annotated[datetime, AfterValidator(_whole_utc_seconds)]
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[int, Field(ge=0, le=2**32)]
+Tokens = Annotated[int, Field(ge=0, le=10**12)]
+Dollars = Annotated[float, Field(ge=0, le=10**6)]
 
 STORED = ConfigDict(extra="forbid", strict=True)

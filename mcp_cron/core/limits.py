@@ -6,6 +6,8 @@ from datetime import timedelta
 from mcp_cron.core.records import Event, Job
 
 EVENTS_PER_JOB = 100
+# The runs that an agenda holds: see rules/window.py.
+LATEST_RUNS = 100
 RUNS_PER_JOB = 20
 RUNS_IN_ALL = 500
 FAILURES_KEPT = 50
@@ -15,7 +17,10 @@ MOST_EXPIRED_LEASES = 3
 RETRY_DELAYS = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900))
 
 PROMPT_BYTES = 16 * 1024
-RESULT_BYTES = 4 * 1024
+RESULT_BYTES = 4 * 1024  # in lists, as a checkpoint and as `previous_result`
+WHOLE_RESULT_BYTES = 2**20
+RUN_LOG_BYTES = 2**30
+DELIVERIES_KEPT = timedelta(days=3)  # for this long a webhook's repeated delivery is recognised
 PAYLOAD_BYTES = 32 * 1024
 NAME_CHARACTERS = 200
 IDENTITY_CHARACTERS = 255  # OpenID Connect's limit for a subject
@@ -35,6 +40,7 @@ class Limits:
     max_events: int = 1000
     min_interval: timedelta = timedelta(seconds=1)
     max_age: timedelta | None = None
+    keep_runs: timedelta = timedelta(days=365)
     allow_nested: bool = False
 
 

@@ -18,7 +18,7 @@ def job_named(agenda: Agenda, name: str) -> Job | None:
     return next((job for job in agenda.jobs.values() if same_name(job.name, name)), None)
 
 
-def _job(agenda: Agenda, reference: str) -> Job | None:
+def job_with(agenda: Agenda, reference: str) -> Job | None:
     by_id = agenda.jobs.get(reference) or agenda.jobs.get(reference.lower())
     return by_id or job_named(agenda, reference)
 
@@ -28,21 +28,21 @@ def _belongs(entry: Event | Run, reference: str) -> bool:
 
 
 def find_job(agenda: Agenda, reference: str) -> Job:
-    if job := _job(agenda, reference):
+    if job := job_with(agenda, reference):
         return job
     raise no_such_job(agenda, reference)
 
 
 def open_job_ids(agenda: Agenda, reference: str) -> set[str]:
     """The job, or else the ended jobs of that id or name whose events are still open."""
-    if job := _job(agenda, reference):
+    if job := job_with(agenda, reference):
         return {job.id}
     return {event.job_id for event in agenda.events if _belongs(event, reference)}
 
 
 def recorded_job_ids(agenda: Agenda, reference: str) -> set[str]:
     """The job, or else every ended job of that id or name that is on record."""
-    if job := _job(agenda, reference):
+    if job := job_with(agenda, reference):
         return {job.id}
     ended = {run.job_id for run in agenda.runs if _belongs(run, reference)}
     return ended | open_job_ids(agenda, reference)

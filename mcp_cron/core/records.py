@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, with_config
 
-from mcp_cron.core.fields import STORED, Count, Instant, Seconds
+from mcp_cron.core.fields import STORED, Count, Dollars, Instant, Seconds, Tokens
 from mcp_cron.core.kinds import AnySchedule, Kind
 from mcp_cron.core.reasons import Reason
 
@@ -201,8 +201,28 @@ class Event:
 
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Usage:
+    """What a turn used, as its agent reported it."""
+
+    model: str | None = None
+    input_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
+    cost_usd: Dollars | None = None
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Details:
+    """The large parts of a run. Once it is logged, only the run log has them."""
+
+    result: str | None = None  # whole, if the run's own is cut
+    event: Event | None = None  # what a replay would repeat
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Run:
-    """What became of a slot."""
+    """What became of a slot. Record or amend one with `window.stage`."""
 
     event_id: str
     job_id: str
@@ -217,10 +237,23 @@ class Run:
     missed: int = 0
     claimed_at_utc: Instant | None = None
     ended_at_utc: Instant
-    result: str | None = None
+    result: str | None = None  # cut at 4 KiB
+    whole_bytes: int | None = None  # the size of the whole result, if it was cut
+    usage: Usage | None = None
+    replay_of: str | None = None
     log: str | None = None
     delivery_key: str | None = None
     created_tick: int = 0
     entered_tick: int = 0  # its last entry into the inbox, if it made one
     ended_tick: int = 0
-    event: Event | None = None  # kept while the run can be replayed
+    logged: bool = False  # the run log has this version
+    details: Details | None = None
+
+    @property
+    def whole_result(self) -> str | None:
+        """As much of it as was read."""
+        return (self.details.result if self.whole_bytes and self.details else None) or self.result
+
+    @property
+    def result_bytes(self) -> int | None:
+        return None if self.result is None else self.whole_bytes or len(self.result.encode())

@@ -65,7 +65,7 @@ def check_ended_jobs(agenda: Agenda, now: datetime, flags: list[str]) -> Iterato
             )
             name = run.name or quoted(run.prompt)
             message = f"The last run of {name}: {run.status}. The job will not run again."
-            remedy = f"See why with `{see}`" + (f", then: {replay}" if run.event else ".")
+            remedy = f"See why with `{see}`, then: {replay}"
             yield Finding("jobs", "warning", message, remedy)
 
 

@@ -1,8 +1,9 @@
-"""Whether the store can be read and written, and putting back its previous snapshot."""
+"""Whether the store can be read and written, and putting back a snapshot or a backup."""
 
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.doctor.finding import Finding
@@ -15,6 +16,8 @@ from mcp_cron.text import counted
 
 def check_store(store: Store, agenda: Agenda) -> Iterator[Finding]:
     faults = [*(_folder_faults(store) if isinstance(store, FolderStore) else _write_faults(store))]
+    if isinstance(store, FolderStore):
+        faults += _run_log_faults(store, agenda)
     if not any(fault.status == "problem" for fault in faults):
         held = f"{counted(len(agenda.jobs), 'job')} and {counted(len(agenda.events), 'open event')}"
         yield Finding("store", "ok", f"{store.location} holds {held} of yours.")
@@ -40,20 +43,41 @@ def _folder_faults(store: FolderStore) -> Iterator[Finding]:
         store.try_writing()
     except CronError as error:
         yield Finding("store", "problem", error.message)
-    if store.previous_file.exists() and not store.state_file.exists():
-        remedy = shell_line(["mcp-cron", "doctor", "--restore", "--store", str(folder)])
-        yield Finding("store", "problem", f"{store.state_file} is gone.", remedy)
     if sys.platform != "win32" and folder.stat().st_mode & 0o022:
         message = f"Other users can write to {folder}, and so schedule prompts for your agent."
         yield Finding("store", "warning", message, shell_line(["chmod", "700", str(folder)]))
 
 
-def restore(store: Store) -> str:
-    """Only a damaged or missing snapshot is replaced: any other holds the newer truth."""
+def _run_log_faults(store: FolderStore, agenda: Agenda) -> Iterator[Finding]:
+    main = store.logs.main
+    if main.is_missing() and any(run.logged for run in agenda.runs):
+        message = f"The run log {main.file} is missing, so only the latest runs are on record."
+        yield Finding("store", "warning", message, "Put it back, or the next run starts a new one.")
+    for log in store.run_logs():
+        try:
+            log.check()
+        except CronError as error:
+            remedy = (
+                "Put a copy of that file in its place, or move it away to start a new log."
+                if error.code == "store_unreadable"
+                else "Close the program that has it open, or check its permissions."
+            )
+            message = f"{error.message} Jobs go on, and their runs are kept beside it."
+            yield Finding("store", "problem", message, remedy)
+
+
+def restore(store: Store, backup: Path | None = None) -> str:
+    """With no backup, only a damaged or missing snapshot is replaced: any other is newer."""
     if not isinstance(store, FolderStore):
         raise CronError(
             "invalid_argument", "--restore is for a folder. Restore a database from its own backup."
         )
+    if backup:
+        from mcp_cron.stores.folder.backup import restore_backup
+
+        kept = restore_backup(store, backup)
+        note = f"Put back {backup}. Slots since then are overdue, so they may run again."
+        return f"{note} What it replaced is kept in {kept}" if kept else note
     try:
         store.summaries()
     except CronError as error:

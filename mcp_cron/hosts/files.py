@@ -3,12 +3,12 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mcp_cron.errors import CronError
+from mcp_cron.stores.files import replacing
 
 
 def read_file(path: Path) -> bytes | None:
@@ -26,18 +26,10 @@ def write_file(path: Path, content: bytes) -> None:
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(None, "It is read-only")
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-        temporary = Path(name)
-        try:
-            with os.fdopen(handle, "wb") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(handle)
+        with replacing(target) as temporary:
+            temporary.write_bytes(content)
             if target.exists():
                 _copy_access(target, temporary)
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
 
 
 def delete_file(path: Path) -> None:

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from heapq import nlargest
 from typing import Any
 
 import mcp_types as types
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.arguments import ListCron, ListRuns
+from mcp_cron.core.arguments import ListCron
 from mcp_cron.core.changes import Change
 from mcp_cron.core.limits import Caller
+from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.outbox import claim_order, inbox
+from mcp_cron.core.run_query import place_of
 from mcp_cron.protocol import INBOX, JOBS, RUNS
-from mcp_cron.service.listing import page_of_jobs, page_of_runs
-from mcp_cron.service.views import event_view, job_view, run_view
+from mcp_cron.service.listing import page_of_jobs
+from mcp_cron.service.views import event_view, run_view
 
 SHOWN = 50
 
@@ -38,11 +41,11 @@ def contents(uri: str, agenda: Agenda, caller: Caller, now: datetime) -> dict[st
         shown = [event_view(event, now, brief=True) for event in events[:SHOWN]]
         return {"events": shown, "total": len(events)}
     if uri == JOBS:
-        jobs, _ = page_of_jobs(agenda, ListCron(limit=SHOWN))
-        return {"jobs": [job_view(job, brief=True) for job in jobs], "total": len(agenda.jobs)}
-    runs, _ = page_of_runs(agenda, ListRuns(limit=SHOWN))
-    total = len(agenda.events) + len(agenda.runs)
-    return {"runs": [run_view(run, brief=True) for run in runs], "total": total}
+        jobs = page_of_jobs(agenda, ListCron(limit=SHOWN)).views
+        return {"jobs": jobs, "total": len(agenda.jobs)}
+    entries: list[Event | Run] = [*agenda.events, *agenda.runs]
+    runs = [run_view(entry, brief=True) for entry in nlargest(SHOWN, entries, key=place_of)]
+    return {"runs": runs, "total": len(entries)}
 
 
 def touched(change: Change, caller: Caller) -> Iterator[str]:

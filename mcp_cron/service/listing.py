@@ -1,41 +1,47 @@
 """Jobs and runs in order, a page at a time."""
 
+import json
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from datetime import datetime
+from typing import Generic, NamedTuple, TypeVar
 
 from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, ListCron, ListRuns
-from mcp_cron.core.lookup import entry_with_id, find_job, no_such_job, recorded_job_ids
-from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.lookup import find_job, no_such_job
+from mcp_cron.core.records import FAILURES, Event, Job, Run
+from mcp_cron.core.rules.window import recall
+from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
 from mcp_cron.errors import CronError
-from mcp_cron.service.views import next_run_of, status_of
+from mcp_cron.service.history import History
+from mcp_cron.service.replies import JobView, RunView
+from mcp_cron.service.views import job_view, next_run_of, run_view
+from mcp_cron.timing.ranges import parse_past_range
 
 Item = TypeVar("Item")
+View = TypeVar("View")
+
+# Of JSON, which leaves room for the rest of the reply. Hosts do not show a model much more.
+PAGE_CHARACTERS = 23_000
+LONGEST_PAGE = 1_000_000
 # A cursor is the place of a page's last item, so it stays good when that item is gone.
-Place = tuple[int, int, str]
-CURSOR = re.compile(r"(-?[0-9]{1,20})_(-?[0-9]{1,20})_(.+)")
-NEVER = 2**62
+CURSOR = re.compile(r"(-?[0-9]{1,18})_(-?[0-9]{1,18})_(.+)")
+RESULT_CURSOR = re.compile(r"result_([0-9]{1,9})")
+NEVER = 10**18 - 1
 
 
-def page_of_jobs(agenda: Agenda, request: ListCron) -> tuple[list[Job], str | None]:
+class Page(NamedTuple, Generic[View]):
+    views: list[View]
+    cursor: str | None
+
+
+def page_of_jobs(agenda: Agenda, request: ListCron) -> Page[JobView]:
     if request.job_id:
-        return [find_job(agenda, request.job_id)], None
-    return _page(agenda.jobs.values(), _soonest_first, request.limit, request.cursor)
-
-
-def page_of_runs(agenda: Agenda, request: ListRuns) -> tuple[list[Event | Run], str | None]:
-    entries: list[Event | Run] = [*agenda.events, *agenda.runs]
-    if request.job_id:
-        job_ids = recorded_job_ids(agenda, request.job_id)
-        # A job that has ended may have no runs left; an unknown name is more likely a slip.
-        of_a_run = entry_with_id(agenda, request.job_id.lower())
-        if not job_ids and (of_a_run or not LOOKS_LIKE_ID.fullmatch(request.job_id)):
-            raise no_such_job(agenda, request.job_id)
-        entries = [entry for entry in entries if entry.job_id in job_ids]
-    if request.status:
-        entries = [entry for entry in entries if status_of(entry) == request.status]
-    return _page(entries, _newest_first, request.limit, request.cursor)
+        return Page([job_view(find_job(agenda, request.job_id))], None)
+    jobs = sorted(agenda.jobs.values(), key=_soonest_first)
+    start = bisect_right(jobs, after, key=_soonest_first) if (after := _after(request)) else 0
+    return _page(jobs[start:], _soonest_first, lambda job: job_view(job, brief=True), request)
 
 
 def _soonest_first(job: Job) -> Place:
@@ -43,19 +49,101 @@ def _soonest_first(job: Job) -> Place:
     return tick_of(run) if run else NEVER, tick_of(job.created_at_utc or EPOCH), job.id
 
 
-def _newest_first(entry: Event | Run) -> Place:
-    return -tick_of(entry.slot_at_utc), -entry.created_tick, entry.event_id
+class Listed(NamedTuple):
+    page: Page[RunView]
+    totals: Totals
+
+
+def page_of_runs(
+    history: History, request: ListRuns, now: datetime, search: str | None = None
+) -> Listed:
+    if request.event_id:
+        entry = history.get(request.event_id)
+        return Listed(_piece_of_result(entry, request), Totals.of(entry))
+    query, after = _query(history, request, now), _after(request)
+    if search:
+        found = list(history.search(query, search))
+        totals = Totals.sum(map(Totals.of, found))
+    else:
+        found = history.entries(query, min(request.limit, LONGEST_PAGE) + 1, after)
+        totals = history.totals(query)
+    return Listed(_page(found, place_of, run_view, request), totals)
+
+
+def _query(history: History, request: ListRuns, now: datetime) -> RunQuery:
+    since, until = parse_past_range(request.since, request.until, request.timezone, now)
+    statuses = frozenset([request.status]) if request.status else None
+    return RunQuery(
+        identity=history.identity,
+        job_ids=_job_ids(history, request.job_id) if request.job_id else None,
+        statuses=FAILURES if request.status == "problems" else statuses,
+        since=since,
+        until=until,
+    )
+
+
+def _job_ids(history: History, reference: str) -> frozenset[str]:
+    if job_ids := history.job_ids(reference):
+        return frozenset(job_ids)
+    # A job that has ended may have no runs left; an unknown name is more likely a mistake.
+    of_a_run = history.find(reference.lower())
+    if of_a_run or not LOOKS_LIKE_ID.fullmatch(reference):
+        history.raise_fault()
+        agenda = history.agenda.copy()
+        recall(agenda, of_a_run)
+        raise no_such_job(agenda, reference)
+    return frozenset()
+
+
+def _piece_of_result(entry: Event | Run, request: ListRuns) -> Page[RunView]:
+    view = run_view(entry)
+    if not (isinstance(entry, Run) and (whole := entry.whole_result)):
+        return Page([view], None)
+    parts = RESULT_CURSOR.fullmatch(request.cursor or "result_0")
+    if not parts or (start := int(parts[1])) >= len(whole):
+        raise _bad_cursor()
+    room = PAGE_CHARACTERS - _size(view | {"result": ""})
+    ends = range(start + 1, min(start + PAGE_CHARACTERS, len(whole)) + 1)
+    end = start + max(1, bisect_right(ends, room, key=lambda end: _size(whole[start:end])))
+    view["result"] = whole[start:end]
+    return Page([view], f"result_{end}" if end < len(whole) else None)
+
+
+def _size(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False))
+
+
+def _after(request: ListCron | ListRuns) -> Place | None:
+    if not request.cursor:
+        return None
+    if not (parts := CURSOR.fullmatch(request.cursor)):
+        raise _bad_cursor()
+    return int(parts[1]), int(parts[2]), parts[3]
+
+
+def _bad_cursor() -> CronError:
+    message = "`cursor` must be the `next_cursor` of an earlier page, or left out."
+    return CronError("invalid_argument", message, mend={"cursor": None})
 
 
 def _page(
-    items: Iterable[Item], place_of: Callable[[Item], Place], limit: int, cursor: str | None
-) -> tuple[list[Item], str | None]:
-    placed = sorted(((place_of(item), item) for item in items), key=lambda pair: pair[0])
-    if cursor:
-        if not (parts := CURSOR.fullmatch(cursor)):
-            message = "`cursor` must be the `next_cursor` of an earlier page, or left out."
-            raise CronError("invalid_argument", message, mend={"cursor": None})
-        start = int(parts[1]), int(parts[2]), parts[3]
-        placed = [(place, item) for place, item in placed if place > start]
-    more = "_".join(map(str, placed[limit - 1][0])) if len(placed) > limit else None
-    return [item for _, item in placed[:limit]], more
+    items: list[Item],
+    place_of: Callable[[Item], Place],
+    view_of: Callable[[Item], View],
+    request: ListCron | ListRuns,
+) -> Page[View]:
+    """A `limit` that was given is the only limit."""
+    views = map(view_of, items[: request.limit])
+    shown = list(views if "limit" in request.model_fields_set else _fitting(views))
+    if len(shown) == len(items):
+        return Page(shown, None)
+    return Page(shown, "_".join(map(str, place_of(items[len(shown) - 1]))))
+
+
+def _fitting(views: Iterable[View]) -> Iterable[View]:
+    room = PAGE_CHARACTERS
+    for number, view in enumerate(views):
+        room -= _size(view)
+        if room < 0 and number:
+            return
+        yield view

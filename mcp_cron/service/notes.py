@@ -2,8 +2,11 @@
 
 from datetime import datetime
 
+from mcp_cron.core.limits import RESULT_BYTES
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.schedules import describe, fault_of
+from mcp_cron.errors import CronError
+from mcp_cron.service.replies import RunView
 from mcp_cron.text import counted
 from mcp_cron.timing.times import format_local, format_utc
 
@@ -67,6 +70,19 @@ def unattended(events: int) -> str:
 
 def listed(shown: int, noun: str, more: bool) -> str:
     return f"{counted(shown, noun)}." + (" For more, pass next_cursor as cursor." if more else "")
+
+
+def runs_listed(runs: list[RunView], more: bool, of_one: bool) -> str:
+    if of_one and more:
+        return "The result is long. For its next part, repeat this call with next_cursor as cursor."
+    note = listed(len(runs), "run", more)
+    if not of_one and any((run["result_bytes"] or 0) > RESULT_BYTES for run in runs):
+        note += " A result that is cut can be read whole with its event_id."
+    return note
+
+
+def log_fault(fault: CronError) -> str:
+    return f"{fault.message} Older runs are left out, and jobs go on. See `mcp-cron doctor`."
 
 
 def held_up(jobs: int) -> str:

@@ -68,6 +68,20 @@ class EventView(TurnView):
     replay_of: str | None
 
 
+class UsageView(TypedDict):
+    model: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+
+
+class TotalsView(TypedDict):
+    runs: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+
+
 class RunView(TypedDict):
     event_id: str
     job_id: str
@@ -82,6 +96,9 @@ class RunView(TypedDict):
     claimed_at_utc: str | None
     ended_at_utc: str | None
     result: str | None
+    result_bytes: int | None
+    usage: UsageView | None
+    replay_of: str | None
     log: str | None
 
 
@@ -127,4 +144,6 @@ class Acknowledged(Reply):
 
 class RunPage(Reply):
     runs: list[RunView]
+    totals: TotalsView
+    warnings: list[str]
     next_cursor: str | None

@@ -1,6 +1,6 @@
 """One method a tool: apply a rule through the store, and put the answer in words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,22 +21,26 @@ from mcp_cron.core.arguments import (
 from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.next_wake import Summary
-from mcp_cron.core.records import Event, Job
+from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.rules import leases, triggers
 from mcp_cron.core.rules.advance import advance
 from mcp_cron.core.rules.create import cancel, create
 from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.core.rules.update import update
+from mcp_cron.core.rules.window import recall
+from mcp_cron.core.run_query import status_of
 from mcp_cron.core.schedules import upcoming
 from mcp_cron.errors import Call, CronError
 from mcp_cron.installation import OWN_CODE, UPGRADED
-from mcp_cron.service import notes, replies
+from mcp_cron.service import notes, replies, retention
+from mcp_cron.service.deliveries import Deliveries
+from mcp_cron.service.history import History
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.paths import watched_path
 from mcp_cron.service.presence import Presence, untaken
 from mcp_cron.service.tokens import Tokens
-from mcp_cron.service.views import event_view, job_view, run_view, status_of
+from mcp_cron.service.views import event_view, job_view, totals_view
 from mcp_cron.service.warnings import warnings_for
 from mcp_cron.stores.base import Store
 from mcp_cron.timing.machine_zone import machine_zone
@@ -65,6 +69,7 @@ class Service:
     def __post_init__(self) -> None:
         self.presence = Presence(self.store)
         self.tokens = Tokens(self.store)
+        self._deliveries = Deliveries(self.store)
         self._writes = True
 
     def dry_run(self) -> "Service":
@@ -116,7 +121,10 @@ class Service:
         self._check_enabled()
         rule = triggers.fire_now if request.job_id else triggers.replay
         reference = request.job_id or request.event_id or ""
-        applied = self._apply(caller, lambda agenda, now: rule(agenda, reference, now, self.limits))
+        run = self.history(caller).get(request.event_id) if request.event_id else None
+        applied = self._apply(
+            caller, lambda agenda, now: rule(agenda, reference, now, self.limits), run
+        )
         reply = self._reply(caller, applied, notes.FIRED)
         return {**reply, "event": event_view(applied.answer, applied.now)}
 
@@ -136,10 +144,16 @@ class Service:
         return {**reply, "events": events}
 
     def ack(self, caller: Caller, report: AckEvent, log: str | None = None) -> replies.Acknowledged:
-        applied = self._apply(
-            caller, lambda agenda, now: leases.acknowledge(agenda, report, now, self.limits, log)
-        )
-        entry = applied.answer
+        def acknowledge(agenda: Agenda, now: datetime) -> Event | Run:
+            return leases.acknowledge(agenda, report, now, self.limits, log)
+
+        def if_open(agenda: Agenda, now: datetime) -> Event | Run | None:
+            return acknowledge(agenda, now) if agenda.events.get(report.event_id) else None
+
+        applied = self._apply(caller, if_open)
+        if (entry := applied.answer) is None:  # a late report, on a run that may be in the log
+            run = self.history(caller).get(report.event_id)
+            entry = self._apply(caller, acknowledge, run).answer
         lease = entry.lease_until_utc if isinstance(entry, Event) else None
         return {
             **self._reply(caller, applied, notes.acknowledged(entry, report.outcome)),
@@ -155,26 +169,39 @@ class Service:
 
     def list_jobs(self, caller: Caller, request: ListCron) -> replies.JobPage:
         seen = self._read(caller, lambda agenda, _: page_of_jobs(agenda, request))
-        found, cursor = seen.answer
-        views = [job_view(job, brief=not request.job_id) for job in found]
-        note = notes.listed(len(found), "job", bool(cursor))
+        views, cursor = seen.answer
+        note = notes.listed(len(views), "job", bool(cursor))
         note += notes.held_up(sum(bool(view["state_reason"]) for view in views))
         return {**self._reply(caller, seen, note), "jobs": views, "next_cursor": cursor}
 
-    def list_runs(self, caller: Caller, request: ListRuns) -> replies.RunPage:
-        seen = self._read(caller, lambda agenda, _: page_of_runs(agenda, request))
-        found, cursor = seen.answer
+    def history(self, caller: Caller) -> History:
+        return History(self.store, caller.identity)
+
+    def list_runs(
+        self, caller: Caller, request: ListRuns, search: str | None = None
+    ) -> replies.RunPage:
+        history, now = self.history(caller), self.store.now()
+        (runs, cursor), totals = page_of_runs(history, request, now, search)
+        warnings = [notes.log_fault(fault) for fault in history.faults]
+        note = " ".join([notes.runs_listed(runs, bool(cursor), bool(request.event_id)), *warnings])
+        reply = self._reply(caller, Applied(None, now, inbox(history.agenda, caller)), note)
         return {
-            **self._reply(caller, seen, notes.listed(len(found), "run", bool(cursor))),
-            "runs": [run_view(entry) for entry in found],
+            **reply,
+            "runs": runs,
+            "totals": totals_view(totals),
+            "warnings": warnings,
             "next_cursor": cursor,
         }
 
+    def prune(self) -> Iterator[None]:
+        """Remove what is too old, in steps."""
+        self._deliveries.forget_old()
+        yield from retention.prune(self.store, self.limits.keep_runs)
+
     def webhook_secret(self, job_id: str) -> str | None:
         """To check a call with before `receive_webhook`, so that a wrong one takes no lock."""
-        identity = self.store.owner_of(job_id)
-        job = None if identity is None else self.store.read(identity).jobs.get(job_id)
-        return secret_of(job) if job else None
+        hook = self._deliveries.find(job_id)
+        return hook.secret if hook else None
 
     def receive_webhook(
         self,
@@ -195,6 +222,10 @@ class Service:
                 agenda, job, body, delivery_key, now, self.limits, payload_type
             )
 
+        if delivery_key and (
+            made := self._deliveries.earlier_event(job_id, delivery_key, knows_secret)
+        ):
+            return made
         if (identity := self.store.owner_of(job_id)) is None:
             raise CronError("not_found", unknown)
         self._check_enabled()
@@ -226,13 +257,18 @@ class Service:
         path = watched_path(request.path, caller.workspace, self.watch_roots, store)
         return request.model_copy(update={"path": path})
 
-    def _apply(self, caller: Caller, rule: Rule[Answer]) -> Applied[Answer]:
-        if not self._writes:
-            return self._read(caller, lambda agenda, now: rule(agenda.copy(), now))
-        return self.store.update(
-            caller.identity,
-            lambda agenda, now: Applied(rule(agenda, now), now, inbox(agenda, caller)),
-        )
+    def _apply(
+        self, caller: Caller, rule: Rule[Answer], about: Event | Run | None = None
+    ) -> Applied[Answer]:
+        """`about` is a run that the rule needs, and that the agenda may no longer hold."""
+
+        def step(agenda: Agenda, now: datetime) -> Applied[Answer]:
+            recall(agenda, about)
+            return Applied(rule(agenda, now), now, inbox(agenda, caller))
+
+        if self._writes:
+            return self.store.update(caller.identity, step)
+        return self._read(caller, lambda agenda, now: step(agenda.copy(), now).answer)
 
     def _read(self, caller: Caller, query: Rule[Answer]) -> Applied[Answer]:
         agenda, now = self.store.read(caller.identity), self.store.now()

@@ -1,13 +1,16 @@
 """Records as callers see them: without bookkeeping, and never with a secret."""
 
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any, cast
 
 from mcp_cron.core.reasons import Reason
-from mcp_cron.core.records import Event, Job, Run, Status, Turn
+from mcp_cron.core.records import Event, Job, Run, Turn
+from mcp_cron.core.run_query import NANODOLLARS, Totals
+from mcp_cron.core.run_query import status_of as status_of
 from mcp_cron.core.schedules import describe, fault_of, state_reason
 from mcp_cron.service.message import message_for
-from mcp_cron.service.replies import EventView, JobView, RunView
+from mcp_cron.service.replies import EventView, JobView, RunView, TotalsView, UsageView
 from mcp_cron.text import shorten
 from mcp_cron.timing.times import format_utc
 
@@ -93,20 +96,9 @@ def event_view(event: Event, now: datetime, *, brief: bool = False) -> EventView
     return cast(EventView, view)
 
 
-def status_of(entry: Event | Run) -> Status:
-    if isinstance(entry, Run):
-        return entry.status
-    if entry.cancelled:
-        return "cancelled"
-    return "running" if entry.leased else "waiting"
-
-
 def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
     """An open event is shown as a run too: one that is waiting or running."""
-    if isinstance(entry, Run):
-        attempts, ended, result = entry.attempts, entry.ended_at_utc, entry.result
-    else:
-        attempts, ended, result = entry.attempt, None, None
+    run = entry if isinstance(entry, Run) else None
     return RunView(
         event_id=entry.event_id,
         job_id=entry.job_id,
@@ -116,10 +108,22 @@ def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
         status=status_of(entry),
         reason=_words(entry.reason),
         reason_code=entry.reason.code if entry.reason else None,
-        attempts=attempts,
+        attempts=entry.attempts if isinstance(entry, Run) else entry.attempt,
         missed=entry.missed,
         claimed_at_utc=_utc(entry.claimed_at_utc),
-        ended_at_utc=_utc(ended),
-        result=_text(result, brief),
+        ended_at_utc=_utc(run.ended_at_utc if run else None),
+        result=_text(run.result if run else None, brief),
+        result_bytes=run.result_bytes if run else None,
+        usage=cast(UsageView, asdict(run.usage)) if run and run.usage else None,
+        replay_of=entry.replay_of,
         log=entry.log,
+    )
+
+
+def totals_view(totals: Totals) -> TotalsView:
+    return TotalsView(
+        runs=totals.runs,
+        input_tokens=totals.input_tokens,
+        output_tokens=totals.output_tokens,
+        cost_usd=totals.nanodollars / NANODOLLARS,
     )

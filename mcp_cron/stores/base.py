@@ -1,12 +1,13 @@
 """What a store must do."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
 from mcp_cron.core.agenda import Agenda, Answer, Rule
 from mcp_cron.core.next_wake import Summary
+from mcp_cron.stores.run_log import RunLog
 
 Document = dict[str, Any]
 
@@ -50,6 +51,9 @@ class Store(Protocol):
 
     @property
     def key_values(self) -> KeyValueStore: ...
+
+    def run_logs(self) -> Sequence[RunLog]:
+        """Where the store puts the runs that rules have staged. The main one comes last."""
 
     def now(self) -> datetime:
         """The time by the clock that rules are given. Cheap, and it never fails."""

@@ -3,10 +3,17 @@
 import os
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
+from typing import TypeVar
 from uuid import uuid4
 
 TEMPORARY = ".tmp"
+RETRIES = 100 if sys.platform == "win32" else 0
+
+Result = TypeVar("Result")
 
 
 def make_private_folder(folder: Path) -> None:
@@ -17,12 +24,23 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid4().hex}{TEMPORARY}")
 
 
-def write_new(path: Path, content: bytes, *, synced: bool = True) -> os.stat_result:
+def open_for_reading(path: Path) -> FileIO:
+    return _when_free(lambda: FileIO(path))
+
+
+def read_if_there(path: Path) -> bytes | None:
+    try:
+        with open_for_reading(path) as file:
+            return file.readall()
+    except FileNotFoundError:
+        return None
+
+
+def write_new(path: Path, content: bytes) -> os.stat_result:
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)
         file.flush()
-        if synced:
-            _sync(file.fileno())
+        _sync(file.fileno())
         return os.fstat(file.fileno())
 
 
@@ -37,14 +55,17 @@ def _sync(descriptor: int) -> None:
 
 
 def move_over(source: Path, target: Path) -> None:
-    if sys.platform == "win32":
-        for _ in range(100):  # a file cannot be replaced there while a reader has it open
-            try:
-                source.replace(target)
-                return
-            except PermissionError:
-                time.sleep(0.01)
-    source.replace(target)
+    _when_free(lambda: source.replace(target))
+
+
+def _when_free(action: Callable[[], Result]) -> Result:
+    """Windows refuses to replace a file that is being read, and to read one being replaced."""
+    for _ in range(RETRIES):
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(0.01)
+    return action()
 
 
 def sync_folder(folder: Path) -> None:
@@ -57,9 +78,20 @@ def sync_folder(folder: Path) -> None:
 
 
 def write_whole(path: Path, content: bytes, *, synced: bool = True) -> None:
+    with replacing(path, synced=synced) as temporary:
+        temporary.write_bytes(content)
+
+
+@contextmanager
+def replacing(path: Path, *, synced: bool = True) -> Iterator[Path]:
+    """An empty private file to fill, which then takes the place of `path` in one step."""
     temporary = temporary_beside(path)
     try:
-        write_new(temporary, content, synced=synced)
+        temporary.touch(0o600, exist_ok=False)
+        yield temporary
+        if synced:
+            with temporary.open("r+b") as file:
+                _sync(file.fileno())
         move_over(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -101,7 +101,8 @@ def upgrade_run(old: Json) -> Json:
     run = dict(old)
     _reason_as_code(run, "reason")
     if isinstance(run.get("event"), dict):
-        run["event"] = upgrade_event(run["event"])
+        event = upgrade_event(run.pop("event"))
+        run |= {"details": {"event": event}, "replay_of": event.get("replay_of")}
     return run
 
 

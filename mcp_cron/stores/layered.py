@@ -3,7 +3,7 @@
 Rules see one agenda, so names, limits and the order of claiming hold across both.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from threading import Lock
@@ -13,6 +13,7 @@ from mcp_cron.core.next_wake import Summary, summarise
 from mcp_cron.stores.base import PollResult, Store
 from mcp_cron.stores.errors import one_at_a_time
 from mcp_cron.stores.memory import MemoryStore
+from mcp_cron.stores.run_log import RunLog
 
 
 class LayeredStore:
@@ -25,6 +26,9 @@ class LayeredStore:
         self.key_values = durable.key_values
         self.on_change: Callable[[], None] = lambda: None
         durable.on_change = self._volatile.on_change = lambda: self.on_change()
+
+    def run_logs(self) -> Sequence[RunLog]:
+        return [*self._volatile.run_logs(), *self._durable.run_logs()]
 
     def now(self) -> datetime:
         return self._durable.now()

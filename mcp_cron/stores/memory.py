@@ -5,7 +5,15 @@ from threading import Lock
 from mcp_cron.clock import Clock, system_clock
 from mcp_cron.core.agenda import Agenda, Answer
 from mcp_cron.stores.base import Document
-from mcp_cron.stores.snapshot_store import Snapshot, SnapshotStore, Step, with_drafts
+from mcp_cron.stores.snapshot_store import (
+    Snapshot,
+    SnapshotStore,
+    Step,
+    staged_in,
+    with_drafts,
+    with_runs_logged,
+)
+from mcp_cron.stores.sqlite_log import MemoryLog
 
 
 class MemoryKeyValues:
@@ -37,7 +45,11 @@ class MemoryStore(SnapshotStore):
         super().__init__(clock)
         self.key_values = MemoryKeyValues()
         self._snapshot: Snapshot = {}
+        self._log = MemoryLog()
         self._mutex = Lock()
+
+    def run_logs(self) -> list[MemoryLog]:
+        return [self._log]
 
     def _load(self) -> Snapshot:
         return self._snapshot
@@ -46,6 +58,9 @@ class MemoryStore(SnapshotStore):
         with self._mutex:
             before = self._snapshot
             after, answer = step(before)
+            if staged := staged_in(after):
+                self._log.put(staged)
+                after = with_runs_logged(after)
             self._snapshot = after
         if after is not before:
             self.on_change()

@@ -8,7 +8,10 @@ from functools import cached_property
 from mcp_cron.clock import Clock
 from mcp_cron.core.agenda import Agenda, Answer, Rule
 from mcp_cron.core.next_wake import Summary, summarise
+from mcp_cron.core.records import Run
+from mcp_cron.core.rules.window import mark_logged, staged_runs
 from mcp_cron.stores.base import PollResult
+from mcp_cron.stores.renewals import renewals_between
 
 
 class Page:
@@ -20,6 +23,14 @@ class Page:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.agenda)
+
+    @cached_property
+    def has_leases(self) -> bool:
+        return any(event.leased for event in self.agenda.events)
+
+    @cached_property
+    def staged(self) -> list[Run]:
+        return staged_runs(self.agenda)
 
 
 Snapshot = Mapping[str, Page]
@@ -37,6 +48,17 @@ def with_drafts(snapshot: Snapshot, drafts: Mapping[str, Agenda]) -> Snapshot:
     if not changed:
         return snapshot
     return {identity: page for identity, page in {**snapshot, **changed}.items() if page.agenda}
+
+
+def staged_in(snapshot: Snapshot) -> list[Run]:
+    return [run for page in snapshot.values() for run in page.staged]
+
+
+def with_runs_logged(snapshot: Snapshot) -> Snapshot:
+    drafts = {identity: page.agenda.copy() for identity, page in snapshot.items() if page.staged}
+    for draft in drafts.values():
+        mark_logged(draft)
+    return with_drafts(snapshot, drafts)
 
 
 class SnapshotStore(ABC):
@@ -91,7 +113,7 @@ class SnapshotStore(ABC):
             identity
             for identity in (() if after is before else before.keys() | after.keys())
             if (old := before.get(identity, BLANK)) is not (new := after.get(identity, BLANK))
-            and old.agenda != new.agenda
+            and renewals_between(old.agenda, new.agenda) is None
         )
         now = self.now()
         times = (page.summary.due_at(now) for page in after.values())

@@ -82,6 +82,15 @@ def with_midnight(text: str) -> str:
     return f"{text} 00:00" if re.fullmatch(r"[0-9-]+", text.strip()) else text
 
 
+def bare_date(text: str) -> date | None:
+    """The day, if the text is a date with no time of day."""
+    try:
+        day, clock = _read_date(_plain(text))
+    except _UnreadableError:
+        return None
+    return None if clock else day
+
+
 def floor_second(moment: datetime) -> datetime:
     return moment.replace(microsecond=0) if moment.microsecond else moment
 

@@ -2,6 +2,8 @@ import json
 import signal
 import sys
 
+from mcp_cron.core.arguments import AckEvent
+from tests.support.owner import Owner
 from tests.support.person import Person
 
 
@@ -31,6 +33,31 @@ def test_one_run_shows_its_whole_result_and_log(anyone):
     shown = anyone.on_terminal("runs", event_id[:8])
     assert "earlier lines left out" in shown
     assert "\n1499\n" in shown
+
+
+def test_a_long_result_is_searched_and_shown_whole(person):
+    person.add("Look", "--name", "look")
+    result = "A line\n" * 9000 + "Die STRASSE"
+    for text in ("Nothing", result):
+        person.run("fire", "look")
+        event_id = person.finish("done", text)
+
+    found = person.json("runs", "--search", "straße", "--since", "2020-01-01")["runs"]
+    assert [run["event_id"] for run in found] == [event_id]
+    assert person.json("runs", event_id[:8])["runs"][0]["result"] == result
+    assert "matches" in person.run("runs", "--until", "1d").stdout
+
+
+def test_a_file_that_a_client_names_as_its_log_is_not_shown(person, tmp_path):
+    (person.store / "logs").mkdir(parents=True)
+    (diary := person.store.parent / "diary.log").write_text("Dear diary")
+    owner = Owner(person.store, tmp_path)
+    for path in (diary, person.store / "logs" / ".." / ".." / "diary.log"):
+        event_id = owner.fire("Look")["event_id"]
+        owner.claim()
+        owner.service.ack(owner.caller, AckEvent(event_id=event_id, outcome="done"), str(path))
+        assert path.is_file()
+        assert "Dear diary" not in person.run("runs", event_id).stdout
 
 
 def test_follow_prints_each_change_until_it_is_interrupted(anyone):

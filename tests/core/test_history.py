@@ -46,28 +46,32 @@ def test_failures_reported_after_delivery_count_too(tools, job):
     assert tools.job(job)["state"] == "paused"
 
 
-def test_a_job_keeps_twenty_runs_and_its_failures_go_last(tools, job):
+def held(tools):
+    return sorted(tools.agenda.runs, key=lambda run: run.ended_tick)
+
+
+def test_the_agenda_holds_twenty_runs_of_a_job_and_its_failures_go_last(tools, job):
     failed = tools.run(job, "failed")
     done = [tools.run(job) for _ in range(30)]
-    kept = [event["event_id"] for event in [failed, *done[-19:]]]
-    assert [run["event_id"] for run in reversed(tools.runs())] == kept
+    assert [run.event_id for run in held(tools)] == [it["event_id"] for it in [failed, *done[-19:]]]
+    assert len(tools.runs()) == 31
 
 
-def test_a_success_after_many_failures_is_on_record(tools, job):
+def test_the_agenda_holds_a_success_after_many_failures(tools, job):
     for _ in range(25):
         tools.run(job, "failed")
     tools.run(job)
-    assert [run["status"] for run in tools.runs()] == ["done"] + ["failed"] * 19
+    assert [run.status for run in held(tools)] == ["failed"] * 19 + ["done"]
 
 
-def test_an_identity_keeps_five_hundred_runs_and_the_latest_fifty_failures(tools):
+def test_the_agenda_holds_the_latest_fifty_failures_and_each_jobs_newest_run(tools):
     jobs = [tools.cron(prompt=f"job {n}") for n in range(60)]
     failed = [tools.run(job, "failed") for job in jobs]
-    assert tools.refusal("fire_cron", event_id=failed[9]["event_id"]).code == "conflict"
-    for job in jobs * 9:
+    for job in jobs * 3:
         tools.run(job)
-    assert (len(tools.runs()), len(tools.runs(status="failed"))) == (500, 50)
-    assert tools.fire_cron(event_id=failed[10]["event_id"])
+    assert [run.status for run in held(tools)] == ["failed"] * 50 + ["done"] * 60
+    assert (len(tools.runs()), len(tools.runs(status="failed"))) == (240, 60)
+    assert tools.fire_cron(event_id=failed[0]["event_id"])
 
 
 def test_the_last_result_is_handed_on_only_when_remembered(tools, job):

@@ -9,7 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from mcp_cron.core.rules.history import trim
+from mcp_cron.core.rules.window import trim
 from mcp_cron.core.schedules import jitter_of, next_slot
 from mcp_cron.errors import CronError
 from mcp_cron.stores.folder.snapshot import SnapshotCodec

@@ -1,16 +1,18 @@
-"""How runs end, what that does to their job, and which records are kept."""
+"""How runs end, and what that does to their job."""
 
-from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.kinds import KINDS
-from mcp_cron.core.limits import FAILURES_KEPT, FAILURES_THAT_PAUSE, RUNS_IN_ALL, RUNS_PER_JOB
+from mcp_cron.core.limits import FAILURES_THAT_PAUSE, RESULT_BYTES, WHOLE_RESULT_BYTES
 from mcp_cron.core.reasons import Reason, because
-from mcp_cron.core.records import FAILURES, Ending, Event, Job, Run
-from mcp_cron.text import shorten
+from mcp_cron.core.records import FAILURES, Details, Ending, Event, Job, Run
+from mcp_cron.core.rules.window import stage
+from mcp_cron.text import cut, shorten
 from mcp_cron.timing.times import floor_second
+
+REPLAYABLE = FAILURES | {"delivered"}
 
 
 def place_in_history(entry: Event | Run) -> tuple[datetime, int, str]:
@@ -43,32 +45,41 @@ def end_event(
         missed=event.missed,
         claimed_at_utc=event.claimed_at_utc,
         ended_at_utc=floor_second(now),
-        result=result,
+        replay_of=event.replay_of,
         log=event.log,
         delivery_key=event.delivery_key,
         created_tick=event.created_tick,
         entered_tick=event.entered_tick,
         ended_tick=agenda.tick(now),
-        event=event if status in FAILURES or status == "delivered" else None,
+        details=Details(event=event) if status in REPLAYABLE else None,
     )
+    run = _with_result(run, result)
     if status == "skipped" and not KINDS[event.kind].IS_TRIGGER:
         run = _joined_to_earlier_skips(agenda, run)
     _update_job(agenda, run, replaces=None)
-    return agenda.runs.put(run)
+    return stage(agenda, run)
 
 
 def amend_run(agenda: Agenda, run: Run, status: Ending, result: str | None, now: datetime) -> Run:
     """Replace `delivered` or `dead` with what really came of the turn."""
     amended = replace(
-        run,
+        _with_result(run, result),
         status=status,
         reason=None,
-        result=result,
         ended_at_utc=floor_second(now),
         ended_tick=agenda.tick(now),
     )
     _update_job(agenda, amended, replaces=run.status)
-    return agenda.runs.put(amended)
+    return stage(agenda, amended)
+
+
+def _with_result(run: Run, result: str | None) -> Run:
+    whole = result and cut(result, WHOLE_RESULT_BYTES)
+    if not whole or (size := len(whole.encode())) <= RESULT_BYTES:
+        details = run.details and replace(run.details, result=None)
+        return replace(run, result=whole, whole_bytes=None, details=details)
+    details = replace(run.details or Details(), result=whole)
+    return replace(run, result=cut(whole, RESULT_BYTES), whole_bytes=size, details=details)
 
 
 def _joined_to_earlier_skips(agenda: Agenda, skip: Run) -> Run:
@@ -123,26 +134,3 @@ def pause(agenda: Agenda, job: Job, reason: Reason | None) -> None:
 def last_result(agenda: Agenda, job_id: str) -> str | None:
     done = [run for run in agenda.runs.of(job_id) if run.status == "done" and run.result]
     return max(done, key=lambda run: run.ended_tick).result if done else None
-
-
-def trim(agenda: Agenda) -> None:
-    """Evict the oldest runs past the limits, recent failures last of all."""
-    newest_first = sorted(agenda.runs, key=lambda run: run.ended_tick, reverse=True)
-    failures = [run.event_id for run in newest_first if run.status in FAILURES]
-    protected = set(failures[:FAILURES_KEPT])
-    # Later entries win, so these hold each job's newest.
-    newest = {run.job_id: run for run in reversed(newest_first)}
-    delivered = {run.job_id: run for run in reversed(newest_first) if run.status == "delivered"}
-
-    kept: Counter[str] = Counter()
-    room = RUNS_IN_ALL
-    for run in sorted(newest_first, key=lambda run: run.event_id not in protected):
-        # Keep each job's newest run, so that a recovery is visible.
-        is_newest = newest[run.job_id] is run
-        if not room or (kept[run.job_id] >= RUNS_PER_JOB - 1 and not is_newest):
-            agenda.runs.drop(run)
-            continue
-        room -= 1
-        kept[run.job_id] += not is_newest
-        if run.event and run.event_id not in protected and delivered.get(run.job_id) is not run:
-            agenda.runs.put(replace(run, event=None))

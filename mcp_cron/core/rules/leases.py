@@ -11,6 +11,7 @@ from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.history import amend_run, end_event
 from mcp_cron.core.rules.outbox import claim_order, inbox, settle
+from mcp_cron.core.rules.window import stage
 from mcp_cron.errors import Call, CronError
 from mcp_cron.text import cut, shorten
 from mcp_cron.timing.times import ceil_second, floor_second
@@ -67,11 +68,11 @@ def acknowledge(
     """Apply a consumer's report. `log` names the file that holds the turn's full output."""
     entry = find_entry(agenda, report.event_id)
     _check_holder(entry, report)
-    result = report.result and cut(report.result, RESULT_BYTES)
+    result = report.result
     if isinstance(entry, Run):
         entry = _report_on_run(agenda, entry, report, result, now)
         if log:
-            entry = agenda.runs.put(replace(entry, log=log))
+            entry = stage(agenda, entry, log=log)
     else:
         entry = _report_on_event(agenda, replace(entry, log=log or entry.log), report, result, now)
     settle(agenda, now, limits)
@@ -122,7 +123,7 @@ def _report_on_event(
         case "done" | "failed" | "blocked" | "delivered" as status:
             return end_event(agenda, event, status, now, result=result)
         case "working":
-            return agenda.events.put(_renewed(event, result, now))
+            return agenda.events.put(_renewed(event, result and cut(result, RESULT_BYTES), now))
         case _ if event.cancelled:
             return end_event(agenda, event, "cancelled", now, reason=event.reason, result=result)
         case _ if _was_handed_back(event):
@@ -136,7 +137,9 @@ def _report_on_event(
                 state="backoff",
                 retry_at_utc=ceil_second(now + RETRY_DELAYS[event.retries]),
                 retries=event.retries + 1,
-                reason=because("retry", shorten(result or "no reason was given")),
+                reason=because(
+                    "retry", shorten(cut(result or "no reason was given", RESULT_BYTES))
+                ),
             )
         case "release":
             event = replace(event, state="pending" if event.leased else event.state, reason=None)

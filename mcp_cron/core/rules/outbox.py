@@ -10,7 +10,8 @@ from mcp_cron.core.kinds import KINDS, Kind
 from mcp_cron.core.limits import EVENTS_PER_JOB, Caller, Limits
 from mcp_cron.core.reasons import Reason
 from mcp_cron.core.records import Event, Job
-from mcp_cron.core.rules.history import end_event, place_in_history, trim
+from mcp_cron.core.rules.history import end_event, place_in_history
+from mcp_cron.core.rules.window import trim
 from mcp_cron.core.schedules import SECOND, jitter_of, slot_id
 from mcp_cron.errors import Call, CronError
 from mcp_cron.timing.durations import parse_duration

@@ -4,10 +4,11 @@ from datetime import datetime
 from uuid import uuid4
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.limits import FAILURES_KEPT, PAYLOAD_BYTES, Limits
+from mcp_cron.core.limits import PAYLOAD_BYTES, Limits
 from mcp_cron.core.lookup import find_entry, find_job
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.rules.firing import has_run_enough
+from mcp_cron.core.rules.history import REPLAYABLE
 from mcp_cron.core.rules.outbox import has_room, new_event, no_room, settle, slot_event
 from mcp_cron.core.rules.overlap import place
 from mcp_cron.errors import Call, CronError
@@ -20,20 +21,24 @@ def fire_now(agenda: Agenda, reference: str, now: datetime, limits: Limits) -> E
     return _queue(agenda, new_event(agenda, job, floor_second(now), now, manual=True), now, limits)
 
 
-def replayable(entry: Event | Run) -> Event | None:
-    """The event that a replay would repeat, if there can be one."""
-    return entry.event if isinstance(entry, Run) and entry.status != "done" else None
+def replayable(entry: Event | Run) -> bool:
+    return isinstance(entry, Run) and entry.status in REPLAYABLE
 
 
 def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Event:
     run = find_entry(agenda, event_id)
-    if (was := replayable(run)) is None:
+    was = run.details.event if isinstance(run, Run) and run.details else None
+    if was is None or not replayable(run):
         status = run.status if isinstance(run, Run) else "still open"
         again = isinstance(run, Run) and run.job_id in agenda.jobs
+        why = (
+            "Its whole prompt and payload are no longer on record."
+            if replayable(run)
+            else "Only a failed, blocked, dead or delivered run can."
+        )
         raise CronError(
             "conflict",
-            f"That run is {status}, and cannot be replayed. Only the latest {FAILURES_KEPT} "
-            "failed, blocked or dead runs can, and each job's latest delivered one.",
+            f"That run is {status}, and cannot be replayed. {why}",
             instead=Call("fire_cron" if again else "list_runs", {"job_id": run.job_id}),
         )
     event = Event(

@@ -7,6 +7,7 @@ from typing import Any
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.forecast import forecast
+from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.rules.history import place_in_history
 from mcp_cron.core.rules.triggers import replayable
@@ -31,14 +32,14 @@ def read(service: Service, identity: str, view: str, query: Mapping[str, str]) -
     if view == "overview":
         return overview(service, identity, query.get("since", ""))
     if view == "job":
-        return detail(service.agenda_of(identity), query.get("id", ""))
+        return detail(service.history(Caller(identity)).recent(), query.get("id", ""))
     raise CronError("not_found", f"The dashboard has no view {quoted(view)}.")
 
 
 def overview(service: Service, identity: str, since: str = "") -> Json:
     """A summary, and the timeline's rows in shards. What is the same as at the revision `since`
     is left out, so a poll of 1,000 jobs costs little when few have changed."""
-    agenda, now = service.agenda_of(identity), service.now()
+    agenda, now = service.history(Caller(identity)).recent(), service.now()
     consumers = service.presence.consumers(identity)
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     shards = shards_of(agenda)

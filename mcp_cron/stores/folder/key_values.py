@@ -1,4 +1,4 @@
-"""The folder store's shelf: a folder for each kind, a file for each document."""
+"""The folder store's key-value store: a folder for each kind, a file for each document."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 from mcp_cron.stores.base import Document
 from mcp_cron.stores.errors import reporting_os_errors
-from mcp_cron.stores.files import make_private_folder, sync_folder, write_whole
+from mcp_cron.stores.files import make_private_folder, read_if_there, sync_folder, write_whole
 
 
 class FolderKeyValues:
@@ -19,8 +19,8 @@ class FolderKeyValues:
     def get(self, kind: str, key: str) -> Document | None:
         with reporting_os_errors(self._folder):
             try:
-                document = json.loads(self._path(kind, key).read_bytes())
-            except (FileNotFoundError, ValueError):  # a power cut can empty an unsynced one
+                document = json.loads(read_if_there(self._path(kind, key)) or b"null")
+            except ValueError:  # a power cut can empty an unsynced one
                 return None
         return document if isinstance(document, dict) else None
 

@@ -17,7 +17,18 @@ from mcp_cron.stores.postgres.feed import Feed
 from mcp_cron.stores.postgres.rows import change_between, decode_agenda, encode_changes
 from mcp_cron.stores.postgres.schema import check_version
 
-UNWRITTEN = Versioned(None, Agenda())
+UNWRITTEN = Versioned.of(None, Agenda(), {})
+
+
+class Found(NamedTuple):
+    """A row of `statements.READ`."""
+
+    revision: str
+    renewals: str
+    kind: str
+    id: str
+    stamp: str
+    record: str | None
 
 
 class Reading(NamedTuple):
@@ -40,30 +51,60 @@ class Agendas:
 
     def read(self, connection: Connection, identities: Iterable[str]) -> Reading:
         known = {identity: self._cache.get(identity) or UNWRITTEN for identity in identities}
-        wanted = {identity: versioned.revision for identity, versioned in known.items()}
-        asked_at = system_clock()
-        cursor = connection.execute(statements.READ, [json.dumps(wanted, ensure_ascii=False)])
-        found = defaultdict(list)
-        for row in cursor.fetchall():
-            found[row[0]].append(row)
-        [(*_, time, version)] = found.pop(None)
-        check_version(version, self._location)
+        # Most calls find what they know, so its stamps are sent only when they do not.
+        found, now = self._fetch(connection, known, stamps=False)
+        stale = {
+            identity: known[identity]
+            for identity, rows in found.items()
+            if known[identity].revision not in (None, rows[0].revision)
+        }
+        if stale:
+            changed, now = self._fetch(connection, stale, stamps=True)
+            found |= {identity: changed[identity] for identity in stale}
 
-        reading = Reading(self._clock.heard(time, asked_at), {}, {})
-        for identity, versioned in known.items():
-            rows = found[identity]
-            if (revision := rows[0][1] if rows else None) != versioned.revision:
-                records = (row[2:5] for row in rows if row[2])
-                try:
-                    versioned = Versioned(
-                        revision, decode_agenda(identity, records, self._location)
-                    )
-                except CronError as fault:
-                    reading.unreadable[identity] = fault
-                    continue
+        reading = Reading(now, {}, {})
+        for identity, was in known.items():
+            try:
+                versioned = self._updated(identity, was, found[identity])
+            except CronError as fault:
+                reading.unreadable[identity] = fault
+                continue
+            if versioned is not was:
                 self._cache.put(identity, versioned)
             reading.versions[identity] = versioned
         return reading
+
+    def _fetch(
+        self, connection: Connection, known: Mapping[str, Versioned], *, stamps: bool
+    ) -> tuple[defaultdict[str, list[Found]], datetime]:
+        wanted = [
+            {
+                "identity": identity,
+                "revision": was.revision,
+                "stamps": was.stamps_by_id() if stamps or not was.revision else None,
+            }
+            for identity, was in known.items()
+        ]
+        asked_at = system_clock()
+        cursor = connection.execute(statements.READ, [json.dumps(wanted, ensure_ascii=False)])
+        found = defaultdict(list)
+        for identity, *columns, time, version in cursor.fetchall():
+            if identity is None:
+                check_version(version, self._location)
+                now = self._clock.heard(time, asked_at)
+            else:
+                found[identity].append(Found(*columns))
+        return found, now
+
+    def _updated(self, identity: str, was: Versioned, rows: list[Found]) -> Versioned:
+        if not rows:
+            return UNWRITTEN
+        if rows[0].revision != was.revision:
+            stamps = {(row.kind, row.id): row.stamp for row in rows if row.kind}
+            records = ((row.kind, row.id, row.record) for row in rows if row.kind)
+            agenda = decode_agenda(identity, records, was.stored, self._location)
+            was = Versioned.of(rows[0].revision, agenda, stamps)
+        return was.renewed(json.loads(rows[0].renewals))
 
     def write(
         self, connection: Connection, reading: Reading, drafts: Mapping[str, Agenda]
@@ -73,11 +114,9 @@ class Agendas:
             identity: change_between(identity, reading.of(identity), draft)
             for identity, draft in drafts.items()
         }
-        accepted = connection.execute(statements.WRITE, [encode_changes([*changes.values()])])
-        return {
-            identity: Versioned(changes[identity].revision, drafts[identity])
-            for (identity,) in accepted.fetchall()
-        }
+        encoded = encode_changes([change for change, _ in changes.values()])
+        accepted = connection.execute(statements.WRITE, [encoded])
+        return {identity: changes[identity][1] for (identity,) in accepted.fetchall()}
 
     def committed(self, versions: Mapping[str, Versioned]) -> None:
         for identity, versioned in versions.items():

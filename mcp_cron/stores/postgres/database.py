@@ -41,6 +41,7 @@ SETTINGS = """
     SET enable_seqscan = off;
     SET jit = off;
     SET plan_cache_mode = force_generic_plan;
+    SET search_path = mcp_cron;
     SET timezone = 'UTC';
     SET datestyle = 'ISO';
     SET mcp_cron.server = 'on'
@@ -59,7 +60,7 @@ class Connection(psycopg.Connection[TupleRow]):
             return super().wait(gen, interval, timeout)
         try:
             return super().wait(gen, interval, TIMEOUT_SECONDS)
-        except errors._WaitTimeout:
+        except errors._WaitTimeout:  # private, so pyproject.toml has an upper pin
             self.close()
             raise errors.ConnectionTimeout(SILENT) from None
 

@@ -1,4 +1,4 @@
-"""The PostgreSQL store's shelf: a row for each document."""
+"""The PostgreSQL key-value store: a row for each document."""
 
 from psycopg.types.json import Jsonb
 

@@ -1,9 +1,9 @@
 """From rows to an agenda, and from a changed agenda to the rows that must be written."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from pydantic import ValidationError
@@ -11,21 +11,30 @@ from pydantic import ValidationError
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.rules.window import mark_logged, staged_runs
 from mcp_cron.errors import CronError
 from mcp_cron.stores.codec import adapter, first_problem
 from mcp_cron.stores.format1 import upgrade_event, upgrade_job, upgrade_run
-from mcp_cron.stores.postgres.cache import Versioned
+from mcp_cron.stores.postgres.cache import Key, Versioned
+from mcp_cron.stores.renewals import renewals_between
+from mcp_cron.stores.run_log import Row
 from mcp_cron.text import quoted
+from mcp_cron.timing.times import format_utc
 
-Stored = TypeVar("Stored", Job, Event, Run)
 SHAPES: dict[str, type] = {"job": Job, "event": Event, "run": Run}
 UPGRADES = {"job": upgrade_job, "event": upgrade_event, "run": upgrade_run}
 
 
-def decode_agenda(identity: str, rows: Iterable[Sequence[str]], location: str) -> Agenda:
-    """All or nothing. A row is its kind, its id and its JSON."""
+def decode_agenda(
+    identity: str, rows: Iterable[tuple[str, str, str | None]], known: Agenda, location: str
+) -> Agenda:
+    """All or nothing. A row is its kind, its id, and its JSON unless it is as in `known`."""
     records: dict[str, list[Any]] = {kind: [] for kind in SHAPES}
+    sections = _sections(known)
     for kind, key, text in rows:
+        if text is None:
+            records[kind].append(sections[kind][key])
+            continue
         try:
             record = _decode(kind, text)
         except ValidationError as error:
@@ -53,44 +62,62 @@ def _unreadable(location: str, identity: str, kind: str, key: str, problem: str)
     return CronError(
         "store_unreadable",
         f"The {kind} {quoted(key)} of identity {quoted(identity)} in {location} cannot be read: "
-        f"{problem}. It has been left untouched. Mend or delete its row in mcp_cron.records.",
+        f"{problem}. It has been left untouched. Fix or delete its row in mcp_cron.records.",
     )
 
 
-@dataclass(frozen=True)
+def _sections(agenda: Agenda) -> dict[str, Mapping[str, Any]]:
+    return {"job": agenda.jobs, "event": agenda.events.by_id, "run": agenda.runs.by_id}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Change:
-    """What turns one versioned of an agenda into the next. The database gets it as JSON."""
+    """What turns one version of an agenda into the next. The database gets it as JSON."""
 
     identity: str
     base: str | None
+    base_renewals: Mapping[str, str]
     revision: str | None
+    renewals: Mapping[str, str]
     summary: dict[str, Any]
     jobs: list[Job]
     events: list[Event]
     runs: list[Run]
-    dropped: list[tuple[str, str]]  # kind and id
+    logged: list[dict[str, Any]]  # rows of the run log
+    dropped: list[Key]
 
 
-def change_between(identity: str, before: Versioned, after: Agenda) -> Change:
-    old = before.agenda
-    return Change(
+def change_between(identity: str, before: Versioned, draft: Agenda) -> tuple[Change, Versioned]:
+    """Also gives the version that the change would make, in which no run is staged."""
+    logged = [Row.of(run)._asdict() for run in staged_runs(draft)]
+    mark_logged(draft)
+    written: dict[str, list[Any]] = {kind: [] for kind in SHAPES}
+    if before.revision and (renewals := renewals_between(before.stored, draft)) is not None:
+        after = before.renewed({key: format_utc(time) for key, time in renewals.items()})
+    else:
+        revision, old, stamps = str(uuid4()), _sections(before.stored), {}
+        for kind, records in _sections(draft).items():
+            for key, record in records.items():
+                if record is old[kind].get(key):
+                    stamps[kind, key] = before.stamps[kind, key]
+                else:
+                    stamps[kind, key] = revision
+                    written[kind].append(record)
+        after = Versioned.of(revision, draft, stamps)
+    change = Change(
         identity=identity,
         base=before.revision,
-        revision=before.revision if after == old else str(uuid4()),
-        summary=summarise(after)._asdict(),
-        jobs=_written(old.jobs, after.jobs),
-        events=_written(old.events.by_id, after.events.by_id),
-        runs=_written(old.runs.by_id, after.runs.by_id),
-        dropped=[
-            *(("job", key) for key in old.jobs.keys() - after.jobs.keys()),
-            *(("event", key) for key in old.events.by_id.keys() - after.events.by_id.keys()),
-            *(("run", key) for key in old.runs.by_id.keys() - after.runs.by_id.keys()),
-        ],
+        base_renewals=before.renewals,
+        revision=after.revision,
+        renewals=after.renewals,
+        summary=summarise(draft)._asdict(),
+        jobs=written["job"],
+        events=written["event"],
+        runs=written["run"],
+        logged=logged,
+        dropped=[key for key in before.stamps if key not in after.stamps],
     )
-
-
-def _written(before: Mapping[str, Stored], after: Mapping[str, Stored]) -> list[Stored]:
-    return [record for key, record in after.items() if record is not before.get(key)]
+    return change, after
 
 
 def encode_changes(changes: list[Change]) -> str:

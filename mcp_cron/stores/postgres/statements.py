@@ -1,34 +1,45 @@
 """The SQL that reads and writes agendas."""
 
-# For each identity, a row with its revision, and its records unless that revision is known.
+from mcp_cron.stores.run_log import ON_CONFLICT
+
+# For each identity, a row with its revision and renewals. If the revision is not the known one, a
+# row for each record instead, whose text is left out if its stamp is known. With no known stamps,
+# not even {}, no records are wanted.
 READ = """
-    SELECT wanted.key, identities.revision::text, found.kind, found.id, found.record::text,
-        NULL::timestamptz, NULL::integer
-    FROM json_each_text(%s::json) AS wanted
-    JOIN mcp_cron.identities ON identity = wanted.key
+    SELECT wanted.identity, identities.revision::text, renewals::text,
+        found.kind, found.id, found.stamp, found.record, NULL::timestamptz, NULL::integer
+    FROM jsonb_to_recordset(%s::jsonb) AS wanted (identity text, revision uuid, stamps jsonb)
+    JOIN mcp_cron.identities USING (identity)
     LEFT JOIN LATERAL (
-        SELECT kind, id, record FROM mcp_cron.records
-        WHERE identity = wanted.key AND identities.revision IS DISTINCT FROM wanted.value::uuid
+        SELECT kind, id, coalesce(stamp::text, '') AS stamp,
+            CASE WHEN stamps ->> id = coalesce(stamp::text, '') THEN NULL ELSE record::text END
+                AS record
+        FROM mcp_cron.records
+        WHERE identity = wanted.identity AND stamps IS NOT NULL
+            AND identities.revision IS DISTINCT FROM wanted.revision
         OFFSET 0
     ) AS found ON true
     UNION ALL
-    SELECT NULL, NULL, NULL, NULL, NULL, clock_timestamp(), max(version) FROM mcp_cron.migrations
+    SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, clock_timestamp(), max(version)
+    FROM mcp_cron.migrations
 """
 
-# Applies each change whose base is still the agenda's revision, and names those identities.
-WRITE = """
+# Applies each change whose base is still what the agenda has, and names those identities.
+WRITE = f"""
     WITH change AS MATERIALIZED (
-        SELECT identity, base, revision, change.jobs AS new_jobs, events, runs, dropped, summary.*
+        SELECT identity, base, base_renewals, revision, renewals, change.jobs AS new_jobs, events,
+            runs, logged, dropped, summary.*
         FROM jsonb_to_recordset(%s::jsonb) AS change (
-            identity text, base uuid, revision uuid, summary jsonb,
-            jobs jsonb, events jsonb, runs jsonb, dropped jsonb
+            identity text, base uuid, base_renewals jsonb, revision uuid, renewals jsonb,
+            summary jsonb, jobs jsonb, events jsonb, runs jsonb, logged jsonb, dropped jsonb
         ), jsonb_to_record(change.summary) AS summary (
             wake_at timestamptz, dated timestamptz, jobs integer, open_events integer,
             watches_files boolean, zone_data text[]
         )
     ), accepted AS (
         INSERT INTO mcp_cron.identities AS stored
-        SELECT identity, revision, wake_at, dated, jobs, open_events, watches_files, zone_data
+        SELECT identity, revision, wake_at, dated, jobs, open_events, watches_files, zone_data,
+            renewals
         FROM change
         WHERE base IS NULL
             OR base = (SELECT revision FROM mcp_cron.identities WHERE identity = change.identity)
@@ -36,18 +47,25 @@ WRITE = """
         ON CONFLICT (identity) DO UPDATE SET
             revision = excluded.revision, wake_at = excluded.wake_at, dated = excluded.dated,
             jobs = excluded.jobs, open_events = excluded.open_events,
-            watches_files = excluded.watches_files, zone_data = excluded.zone_data
-        WHERE stored.revision = (SELECT base FROM change WHERE identity = stored.identity)
+            watches_files = excluded.watches_files, zone_data = excluded.zone_data,
+            renewals = excluded.renewals
+        WHERE (stored.revision, stored.renewals)
+            = (SELECT base, base_renewals FROM change WHERE identity = stored.identity)
         RETURNING identity
     ), applied AS (
         SELECT * FROM change WHERE identity IN (SELECT identity FROM accepted)
     ), written AS (
         INSERT INTO mcp_cron.records
-        SELECT identity, kind, record ->> key, record
+        SELECT identity, kind, record ->> key, record, revision
         FROM applied, LATERAL (
             VALUES ('job', 'id', new_jobs), ('event', 'event_id', events), ('run', 'event_id', runs)
         ) AS section (kind, key, records), jsonb_array_elements(records) AS record
-        ON CONFLICT (identity, kind, id) DO UPDATE SET record = excluded.record
+        ON CONFLICT (identity, kind, id) DO UPDATE
+        SET record = excluded.record, stamp = excluded.stamp
+    ), logging AS (
+        INSERT INTO mcp_cron.run_log
+        SELECT run.* FROM applied, jsonb_populate_recordset(NULL::mcp_cron.run_log, logged) AS run
+        {ON_CONFLICT}
     ), deleted AS (
         DELETE FROM mcp_cron.records WHERE ctid = ANY (ARRAY(
             SELECT (
@@ -57,6 +75,13 @@ WRITE = """
         ))
     )
     SELECT identity FROM accepted
+"""
+
+# It locks the identity first, as a write does, so that the two cannot deadlock over the totals.
+DELETE_RUNS = """
+    DELETE FROM mcp_cron.run_log
+    WHERE identity = (SELECT identity FROM mcp_cron.identities WHERE identity = %s FOR UPDATE)
+        AND event_id = ANY (%s)
 """
 
 LOCK = "SELECT FROM mcp_cron.identities WHERE identity = %s FOR UPDATE"

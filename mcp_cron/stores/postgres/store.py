@@ -23,6 +23,7 @@ from mcp_cron.stores.postgres.clock import DatabaseClock
 from mcp_cron.stores.postgres.database import Connection, Database, is_storable
 from mcp_cron.stores.postgres.feed import HEARTBEAT_SECONDS, Feed
 from mcp_cron.stores.postgres.key_values import PostgresKeyValues
+from mcp_cron.stores.postgres.run_log import PostgresLog
 from mcp_cron.stores.postgres.schema import VERSION, check_version
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ class PostgresStore:
         self._database = Database(parse_address(url))
         self.location = self._database.location
         self.key_values = PostgresKeyValues(self._database)
+        self._log = PostgresLog(self._database)
         self.on_change: Callable[[], None] = lambda: None
         self._clock = DatabaseClock(clock)
         self._feed = Feed(self._database, lambda: self.on_change())
@@ -47,6 +49,9 @@ class PostgresStore:
         self._wake_at: datetime | None = None
         self._dated: datetime | None = None
         self._look_again_at = 0.0
+
+    def run_logs(self) -> list[PostgresLog]:
+        return [self._log]
 
     def now(self) -> datetime:
         return self._clock()

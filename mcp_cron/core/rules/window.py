@@ -1,0 +1,63 @@
+"""The few runs that an agenda holds. All others are in the store's run log.
+
+A run that ends or is amended is *staged*: it is in the agenda, whole, and stays there until the
+store has logged it. After that the agenda keeps it for a while, without its details.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.limits import FAILURES_KEPT, LATEST_RUNS, RUNS_IN_ALL, RUNS_PER_JOB
+from mcp_cron.core.records import FAILURES, Event, Run
+
+
+def stage(agenda: Agenda, run: Run, **changes: Any) -> Run:
+    """The one way to record a run, or to amend one, also one that was read from the log."""
+    return agenda.runs.put(replace(run, logged=False, **changes))
+
+
+def recall(agenda: Agenda, run: Event | Run | None) -> None:
+    """Bring back a run that was read from the log, so that a rule finds it, with its details."""
+    if not isinstance(run, Run) or agenda.events.get(run.event_id):
+        return
+    if (held := agenda.runs.get(run.event_id)) is None:
+        agenda.runs.put(run)
+    elif held.details is None:
+        agenda.runs.put(replace(held, details=run.details))
+
+
+def staged_runs(agenda: Agenda) -> list[Run]:
+    return [run for run in agenda.runs if not run.logged]
+
+
+def mark_logged(agenda: Agenda) -> None:
+    """For the store, once the staged runs are in its log."""
+    if runs := staged_runs(agenda):
+        for run in runs:
+            agenda.runs.put(replace(run, logged=True))
+        trim(agenda)
+
+
+def trim(agenda: Agenda) -> None:
+    """Keep the latest runs, the latest failures, and the newest run of each job that exists."""
+    newest_first = sorted(agenda.runs, key=lambda run: run.ended_tick, reverse=True)
+    failures = [run.event_id for run in newest_first if run.status in FAILURES]
+    protected = set(failures[:FAILURES_KEPT])
+    newest = {run.job_id: run for run in reversed(newest_first)}
+
+    older: Counter[str] = Counter()
+    kept = 0
+    for run in sorted(newest_first, key=lambda run: run.event_id not in protected):
+        # A place is held for a job's newest run, so that a recovery after failures is visible.
+        if newest[run.job_id] is run:
+            fits = kept < (RUNS_IN_ALL if run.job_id in agenda.jobs else LATEST_RUNS)
+        else:
+            fits = kept < LATEST_RUNS and older[run.job_id] < RUNS_PER_JOB - 1
+            older[run.job_id] += fits
+        kept += fits
+        if run.logged and not fits:
+            agenda.runs.drop(run)
+        elif run.logged and run.details:
+            agenda.runs.put(replace(run, details=None))

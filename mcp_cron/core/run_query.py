@@ -1,0 +1,67 @@
+"""Which runs are asked for, and what they add up to. An open event counts as a run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from mcp_cron.core.agenda import tick_of
+from mcp_cron.core.records import Event, Run, Status, Usage
+
+# Runs are listed by this, highest first.
+Place = tuple[int, int, str]
+NANODOLLARS = 10**9  # costs are added as whole numbers, so that a running total cannot drift
+
+
+def place_of(entry: Event | Run) -> Place:
+    return tick_of(entry.slot_at_utc), entry.created_tick, entry.event_id
+
+
+def status_of(entry: Event | Run) -> Status:
+    if isinstance(entry, Run):
+        return entry.status
+    if entry.cancelled:
+        return "cancelled"
+    return "running" if entry.leased else "waiting"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunQuery:
+    """Each condition is also in SQL, in `stores/run_log.py`."""
+
+    identity: str
+    job_ids: frozenset[str] | None = None
+    statuses: frozenset[str] | None = None
+    # By when a run ended, or else by when it was due. Both ends are included.
+    since: datetime | None = None
+    until: datetime | None = None
+    delivery_key: str | None = None
+    id_start: str | None = None
+
+    def matches(self, entry: Event | Run) -> bool:
+        time = entry.ended_at_utc if isinstance(entry, Run) else entry.slot_at_utc
+        return (
+            (self.job_ids is None or entry.job_id in self.job_ids)
+            and (self.statuses is None or status_of(entry) in self.statuses)
+            and (self.since is None or time >= self.since)
+            and (self.until is None or time <= self.until)
+            and (self.delivery_key is None or entry.delivery_key == self.delivery_key)
+            and (self.id_start is None or entry.event_id.startswith(self.id_start))
+        )
+
+
+class Totals(NamedTuple):
+    runs: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    nanodollars: int = 0
+
+    @classmethod
+    def of(cls, entry: Event | Run) -> "Totals":
+        usage = entry.usage if isinstance(entry, Run) and entry.usage else Usage()
+        cost = round((usage.cost_usd or 0) * NANODOLLARS)
+        return cls(1, usage.input_tokens or 0, usage.output_tokens or 0, cost)
+
+    @classmethod
+    def sum(cls, parts: Iterable[Iterable[int]]) -> "Totals":
+        return cls(*(int(sum(column)) for column in zip(*parts, strict=True)))

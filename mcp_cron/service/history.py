@@ -1,0 +1,157 @@
+"""An identity's runs, wherever they are: open events, the agenda's runs, and the run logs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from heapq import nlargest
+from typing import TypeVar
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.limits import RUNS_IN_ALL, RUNS_PER_JOB
+from mcp_cron.core.lookup import entry_with_id, find_entry, job_with, recorded_job_ids
+from mcp_cron.core.records import Event, Run
+from mcp_cron.core.rules.window import staged_runs
+from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
+from mcp_cron.errors import CronError
+from mcp_cron.stores.base import Store
+from mcp_cron.stores.run_log import RunLog
+
+Found = TypeVar("Found")
+SEARCHED_AT_ONCE = 100  # runs, each of up to 1 MiB
+
+
+class History:
+    """As of one reading of the agenda, whose version of a run is the latest.
+
+    A log that cannot be read is left out and noted in `faults`, so it refuses no call.
+    """
+
+    def __init__(self, store: Store, identity: str) -> None:
+        self.identity = identity
+        # The agenda first: a run that leaves it meanwhile is then in a log.
+        self.agenda = store.read(identity)
+        self._logs = list(store.run_logs())
+        self.faults: list[CronError] = []
+        if self._logs[-1].is_missing() and any(r.logged and r.durable for r in self.agenda.runs):
+            message = f"The run log {self._logs.pop().location} is missing."
+            self.faults.append(CronError("not_found", message))
+
+    def _ask(self, question: Callable[[RunLog], Found]) -> list[Found]:
+        answers = []
+        for log in self._logs.copy():
+            try:
+                answers.append(question(log))
+            except CronError as fault:
+                self._logs.remove(log)
+                self.faults.append(fault)
+        return answers
+
+    def _held(self, query: RunQuery) -> list[Event | Run]:
+        entries: list[Event | Run] = [*self.agenda.events, *self.agenda.runs]
+        return [entry for entry in entries if query.matches(entry)]
+
+    def _unlogged(self) -> list[str]:
+        """The ids of which a log may have another version than the agenda's."""
+        running = [event.event_id for event in self.agenda.events if event.leased]
+        return [*running, *(run.event_id for run in staged_runs(self.agenda))]
+
+    def entries(
+        self, query: RunQuery, limit: int, after: Place | None = None, *, whole: bool = False
+    ) -> list[Event | Run]:
+        """Newest first."""
+        found: dict[str, Event | Run] = {}
+        superseded = len(self._unlogged())
+        for runs in self._ask(lambda log: log.runs(query, limit + superseded, after, whole=whole)):
+            for run in runs:
+                held = entry_with_id(self.agenda, run.event_id)
+                if held is None or (isinstance(held, Run) and held.logged):
+                    found.setdefault(run.event_id, run)
+        for entry in self._held(query):
+            if after is None or place_of(entry) < after:
+                found.setdefault(entry.event_id, entry)
+        return nlargest(limit, found.values(), key=place_of)
+
+    def search(self, query: RunQuery, text: str) -> Iterator[Event | Run]:
+        """Those whose name, prompt or whole result holds the text, in any letter case."""
+        text, after = text.casefold(), None
+        while entries := self.entries(query, SEARCHED_AT_ONCE, after, whole=True):
+            for entry in entries:
+                result = entry.whole_result if isinstance(entry, Run) else None
+                if any(text in it.casefold() for it in (entry.name, entry.prompt, result) if it):
+                    yield replace(entry, details=None) if isinstance(entry, Run) else entry
+            after = place_of(entries[-1])
+
+    def totals(self, query: RunQuery) -> Totals:
+        logged = self._ask(lambda log: log.totals(query, without=self._unlogged()))
+        held = self._held(query)
+        if not self.faults:
+            held = [entry for entry in held if not (isinstance(entry, Run) and entry.logged)]
+        elif logged:  # a spare log has some of the agenda's runs
+            logged = self._ask(lambda log: log.totals(query, [entry.event_id for entry in held]))
+        return Totals.sum([*logged, *map(Totals.of, held)])
+
+    def _logged(self, event_id: str) -> Run | None:
+        """A run as the logs have it, with its details."""
+        versions = [run for run in self._ask(lambda log: log.find(self.identity, event_id)) if run]
+        details = next((run.details for run in versions if run.details), None)
+        return replace(versions[0], details=details) if versions else None
+
+    def find(self, event_id: str) -> Event | Run | None:
+        """An open event, or a run with its details."""
+        held = entry_with_id(self.agenda, event_id)
+        if isinstance(held, Event) or (held and held.details):
+            return held
+        logged = self._logged(event_id)
+        return replace(held, details=logged.details) if held and logged else held or logged
+
+    def get(self, event_id: str) -> Event | Run:
+        """Like `find`, but an id that is not on record is refused."""
+        if entry := self.find(event_id):
+            return entry
+        self.raise_fault()
+        return find_entry(self.agenda, event_id)
+
+    def raise_fault(self) -> None:
+        """For when something was not found, and may be in a log that cannot be read."""
+        for fault in self.faults:
+            if fault.may_pass:
+                raise fault
+
+    def job_ids(self, reference: str) -> set[str]:
+        """The job, or else every ended job of that id or name that is on record."""
+        if job := job_with(self.agenda, reference):
+            return {job.id}
+        logged = self._ask(lambda log: log.job_ids(self.identity, reference))
+        return recorded_job_ids(self.agenda, reference).union(*logged)
+
+    def job_ids_starting(self, start: str) -> set[str]:
+        entries = self._held(RunQuery(identity=self.identity))
+        held = {*self.agenda.jobs, *(entry.job_id for entry in entries)}
+        logged = self._ask(lambda log: log.job_ids_starting(self.identity, start))
+        return {job_id for job_id in held if job_id.lower().startswith(start)}.union(*logged)
+
+    def recent(self) -> Agenda:
+        """The agenda with about 500 runs, shared out among its jobs, for an overview."""
+        agenda = self.agenda.copy()
+        jobs, latest = frozenset(agenda.jobs), frozenset(agenda.runs.by_id)
+        counts = Counter(run.job_id for run in agenda.runs)
+        for runs in self._ask(lambda log: _recent(log, self.identity, jobs, latest)):
+            for run in runs:
+                if not agenda.knows(run.event_id) and counts[run.job_id] < RUNS_PER_JOB:
+                    counts[run.job_id] += 1
+                    agenda.runs.put(run)
+        return agenda
+
+
+@lru_cache(maxsize=8)
+def _recent(log: RunLog, identity: str, jobs: frozenset[str], _held: frozenset[str]) -> list[Run]:
+    """Asked every second, and the same until the agenda holds other runs."""
+    runs = log.runs(RunQuery(identity=identity), RUNS_IN_ALL)
+    if len(runs) == RUNS_IN_ALL:
+        share = min(RUNS_PER_JOB, RUNS_IN_ALL // max(1, len(jobs)))
+        counts = Counter(run.job_id for run in runs)
+        for job_id in jobs if share > 1 else ():
+            if counts[job_id] < share:
+                runs += log.runs(RunQuery(identity=identity, job_ids=frozenset([job_id])), share)
+    return runs

@@ -1,0 +1,80 @@
+"""Removing old runs from the run logs."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from functools import cache
+from time import monotonic
+
+from mcp_cron.core.agenda import tick_of
+from mcp_cron.core.limits import DELIVERIES_KEPT, RUNS_PER_JOB
+from mcp_cron.core.run_query import RunQuery
+from mcp_cron.errors import CronError
+from mcp_cron.service.history import History
+from mcp_cron.stores.base import Store
+from mcp_cron.stores.run_log import RunLog, Stored
+
+LONGEST_PAUSE = timedelta(hours=1)
+
+
+class Pruner:
+    """Prunes at the start and then every hour, a small step at a time, so that the scheduler's
+    thread is never away for long."""
+
+    def __init__(self, prune: Callable[[], Iterator[None]], keep: timedelta) -> None:
+        self._prune = prune
+        self._pause = min(keep, LONGEST_PAUSE).total_seconds()
+        self._steps: Iterator[None] | None = None
+        self._next_at = 0.0
+
+    def step(self) -> bool:
+        """Whether there is more to do now."""
+        if self._steps is None:
+            if monotonic() < self._next_at:
+                return False
+            self._steps, self._next_at = self._prune(), monotonic() + self._pause
+        try:
+            next(self._steps)
+        except (StopIteration, CronError):  # `doctor` names a log in trouble
+            self._steps = None
+        return self._steps is not None
+
+
+def prune(store: Store, keep: timedelta) -> Iterator[None]:
+    now = store.now()
+    for log in store.run_logs():
+        for identity, excess in log.overgrown(now - keep).items():
+            if identity in store.read_many([identity]):  # else its agenda is unreadable
+                yield from _prune(log, History(store, identity), now, keep, excess)
+
+
+def _prune(
+    log: RunLog, history: History, now: datetime, keep: timedelta, excess: int
+) -> Iterator[None]:
+    agenda = history.agenda
+
+    @cache
+    def latest_of(job_id: str) -> set[str]:
+        query = RunQuery(identity=history.identity, job_ids=frozenset([job_id]))
+        still_open = len(agenda.events.of(job_id))
+        return {entry.event_id for entry in history.entries(query, RUNS_PER_JOB + still_open)}
+
+    def is_spared(run: Stored) -> bool:
+        may_be_repeated = run.delivery_key and run.ended_at > tick_of(now - DELIVERIES_KEPT)
+        return (
+            agenda.knows(run.event_id)
+            or (run.job_id in agenda.jobs and run.event_id in latest_of(run.job_id))
+            or bool(may_be_repeated and excess <= 0)
+        )
+
+    cutoff = tick_of(now - keep)
+    for batch in log.oldest_first(history.identity):
+        doomed = []
+        for run in batch:
+            if (run.ended_at < cutoff or excess > 0) and not is_spared(run):
+                doomed.append(run.event_id)
+                excess -= run.size
+        if doomed:
+            log.delete(history.identity, doomed)
+        yield
+        if batch[-1].ended_at >= cutoff and excess <= 0:
+            return

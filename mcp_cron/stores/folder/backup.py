@@ -1,0 +1,120 @@
+"""A folder store as one zip archive: the snapshot, the run log, and the key-value documents."""
+
+import re
+import shutil
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from mcp_cron.errors import CronError
+from mcp_cron.stores import files
+from mcp_cron.stores.folder.store import FolderStore
+
+MEMBER = re.compile(r"state\.json|runs(\.spare)?\.sqlite|[\w-]+/[\w%.~-]+\.json", re.ASCII)
+
+
+def back_up(store: FolderStore, target: Path) -> None:
+    """Servers wait only while the snapshot is read, however large the log is."""
+    store.summaries()
+    if not store.state_file.exists():
+        raise CronError("not_found", f"There is nothing to back up in {store.folder}.")
+    if target.exists() and not _is_backup(target):
+        raise CronError("conflict", f"{target} exists and is not a backup. Choose another name.")
+    with (
+        _explained(f"Cannot write {target}"),
+        files.replacing(target) as temporary,
+        ZipFile(temporary, "w", ZIP_DEFLATED, strict_timestamps=False) as archive,
+        TemporaryDirectory(prefix=".backup.", dir=store.folder) as scratch,
+    ):
+        for copy in _copy_together(store, Path(scratch)):
+            archive.write(copy, copy.name)
+        for document in store.folder.glob("*/*.json"):
+            name = document.relative_to(store.folder).as_posix()
+            if MEMBER.fullmatch(name) and (content := files.read_if_there(document)):
+                archive.writestr(name, content)
+
+
+def _copy_together(store: FolderStore, scratch: Path) -> list[Path]:
+    with ExitStack() as held:
+        with store.locked():
+            (scratch / store.state_file.name).write_bytes(store.current_snapshot())
+            logs = [log for log in store.logs.in_use() if not log.is_missing()]
+            sources = {log.file.name: held.enter_context(log.held_still()) for log in logs}
+        for name, source in sources.items():
+            with closing(sqlite3.connect(scratch / name)) as copy:
+                source.backup(copy)
+    return sorted(scratch.iterdir())
+
+
+def _is_backup(file: Path) -> bool:
+    try:
+        with ZipFile(file) as archive:
+            return "state.json" in archive.namelist()
+    except BadZipFile:
+        return not file.stat().st_size  # as `mktemp` leaves it
+    except OSError:
+        return False
+
+
+def restore_backup(store: FolderStore, source: Path) -> Path | None:
+    """Put a backup in place, once all of it has been checked. Says where the replaced files are.
+
+    Documents come back only where the store has none of their kind, so that a token that was
+    revoked since stays revoked.
+    """
+    with _explained(f"Cannot restore {source}"), ZipFile(source) as archive:
+        names = [name for name in archive.namelist() if MEMBER.fullmatch(name)]
+        if "state.json" not in names:
+            raise BadZipFile("it holds no state.json")
+        files.make_private_folder(store.folder)
+        with TemporaryDirectory(prefix=".restore.", dir=store.folder) as scratch:
+            unpacked = FolderStore(Path(scratch))
+            for name in names:
+                files.make_private_folder((unpacked.folder / name).parent)
+                with files.replacing(unpacked.folder / name) as file, file.open("wb") as stream:
+                    shutil.copyfileobj(archive.open(name), stream)
+            _check(unpacked, source)
+            with store.locked():
+                return _swap(store, unpacked)
+
+
+def _check(unpacked: FolderStore, source: Path) -> None:
+    try:
+        unpacked.summaries()
+        for log in unpacked.logs.in_use():
+            log.check()
+    except CronError as error:
+        cause = error.message.replace(str(unpacked.folder), str(source)).partition(". It has")[0]
+        raise CronError(error.code, f"{cause.rstrip('.')}. Nothing was restored.") from None
+
+
+def _swap(store: FolderStore, unpacked: FolderStore) -> Path | None:
+    kept = store.folder / f"replaced.{store.now():%Y%m%dT%H%M%S-%f}"
+    logs = (store.logs.main, store.logs.spare)
+    for file in (store.state_file, *(file for log in logs for file in (log.file, log.journal))):
+        if file.exists():
+            files.make_private_folder(kept)
+            if file == store.state_file:  # readers take no lock, so it must never be absent
+                files.write_new(kept / file.name, file.read_bytes())
+            else:
+                files.move_over(file, kept / file.name)
+    for file in sorted(unpacked.folder.iterdir()):
+        if not (file.is_dir() and (store.folder / file.name).exists()):
+            files.move_over(file, store.folder / file.name)
+    files.sync_folder(store.folder)
+    return kept if kept.exists() else None
+
+
+@contextmanager
+def _explained(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except (BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        message = f"{failure}: it is not a whole archive from `mcp-cron backup` ({error})."
+        raise CronError("invalid_argument", message) from None
+    except OSError as error:
+        raise CronError("invalid_argument", f"{failure}: {error.strerror or error}.") from None

@@ -1,0 +1,241 @@
+"""The run log: every ended run, whole. Its queries are the same on SQLite and PostgreSQL.
+
+A row holds a run as JSON, so a new field of `Run` needs no change here. A field to filter by
+needs a column in `Row` and in both schemas, and a condition in `_where`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from heapq import nlargest
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from mcp_cron.core.agenda import tick_of
+from mcp_cron.core.limits import RUN_LOG_BYTES
+from mcp_cron.core.records import Details, Run
+from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
+from mcp_cron.errors import CronError
+from mcp_cron.stores.codec import adapter, encode_record, first_problem
+from mcp_cron.text import quoted
+
+BATCH = 500
+MOST_JOBS_OF_A_NAME = 10_000
+ALL_JOBS = ""  # the `job_id` of an identity's own rows in `run_totals`
+LAST_CHARACTER = "\U0010ffff"
+NEWEST_FIRST = "ORDER BY slot_at DESC, created_tick DESC, event_id DESC"
+
+Sql = tuple[str, list[Any]]
+
+
+class Row(NamedTuple):
+    """Times are ticks."""
+
+    identity: str
+    event_id: str
+    job_id: str
+    folded_name: str | None
+    status: str
+    reason: str | None  # in words, for people who query the log
+    slot_at: int
+    created_tick: int
+    ended_at: int
+    delivery_key: str | None
+    input_tokens: int
+    output_tokens: int
+    nanodollars: int
+    record_bytes: int
+    details_bytes: int
+    record: str
+    details: str | None  # last, so that SQLite can read the rest without it
+
+    @classmethod
+    def of(cls, run: Run) -> "Row":
+        record = encode_record(replace(run, details=None, logged=True))
+        details = adapter(Details).dump_json(run.details or Details(), exclude_defaults=True)
+        totals = Totals.of(run)
+        return cls(
+            identity=run.identity,
+            event_id=run.event_id,
+            job_id=run.job_id,
+            folded_name=run.name and run.name.casefold(),
+            status=run.status,
+            reason=str(run.reason) if run.reason else None,
+            slot_at=tick_of(run.slot_at_utc),
+            created_tick=run.created_tick,
+            ended_at=tick_of(run.ended_at_utc),
+            delivery_key=run.delivery_key,
+            input_tokens=totals.input_tokens,
+            output_tokens=totals.output_tokens,
+            nanodollars=totals.nanodollars,
+            record_bytes=len(record),
+            details_bytes=len(details) if run.details else 0,
+            record=record.decode(),
+            details=details.decode() if run.details else None,
+        )
+
+
+# A run that is amended without its details keeps those that it has.
+ON_CONFLICT = f"""
+    ON CONFLICT (identity, event_id) DO UPDATE SET
+    {", ".join(f"{name} = excluded.{name}" for name in Row._fields if "details" not in name)},
+    details = coalesce(excluded.details, run_log.details),
+    details_bytes = coalesce(nullif(excluded.details_bytes, 0), run_log.details_bytes)
+"""
+
+
+class Stored(NamedTuple):
+    """What it takes to decide whether a run is kept."""
+
+    ended_at: int
+    event_id: str
+    job_id: str
+    delivery_key: str | None
+    size: int
+
+
+class RunLog(ABC):
+    """Reads and prunes. Each store writes in its own way, in step with its agendas."""
+
+    location: str
+    capacity = RUN_LOG_BYTES  # for one identity
+
+    @abstractmethod
+    def _execute(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+        """The rows of a statement, whose parameters are written `?`."""
+
+    def is_missing(self) -> bool:
+        return False
+
+    def runs(
+        self, query: RunQuery, limit: int, after: Place | None = None, *, whole: bool = False
+    ) -> list[Run]:
+        """Newest first. With `whole`, they have their details."""
+        if query.statuses and len(query.statuses) > 1:  # only for one is there an index in order
+            parts = (replace(query, statuses=frozenset([status])) for status in query.statuses)
+            runs = (run for part in parts for run in self.runs(part, limit, after, whole=whole))
+            return nlargest(limit, runs, key=place_of)
+        where, values = _where(query)
+        if after:
+            where += " AND (slot_at, created_tick, event_id) < (?, ?, ?)"
+            values += after
+        columns = f"event_id, record, {'details' if whole else 'NULL'}"
+        statement = f"SELECT {columns} FROM run_log WHERE {where} {NEWEST_FIRST} LIMIT ?"
+        return [self._decoded(*row) for row in self._execute(statement, [*values, limit])]
+
+    def find(self, identity: str, event_id: str) -> Run | None:
+        """A run with its details."""
+        rows = self._execute(
+            "SELECT event_id, record, details FROM run_log WHERE identity = ? AND event_id = ?",
+            [identity, event_id],
+        )
+        return self._decoded(*rows[0]) if rows else None
+
+    def _decoded(self, event_id: str, record: str, details: str | None) -> Run:
+        try:
+            run: Run = adapter(Run).validate_json(record)
+            return replace(run, details=adapter(Details).validate_json(details)) if details else run
+        except ValidationError as error:
+            raise self._unreadable(f"run {quoted(event_id)}: {first_problem(error)}") from None
+
+    def _unreadable(self, cause: object) -> CronError:
+        return CronError("store_unreadable", f"The run log {self.location} is damaged: {cause}.")
+
+    def totals(self, query: RunQuery, without: Collection[str] = ()) -> Totals:
+        """Over the runs that match, `without` those of some ids."""
+        where, values = _where(query)
+        sums = "input_tokens, output_tokens, nanodollars"
+        by_job = RunQuery(
+            identity=query.identity,
+            job_ids=frozenset([ALL_JOBS]) if query.job_ids is None else query.job_ids,
+            statuses=query.statuses,
+        )
+        if replace(query, job_ids=by_job.job_ids) == by_job:
+            kept, found = _where(by_job)
+            parts = f"SELECT runs, {sums} FROM run_totals WHERE {kept}"
+        else:
+            found = [*values]
+            parts = f"SELECT 1 AS runs, {sums} FROM run_log WHERE {where}"
+        if without:
+            # The subquery has them found by id, whatever index the conditions could use.
+            ids, listed = _among("event_id", without)
+            parts += f"""
+                UNION ALL SELECT -1, -input_tokens, -output_tokens, -nanodollars
+                FROM (SELECT * FROM run_log WHERE identity = ? AND {ids} LIMIT ?) AS named
+                WHERE {where}
+            """
+            found += [query.identity, *listed, len(listed), *values]
+        columns = ", ".join(f"coalesce(sum({name}), 0)" for name in Totals._fields)
+        return Totals.sum(self._execute(f"SELECT {columns} FROM ({parts}) AS parts", found))
+
+    def job_ids(self, identity: str, reference: str) -> set[str]:
+        """The jobs on record that have this id or name."""
+        rows = self._execute(
+            """
+            SELECT job_id FROM run_totals WHERE identity = ? AND job_id = ? UNION
+            SELECT job_id FROM run_log WHERE identity = ? AND folded_name = ? LIMIT ?
+            """,
+            [identity, reference.lower(), identity, reference.casefold(), MOST_JOBS_OF_A_NAME],
+        )
+        return {job_id for (job_id,) in rows}
+
+    def job_ids_starting(self, identity: str, start: str) -> set[str]:
+        rows = self._execute(
+            "SELECT job_id FROM run_totals WHERE identity = ? AND job_id BETWEEN ? AND ? LIMIT ?",
+            [identity, start, start + LAST_CHARACTER, BATCH],
+        )
+        return {job_id for (job_id,) in rows}
+
+    def overgrown(self, cutoff: datetime) -> dict[str, int]:
+        """The identities with runs from before then or too many bytes, and by how many bytes."""
+        rows = self._execute(
+            """
+            SELECT identity, sum(bytes) - ? FROM run_totals WHERE job_id = '' GROUP BY identity
+            HAVING sum(bytes) > ?
+                OR (SELECT min(ended_at) FROM run_log WHERE identity = run_totals.identity) < ?
+            """,
+            [self.capacity, self.capacity, tick_of(cutoff)],
+        )
+        return {identity: int(excess) for identity, excess in rows}
+
+    def oldest_first(self, identity: str) -> Iterator[list[Stored]]:
+        """In batches, between which runs may be deleted."""
+        last: tuple[int, str] = (-(2**62), "")
+        while rows := self._execute(
+            """
+            SELECT ended_at, event_id, job_id, delivery_key, record_bytes + details_bytes
+            FROM run_log WHERE identity = ? AND (ended_at, event_id) > (?, ?)
+            ORDER BY ended_at, event_id LIMIT ?
+            """,
+            [identity, *last, BATCH],
+        ):
+            yield [Stored(*row) for row in rows]
+            last = rows[-1][:2]
+
+    def delete(self, identity: str, event_ids: Collection[str]) -> None:
+        ids, values = _among("event_id", event_ids)
+        self._execute(f"DELETE FROM run_log WHERE identity = ? AND {ids}", [identity, *values])
+
+
+def _among(column: str, values: Collection[str]) -> Sql:
+    return f"{column} IN ({', '.join('?' * len(values)) or 'NULL'})", [*values]
+
+
+def _where(query: RunQuery) -> Sql:
+    conditions: list[Sql] = [("identity = ?", [query.identity])]
+    if query.job_ids is not None:
+        conditions.append(_among("job_id", query.job_ids))
+    if query.statuses is not None:
+        conditions.append(_among("status", query.statuses))
+    if query.since:
+        conditions.append(("ended_at >= ?", [tick_of(query.since)]))
+    if query.until:
+        conditions.append(("ended_at <= ?", [tick_of(query.until)]))
+    if query.delivery_key:
+        conditions.append(("delivery_key = ?", [query.delivery_key]))
+    if start := query.id_start:
+        conditions.append(("event_id BETWEEN ? AND ?", [start, start + LAST_CHARACTER]))
+    values = [value for _, its_values in conditions for value in its_values]
+    return " AND ".join(text for text, _ in conditions), values
