@@ -1,6 +1,5 @@
 """What the three service managers have in common."""
 
-import subprocess
 from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
@@ -105,6 +104,8 @@ class Manager(ABC):
 
 def call(*command: str, env: dict[str, str] | None = None) -> str:
     """The output of one of a manager's own commands, which must succeed."""
+    import subprocess  # every command imports this module, and few call a manager
+
     try:
         done = subprocess.run(
             command,

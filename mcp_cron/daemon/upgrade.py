@@ -4,7 +4,6 @@ That release's runner cannot read format 2, and retries for ever. Later runners 
 themselves. So a process does this only while it finds that release's definition for its store.
 """
 
-import logging
 import platform
 import sys
 from contextlib import suppress
@@ -19,8 +18,6 @@ from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
 from mcp_cron.stores.base import PollResult, Store, hashed_key
 from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.stores.opening import is_past_format_1
-
-log = logging.getLogger(__name__)
 
 KIND = "upgrades"
 UP_TO_DATE = {"up_to_date": True}
@@ -73,7 +70,9 @@ class _RestartingStore(LayeredStore):
         A turn in progress is not waited for. Its runner can no longer report it, so it runs again
         either way, and is better cut short than done twice.
         """
-        program = self._launch.program[0]
+        import logging  # every command imports this module, and few get here
+
+        log, program = logging.getLogger(__name__), self._launch.program[0]
         restarted = {"installed_at": installed_at(program)}
         if self.key_values.get(KIND, self._key) in (restarted, UP_TO_DATE):
             return

@@ -78,12 +78,12 @@ def refuses_as_too_new(program: str, store: str) -> bool:
 
 def _how_to_restart(found: Running) -> str:
     if found.command == "hook":
-        return "Send a message in its conversation, which starts a new hook."
+        return "send a message in its conversation, which starts a new hook."
     transport = flag_value(found.arguments, "--transport") or "stdio"
     if found.command == "serve" and transport.lower() == "stdio":
         with suppress(psutil.Error):
             if host := found.process.parent():
-                return f"Restart its host, {host.name()} (process id {host.pid})."
+                return f"restart its host, {host.name()} (process id {host.pid})."
     pid = str(found.process.pid)
     end = ["taskkill", "/F", "/PID", pid] if psutil.WINDOWS else ["kill", pid]
     return f"{shell_line(end)}, and start `{NAME} {found.command}` again as before."
