@@ -74,6 +74,7 @@ class Scheduler:
         self._stopping = False
         self._reconciled = False
         self._fault: str | None = None
+        self.store_error: CronError | None = None  # of the latest round
         self._last_round = monotonic()
         self._thread = Thread(target=self._run, name="scheduler", daemon=True)
 
@@ -143,7 +144,7 @@ class Scheduler:
             self._wakeup.clear()
             try:
                 pause = self._round()
-                self._fault = None
+                self._fault = self.store_error = None
             except Exception as error:
                 self._report(error)
                 pause = 1.0
@@ -155,6 +156,7 @@ class Scheduler:
         if self._fault != str(error):
             log.error("%s", error, exc_info=not isinstance(error, CronError))
         self._fault = str(error)
+        self.store_error = error if isinstance(error, CronError) else None
         for waiter in self._waiters.copy():
             self._serve(waiter)
 

@@ -15,7 +15,13 @@ from mcp_cron.daemon import installed_services
 from mcp_cron.daemon.upgrade import layered
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.doctor.hosts import check_hosts
-from mcp_cron.doctor.jobs import check_consumers, check_ended_jobs, check_jobs, check_zone_data
+from mcp_cron.doctor.jobs import (
+    check_consumers,
+    check_ended_jobs,
+    check_jobs,
+    check_troubles,
+    check_zone_data,
+)
 from mcp_cron.doctor.processes import check_processes
 from mcp_cron.doctor.services import check_other_stores, check_services
 from mcp_cron.doctor.store import check_store, restore
@@ -95,6 +101,7 @@ def _check_contents(
     if zones.status != "problem":
         yield from check_jobs(agenda, flags, local=isinstance(store, FolderStore))
         yield from check_ended_jobs(agenda, store.now(), flags)
+        yield from check_troubles(service.troubles(caller))
         consumers = service.presence.consumers(caller.identity)
         yield from check_consumers(agenda, consumers, store.now(), flags)
 

@@ -4,7 +4,6 @@ import logging
 import os
 from contextlib import AbstractAsyncContextManager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -23,6 +22,7 @@ from mcp_cron.cli.serving import Duration, flag, limit_options, open_service
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import AGENTS
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
+from mcp_cron.installation import start_anew
 from mcp_cron.runner import apprise_sender
 from mcp_cron.runner.announcer import announce
 from mcp_cron.runner.backend import Backend
@@ -32,6 +32,7 @@ from mcp_cron.runner.handler import Runner, Settings
 from mcp_cron.runner.local import local_backend
 from mcp_cron.runner.notices import on_record
 from mcp_cron.runner.notifier import notifying
+from mcp_cron.runner.outdated import UpgradeWatch
 from mcp_cron.runner.process import Watchdog
 from mcp_cron.runner.programs import Program
 from mcp_cron.stores.opening import folder_for
@@ -90,13 +91,18 @@ def run_command(**options: Any) -> None:
       mcp-cron run --notify ntfys://my-topic
     """
     logging.basicConfig(handlers=[ConsoleHandler()])
+    upgrade = UpgradeWatch()
     try:
-        anyio.run(_run, options)
+        anyio.run(_run, options, upgrade)
     finally:
         printer().flush(LAST_PRINT_SECONDS)
+    if upgrade.restart:
+        start_anew()
+    if upgrade.error:
+        raise upgrade.error
 
 
-async def _run(options: dict[str, Any]) -> None:
+async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
     stop = anyio.CancelScope()
     on_stop_signals(stop.cancel)
     wait_for_children_without_threads()
@@ -115,18 +121,23 @@ async def _run(options: dict[str, Any]) -> None:
                     doing = f"Starting {program.words[0]} for" if program else "Only announcing"
                     where = backend.location
                     say(f"{doing} each prompt that falls due in {where}", err=progress.as_json)
+                watch = partial(upgrade.run, backend, stop=stop)
                 if not program:
+                    tasks.start_soon(watch, None)
                     await announce(source, outage, progress, once=once)
                     return
                 settings = Settings(
                     program=program,
-                    folder=options["workspace"] or Path.cwd(),
+                    folder=options["workspace"],
                     timeout=options["timeout"],
                     turns_per_day=options["max_turns_per_day"],
                 )
                 runner = Runner(backend, settings, Watchdog(tasks), progress, tell)
                 how = Options(**{name: options[name] for name in OF_THE_WORKER})
-                await Worker(source, runner, outage, how).run()
+                worker = Worker(source, runner, outage, how)
+                if not once:
+                    tasks.start_soon(watch, worker)
+                await worker.run()
 
 
 def check_options() -> tuple[Program | None, list[apprise_sender.AppriseSender]]:

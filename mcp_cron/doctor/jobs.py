@@ -11,10 +11,15 @@ from mcp_cron.core.schedules import fault_of, state_reason
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.hosts.launch import shell_line
 from mcp_cron.service.presence import Consumer, untaken
+from mcp_cron.service.troubles import Trouble, TroubleCode
 from mcp_cron.text import counted, quoted
 from mcp_cron.timing.zones import ZONE_DATA, zone_named
 
 NEWS = timedelta(days=7)  # how long a job that has ended in failure is mentioned
+TROUBLE_REMEDIES: dict[TroubleCode, str] = {
+    "turn_limit": "Pause a job that runs too often, or give the runner more --max-turns-per-day.",
+    "notices": "Check the runner's --notify URL: `apprise -vv -b test URL` says why it fails.",
+}
 
 
 def check_zone_data(now: datetime) -> Finding:
@@ -95,6 +100,11 @@ def check_consumers(
             yield Finding("consumers", "problem", f"{message}, {len(due)} due already.", remedy)
         else:
             yield Finding("consumers", "warning", f"{message}.", remedy)
+
+
+def check_troubles(troubles: list[Trouble]) -> Iterator[Finding]:
+    for trouble in troubles:
+        yield Finding("runner", "warning", trouble.message, TROUBLE_REMEDIES[trouble.code])
 
 
 def _job_id(item: Job | Event) -> str:

@@ -1,9 +1,11 @@
 """A runner's source, with what the runner keeps beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from mcp_cron.errors import CronError
+from mcp_cron.service.troubles import Troubles
 from mcp_cron.stores.base import KeyValueStore
 from mcp_cron.worker.source import Source
 
@@ -18,3 +20,9 @@ class Backend:
     folder: Path  # private and on this machine, for logs and locks
     key_values: KeyValueStore  # for what the runner must remember after a restart
     key: str  # sets this identity's documents apart there
+    # Why the store that this process opened cannot be used just now. A server's is its own affair.
+    store_error: Callable[[], CronError | None] = lambda: None
+
+    @property
+    def troubles(self) -> Troubles:
+        return Troubles(self.key_values, self.key)

@@ -20,6 +20,7 @@ from mcp_cron.runner.process import Watchdog, started
 from mcp_cron.runner.programs import CannotStartError, Output, Program
 from mcp_cron.runner.turn_limit import TurnLimit
 from mcp_cron.service.replies import EventView
+from mcp_cron.service.troubles import Trouble
 from mcp_cron.text import counted
 from mcp_cron.timing.durations import describe_duration
 from mcp_cron.worker.lease import RELEASE, Lease, Report
@@ -32,7 +33,7 @@ NOT_PASSED_ON = (STORE_VARIABLE, "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY")
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     program: Program
-    folder: Path  # for events with no workspace
+    folder: Path | None  # for events with no workspace. None: the current one
     timeout: timedelta
     turns_per_day: int
 
@@ -58,6 +59,7 @@ class Runner(Handler):
         self._limit = TurnLimit(backend.key_values, backend.key, settings.turns_per_day)
         self._counted: set[Turn] = set()
         self._said_limit = False
+        self._noted_until: float | None = 0  # unlike any answer, so that the first is noted
         self._cannot_start: CronError | None = None
 
     async def may_start(self, running: Sequence[Turn]) -> EventFilter | None:
@@ -70,21 +72,33 @@ class Runner(Handler):
 
     async def _at_limit(self, starting: int) -> bool:
         until = await anyio.to_thread.run_sync(self._limit.reached_until, starting)
+        if not starting and until != self._noted_until:
+            self._noted_until = until
+            await anyio.to_thread.run_sync(self._note_limit, until)
         if until is None:
             self._said_limit = False
         elif not (starting or self._said_limit) and await self._backend.source.inbox(whole=False):
             self._said_limit = True
-            text = (
-                f"The limit of {counted(self._limit.turns, 'turn')} in 24 hours is reached "
-                "(--max-turns-per-day). Events wait until "
-                f"{datetime.fromtimestamp(until, UTC).astimezone():%Y-%m-%d %H:%M %Z}."
-            )
+            text = self._limit_text(until)
             say(text, err=True)
             self._tell(Notice("ceiling", "The daily limit of turns is reached", text, "warning"))
         return until is not None
 
+    def _note_limit(self, until: float | None) -> None:
+        if until is None:
+            self._backend.troubles.clear("turn_limit")
+        else:
+            self._backend.troubles.note(Trouble("turn_limit", self._limit_text(until), until))
+
+    def _limit_text(self, until: float) -> str:
+        return (
+            f"The limit of {counted(self._limit.turns, 'turn')} in 24 hours is reached "
+            "(--max-turns-per-day). Events wait until "
+            f"{datetime.fromtimestamp(until, UTC).astimezone():%Y-%m-%d %H:%M %Z}."
+        )
+
     async def run(self, turn: Turn) -> Report:
-        folder = Path(turn.event["workspace"] or self._settings.folder)
+        folder = Path(turn.event["workspace"] or self._settings.folder or _current_folder())
         if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # noqa: PTH112
             return Report("failed", f"The folder {folder} is gone, or cannot be entered.")
         try:
@@ -146,6 +160,14 @@ class Runner(Handler):
         else:
             text = f"No report on {title(lease.event)} could be given. It will be run again."
             say(text, err=True)
+
+
+def _current_folder() -> Path:
+    """A service outlives the folder that it was installed in."""
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path.home()
 
 
 def _in_words(turn: Turn, lease: Lease) -> tuple[str, str]:

@@ -55,6 +55,7 @@ async def local_backend(
             folder=folder_for(store),
             key_values=service.store.key_values,
             key=hashed_key(identity),
+            store_error=lambda: scheduler.store_error,
         )
 
 

@@ -14,6 +14,7 @@ from mcp_cron.runner.apprise_sender import AppriseSender
 from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.console import say
 from mcp_cron.runner.notices import Notice, bundled
+from mcp_cron.service.troubles import Trouble
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.files import make_private_folder
 from mcp_cron.text import counted
@@ -119,15 +120,21 @@ class Notifier:
         for key in told:
             self._own.pop(key, None)
             self._retries.pop(key, None)
-        self._put_off([notice for notice in due if notice.key not in told])
+        if due:
+            await self._put_off([notice for notice in due if notice.key not in told])
 
-    def _put_off(self, unsent: list[Notice]) -> None:
+    async def _put_off(self, unsent: list[Notice]) -> None:
         for retry in (self._retries[notice.key] for notice in unsent):
             retry.pause = min(2 * retry.pause, LONGEST_RETRY_SECONDS)
             retry.at = monotonic() + retry.pause
-        if unsent:
-            what = counted(len(unsent), "notice")
-            say(f"{what} could not be sent to {self._sender.name}, for now.", err=True)
+        troubles, address = self._backend.troubles, hashed_key(self._sender.url)
+        if not unsent:
+            await anyio.to_thread.run_sync(troubles.clear, "notices", address)
+            return
+        text = f"{counted(len(unsent), 'notice')} could not be sent to {self._sender.name}"
+        say(f"{text}, for now.", err=True)
+        trouble = Trouble("notices", f"{text}.", time() + QUIET_SECONDS)
+        await anyio.to_thread.run_sync(troubles.note, trouble, address)
 
     async def _told(self) -> dict[str, float]:
         if self._unsaved is not None:

@@ -40,9 +40,10 @@ from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.paths import watched_path
 from mcp_cron.service.presence import Presence, untaken
 from mcp_cron.service.tokens import Tokens
+from mcp_cron.service.troubles import Trouble, Troubles
 from mcp_cron.service.views import event_view, job_view, totals_view
 from mcp_cron.service.warnings import warnings_for
-from mcp_cron.stores.base import Store
+from mcp_cron.stores.base import Store, hashed_key
 from mcp_cron.timing.machine_zone import machine_zone
 from mcp_cron.timing.times import format_utc
 
@@ -166,6 +167,10 @@ class Service:
     def agenda(self, caller: Caller) -> Agenda:
         """The caller's records as they are, for a front end that needs more than the views."""
         return self.store.read(caller.identity)
+
+    def troubles(self, caller: Caller) -> list[Trouble]:
+        noted = Troubles(self.store.key_values, hashed_key(caller.identity))
+        return noted.at(self.store.now().timestamp())
 
     def list_jobs(self, caller: Caller, request: ListCron) -> replies.JobPage:
         seen = self._read(caller, lambda agenda, _: page_of_jobs(agenda, request))

@@ -43,6 +43,7 @@ class Worker:
         self._options = options
         self._claimer = Claimer(source)
         self._turns: list[Turn] = []
+        self._finishing = False
 
     async def run(self) -> None:
         """Returns only with `once`, when what was due at the start is done."""
@@ -67,6 +68,12 @@ class Worker:
                     return
                 await wait_for(changed, began + self._options.poll_seconds - anyio.current_time())
 
+    async def finish_turns(self) -> None:
+        """Start no more turns, and wait for those in progress. Then cancel `run`."""
+        self._finishing = True
+        while self._turns:
+            await self._turns[0].ended.wait()
+
     async def _take_turn(self, task_status: TaskStatus[Turn | None]) -> None:
         """Claim and run in one task, since a lock belongs to the task that took it."""
         turn = None
@@ -88,6 +95,8 @@ class Worker:
                 await self._finish(turn)
 
     async def _claim(self) -> Turn | None:
+        if self._finishing:
+            return None
         if self._outage and not self._turns:
             await self._source.inbox(whole=False)  # the claim may not answer for a long time
             self._outage.over()
@@ -127,6 +136,8 @@ class Worker:
                 try:
                     await self._close_leases(turn)
                 except CronError as error:
+                    if self._finishing and error.code == "store_too_new":
+                        return  # it will never be taken
                     self._outage.note(error)
                     await anyio.sleep(RETRY_SECONDS)
                 else:

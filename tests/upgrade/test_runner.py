@@ -1,0 +1,100 @@
+"""A real runner through an upgrade, and other things that happen to a long-lived one."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import mcp_cron
+from tests.support.runner import HOLD, PATIENCE, Receiver, Site
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="its turns are shell scripts")
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path) as site:
+        yield site
+
+
+def told_by_doctor(site):
+    checks = site.home.json("doctor", *site.flags, status=0)["checks"]
+    return [f"{it['message']} {it['remedy']}" for it in checks if it["check"] == "runner"]
+
+
+def upgraded_during_a_turn(site):
+    code = shutil.copytree(Path(mcp_cron.__file__).parent, site.home / "code/mcp_cron")
+    site.env["PYTHONPATH"] = str(code.parent)
+    first = site.fire()
+    runner = site.start(HOLD)
+    site.held()
+    os.utime(code / "installation.py")
+    until(lambda: "has been upgraded" in site.said)
+    return runner, first
+
+
+def test_a_runner_that_is_stopped_while_it_finishes_stays_down(site):
+    runner, event = upgraded_during_a_turn(site)
+    site.stop(runner)
+    assert site.run_of(event)["status"] == "waiting"
+
+
+def test_a_runner_whose_code_is_replaced_finishes_its_turn_and_starts_anew(site):
+    runner, first = upgraded_during_a_turn(site)
+    second = site.fire(prompt="Afterwards")
+    site.let_go()
+    assert [site.awaited(event, "done")["attempts"] for event in (first, second)] == [1, 1]
+    site.stop(runner)
+    assert "Afterwards" in site.said.split("Starting sh for each prompt")[2]
+
+
+@pytest.mark.parametrize("script", [f'{HOLD}; touch "$HOME/finished"', None])
+def test_a_runner_whose_store_is_too_new_finishes_its_turn_and_exits(site, script):
+    site.fire()
+    runner = site.start(script)
+    until(lambda: site.text("pid") if script else "waiting" in site.said)
+    site.home.write("newer", '{"version": 99}').replace(site.store / "state.json")
+    until(lambda: "has been upgraded" in site.said)
+    site.let_go()
+    assert runner.wait(PATIENCE) == 1
+    assert site.said.splitlines()[-1].startswith("store_too_new")
+    assert (site.home / "finished").exists() == bool(script)
+
+
+def test_a_service_works_in_its_folder_and_at_home_once_that_is_gone(site):
+    folder = site.home / "clone"
+    folder.mkdir()
+    site.env["MCP_CRON_SERVICE_FOLDER"] = str(folder)
+    runner = site.start("pwd")
+    assert site.awaited(site.fire(prompt="1"), "done")["result"].strip() == str(folder)
+    folder.rmdir()
+    assert site.awaited(site.fire(prompt="2"), "done")["result"].strip() == str(site.home.folder)
+    site.stop(runner)
+    event = site.fire(prompt="3")
+    site.once("true")  # it starts, too
+    assert site.run_of(event)["status"] == "done"
+
+
+def test_doctor_names_the_daily_limit_until_it_is_raised(site):
+    site.fire()
+    site.once("true", "--max-turns-per-day", "1")
+    (told,) = told_by_doctor(site)
+    assert "The limit of 1 turn in 24 hours is reached" in told
+    site.once("true")
+    assert told_by_doctor(site) == []
+
+
+def test_doctor_names_an_address_that_refuses_until_it_accepts(site):
+    with Receiver() as receiver:
+        receiver.status = 403
+        site.fire()
+        site.once("false", "--notify", receiver.url)
+        (told,) = told_by_doctor(site)
+        assert "1 notice could not be sent to json://" in told
+        assert "secret-path" not in told
+        receiver.status = 200
+        site.once("false", "--notify", receiver.url)
+    assert told_by_doctor(site) == []
