@@ -6,11 +6,12 @@ from contextlib import asynccontextmanager
 import anyio
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_cron.core.limits import Caller
 from mcp_cron.scheduler import Scheduler
@@ -23,7 +24,7 @@ from mcp_cron.server.http.jwts import METADATA_PATH, Jwts
 from mcp_cron.server.http.metrics import Metrics
 from mcp_cron.server.http.origins import OriginCheck
 from mcp_cron.server.http.refusals import refusing_excess
-from mcp_cron.server.http.settings import BODY_BYTES, HttpSettings
+from mcp_cron.server.http.settings import BODY_BYTES, REPORT_BODY_BYTES, HttpSettings
 from mcp_cron.server.http.sse import MESSAGES, Sse
 from mcp_cron.server.http.stored_tokens import StoredTokens
 from mcp_cron.server.http.streamable import Streamable
@@ -68,7 +69,7 @@ class Site:
         metrics.follow("scheduler_up", "0 if jobs cannot fire.", lambda: not scheduler.fault)
 
     def _routes(self) -> list[BaseRoute]:
-        guarded = [Middleware(self.auth.guard), Middleware(RequestBodyLimitMiddleware, BODY_BYTES)]
+        guarded = [Middleware(self.auth.guard), Middleware(_limiting_bodies)]
         transport = [*guarded, Middleware(refusing_excess)]
         sse = Sse(self._server)
         webhooks = Webhooks(self._scheduler.service, self._settings.max_hook_requests)
@@ -101,6 +102,17 @@ class Site:
                 tasks.start_soon(self._jwts.keys.watch)
             yield
             tasks.cancel_scope.cancel()
+
+
+def _limiting_bodies(app: ASGIApp) -> ASGIApp:
+    """Only a call that announces itself as `ack_event` has room for a whole result."""
+
+    async def limited(scope: Scope, receive: Receive, send: Send) -> None:
+        is_report = Headers(scope=scope).get("mcp-name") == "ack_event"
+        most = REPORT_BODY_BYTES if is_report else BODY_BYTES
+        await RequestBodyLimitMiddleware(app, most)(scope, receive, send)
+
+    return limited
 
 
 def _caller_of(ctx: Context) -> Caller:

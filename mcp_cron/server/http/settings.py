@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 BODY_BYTES = 1024 * 1024
+REPORT_BODY_BYTES = 7 * BODY_BYTES  # holds the longest result, however JSON escapes it
 
 
 @dataclass(frozen=True, kw_only=True)

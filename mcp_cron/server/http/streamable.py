@@ -27,6 +27,7 @@ from starlette.types import Message, Receive, Scope, Send
 from mcp_cron.errors import CronError
 from mcp_cron.server.app import STREAMING_METHODS, CronServer
 from mcp_cron.server.http.auth import Auth, Grant, grant_of, identity_of
+from mcp_cron.server.http.settings import REPORT_BODY_BYTES
 from mcp_cron.server.http.stream_close import prepare_close
 from mcp_cron.server.subscriptions import Context, Subscriptions
 
@@ -53,7 +54,9 @@ class Streamable:
         self._server = server
         self._auth = auth
         self._max_sessions = max_sessions
-        self._stateless = StreamableHTTPSessionManager(server.mcp, stateless=True)
+        self._stateless = StreamableHTTPSessionManager(
+            server.mcp, stateless=True, max_request_body_size=REPORT_BODY_BYTES
+        )
         # By identity, so that an id means nothing to another; least recently used first.
         self._sessions: dict[str, dict[str, _Session]] = {}
         server.mcp.middleware.extend([_only_while_awaited, prepare_close])
