@@ -13,6 +13,7 @@ from math import inf
 from threading import Event, Lock, Thread
 from time import monotonic
 
+from mcp_cron.clock import SleepDetector
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
 from mcp_cron.core.changes import Change, change_between
@@ -20,6 +21,7 @@ from mcp_cron.core.limits import Caller
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.core.rules.outbox import claim_order, inbox
+from mcp_cron.core.rules.waking import TIME_TO_RENEW, extend_leases
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import Claimed, EventView
 from mcp_cron.service.service import Service
@@ -76,6 +78,7 @@ class Scheduler:
         self._fault: str | None = None
         self.store_error: CronError | None = None  # of the latest round
         self._last_round = monotonic()
+        self._sleep = SleepDetector()
         self._thread = Thread(target=self._run, name="scheduler", daemon=True)
 
     def start(self) -> None:
@@ -109,6 +112,12 @@ class Scheduler:
         waiter.reply.add_done_callback(lambda _: self._dismiss(waiter))
         self._wakeup.set()
         return waiter.reply
+
+    def claim_now(self, caller: Caller, request: ClaimEvents) -> Claimed:
+        """`Service.claim`, for a thread that may wake from the machine's sleep before this one."""
+        if gap := self._sleep.gap(self._store.now()):
+            self._extend_leases(caller.identity, gap)
+        return self.service.claim(caller, request)
 
     def _dismiss(self, waiter: _Waiter) -> None:
         with self._mutex:
@@ -168,6 +177,7 @@ class Scheduler:
             self._to_notify |= changed
         for observer in self._observers if changed else ():
             observer(changed)
+        self._after_sleep(now)
 
         # Waiters go first: a claim fires what is due in the same write that leases it.
         for identity, waiters in self._worth_trying(changed, now).items():
@@ -182,6 +192,17 @@ class Scheduler:
         with suppress(CronError):  # a failed heartbeat must not delay a slot
             self.service.presence.publish()
         return self._pause(until_due - (self._store.now() - now).total_seconds(), until_due <= 0)
+
+    def _after_sleep(self, now: datetime) -> None:
+        if gap := self._sleep.gap(now):
+            for identity, summary in self._store.summaries().items():
+                if summary.open_events and summary.is_due(now + TIME_TO_RENEW):
+                    self._extend_leases(identity, gap)
+        self._sleep.awake(now)
+
+    def _extend_leases(self, identity: str, gap: tuple[datetime, datetime]) -> None:
+        with suppress(CronError):  # a claim would meet the same fault, and report it
+            self._store.update(identity, lambda agenda, _: extend_leases(agenda, *gap))
 
     def _pause(self, until_due: float, was_due: bool) -> float:
         if was_due:
@@ -229,7 +250,7 @@ class Scheduler:
         if waiter.reply.done():
             return
         try:
-            reply = self.service.claim(waiter.caller, waiter.request)
+            reply = self.claim_now(waiter.caller, waiter.request)
             if not reply["events"] and monotonic() < waiter.deadline:
                 return
         except Exception as error:

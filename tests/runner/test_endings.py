@@ -5,6 +5,7 @@ import signal
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import psutil
 import pytest
 
 from mcp_cron.stores.folder.store import FolderStore
@@ -82,6 +83,34 @@ def test_a_frozen_runners_turn_is_ended_and_runs_again_once_it_thaws(site):
     site.let_go()
     runner.send_signal(signal.SIGCONT)
     assert site.awaited(event, "done")["attempts"] == 2
+
+
+def test_a_turn_outlasts_the_machines_sleep_though_another_runner_waits(site):
+    event = site.fire()
+    runners = [site.start(HOLD, "--timeout", "30s")]
+    turn = site.held()
+    runners.append(site.start(HOLD))
+    until(lambda: len(site.tools.service.presence.consumers("default")) == 2)
+    until(lambda: site.run_of(event)["log"])
+
+    def lease_left():
+        lease = site.tools.agenda.events.get(event["event_id"]).lease_until_utc
+        return (lease - datetime.now(UTC)).total_seconds()
+
+    holder, other = (psutil.Process(runner.pid) for runner in runners)
+    machine = [other, *holder.children(), holder]
+    with site.tools.store._exclusive():  # so that none is stopped with the lock
+        for process in machine:
+            process.suspend()
+    until(lambda: lease_left() < -1)
+    other.resume()  # the worst order
+    until(lambda: lease_left() > 0)
+    for process in machine:
+        process.resume()
+    until(lambda: lease_left() > 20)
+    assert not is_gone(turn)
+    site.let_go()
+    assert site.awaited(event, "done")["attempts"] == 1
 
 
 def test_a_runner_whose_output_nobody_reads_still_times_out_reports_and_stops(site):

@@ -1,0 +1,27 @@
+"""What becomes of leases when the machine wakes from sleep, or its clock jumps ahead."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.records import Event
+from mcp_cron.timing.times import ceil_second
+
+TIME_TO_RENEW = timedelta(seconds=15)
+
+
+def extend_leases(agenda: Agenda, slept_at: datetime, woke_at: datetime) -> None:
+    """Their holders have slept too, so give them time to renew. One that is gone loses its lease
+    a little later than it would have."""
+    until = ceil_second(woke_at + TIME_TO_RENEW)
+    for event in [event for event in agenda.events if _is_kept_renewed(event)]:
+        if event.lease_until_utc and slept_at < event.lease_until_utc < until:
+            agenda.events.put(replace(event, lease_until_utc=until))
+
+
+def _is_kept_renewed(event: Event) -> bool:
+    """Whether its holder has renewed it. A runner does so at once, to name the turn's log."""
+    if not (event.lease_until_utc and event.claimed_at_utc):
+        return False
+    first_end = event.claimed_at_utc + timedelta(seconds=event.lease_seconds + 1)
+    return event.log is not None or event.lease_until_utc > first_end
