@@ -1,6 +1,7 @@
 """Why an HTTP server refused. The SDK gives one error for a wrong token and a server in trouble."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
 from dataclasses import replace
 
 import httpx2
@@ -16,7 +17,27 @@ class TooLargeError(CronError):
     """HTTP 413."""
 
 
-class HttpErrors(httpx2.Auth):
+class _Observing(httpx2.Auth):
+    """Authenticates as `inner` does, and shows `note` the final response."""
+
+    def __init__(
+        self, inner: httpx2.Auth, note: Callable[[httpx2.Response], Awaitable[None]]
+    ) -> None:
+        self._inner = inner
+        self._note = note
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        async with aclosing(self._inner.async_auth_flow(request)) as flow:
+            response = yield await anext(flow)
+            with suppress(StopAsyncIteration):
+                while True:
+                    response = yield await flow.asend(response)
+        await self._note(response)
+
+
+class HttpErrors:
     """Sees a client's responses, where the way in which it was made allows that."""
 
     def __init__(self, server: str) -> None:
@@ -26,18 +47,13 @@ class HttpErrors(httpx2.Auth):
     def watch(self, client: Client) -> Client:
         """The client to use in this one's place."""
         self._refusal = None
-        if isinstance(client.server, str) and client.auth is None:
-            return replace(client, auth=self)
+        if isinstance(client.server, str):
+            return replace(client, auth=_Observing(client.auth or httpx2.Auth(), self._note))
         # Until it is entered, `streamable_http_client(...)` has its arguments in `kwds`.
         http = getattr(client.server, "kwds", {}).get("http_client")
         if http and self._note not in (hooks := http.event_hooks["response"]):
             hooks.append(self._note)
         return client
-
-    async def async_auth_flow(
-        self, request: httpx2.Request
-    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        await self._note((yield request))
 
     async def _note(self, response: httpx2.Response) -> None:
         if response.is_error and response.request.method == "POST":
@@ -54,16 +70,16 @@ class HttpErrors(httpx2.Auth):
             return None
         status = response.status_code
         text = f"{self._server} answered HTTP {status}."
-        if status == httpx2.codes.REQUEST_ENTITY_TOO_LARGE:
+        if status == 413:
             return TooLargeError("invalid_argument", f"{text} The call is too large for it.")
-        if status == httpx2.codes.UNAUTHORIZED:
+        if status == 401:
             sent_one = "Authorization" in response.request.headers
             text = (
                 f"{self._server} {'refused the token' if sent_one else 'needs a token'}. Make one "
                 "on the server with `mcp-cron token add IDENTITY`. A runner reads it from "
                 "MCP_CRON_TOKEN."
             )
-        elif status == httpx2.codes.MISDIRECTED_REQUEST:
+        elif status == 421:
             text += " Check that the server's --allow-host has this name."
         else:  # a 403 too, since a proxy in between may give one at any time
             return CronError("store_unavailable", text)

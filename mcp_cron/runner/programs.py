@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from mcp_cron.core.limits import RESULT_BYTES
+from mcp_cron.core.limits import WHOLE_RESULT_BYTES
 from mcp_cron.hosts.agents import Agent, Reader, Verdict
 from mcp_cron.hosts.agents.reader import Outcome
 
@@ -57,7 +57,7 @@ class PlainParser:
 
     def feed(self, chunk: bytes) -> None:
         # More than a result holds, so that the cut shows.
-        self._head += chunk[: RESULT_BYTES + TAIL_BYTES - len(self._head)]
+        self._head += chunk[: WHOLE_RESULT_BYTES + TAIL_BYTES - len(self._head)]
 
     def verdict(self, exit_code: int, stderr_tail: str) -> Verdict:
         output = self._head.decode(errors="replace").rstrip()

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import anyio
 
-from mcp_cron.core.limits import RESULT_BYTES
+from mcp_cron.core.limits import WHOLE_RESULT_BYTES
 from mcp_cron.core.records import Outcome, Status
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import Acknowledged, EventView
@@ -73,7 +73,7 @@ class Lease:
             self.closed = True
 
     async def _ack(self, outcome: Outcome, result: str | None = None) -> Acknowledged | None:
-        details, result = self.details, cut(result, RESULT_BYTES) if result else None
+        details, result = self.details, cut(result, WHOLE_RESULT_BYTES) if result else None
         try:
             reply = await self._source.ack(self.event, outcome, result, details)
         except CronError as error:

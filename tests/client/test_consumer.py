@@ -1,7 +1,7 @@
 import os
 import signal
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import partial
 
 import anyio
@@ -16,6 +16,10 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_cron import CronError, client
 from mcp_cron.client import Consumer, Report
 from mcp_cron.client.subscriptions import Subscription
+from mcp_cron.core.limits import WHOLE_RESULT_BYTES, Caller
+from mcp_cron.service.service import Service
+from mcp_cron.stores.opening import open_store
+from mcp_cron.text import CUT_MARK
 from mcp_cron.worker.tasks import alongside
 from tests.support.http import serving
 from tests.support.stdio import ERAS, NEVER_SOON, connected, eventually, server_parameters
@@ -221,6 +225,23 @@ async def test_a_server_that_cannot_start_is_named_at_once(tmp_path):
     with pytest.raises(CronError, match=r"store_unavailable: .*missing"):
         async with Consumer(partial(Client, nowhere)):
             pass
+
+
+@pytest.mark.parametrize(("mode", "is_whole"), [("auto", True), ("legacy", False)])
+async def test_a_long_result_is_cut_only_if_the_server_refuses_its_size(tmp_path, mode, is_whole):
+    result = '"' * WHOLE_RESULT_BYTES
+
+    async def ramble(_event):
+        return Report("done", result)
+
+    with serving(tmp_path) as server, closing(open_store(str(tmp_path))) as store:
+        auth = BearerAuth(server.token("default"))
+        connect = partial(Client, f"{server.url}/mcp", auth=auth, mode=mode)
+        async with Consumer(connect) as cron, alongside(partial(cron.run, ramble)):
+            event = await fire(cron)
+            await runs(cron, "done")
+        kept = Service(store).history(Caller()).get(event["event_id"]).whole_result
+    assert kept == result if is_whole else kept.endswith(f'"{CUT_MARK}')
 
 
 async def test_another_librarys_client_is_named():

@@ -145,6 +145,15 @@ def test_an_agent_is_started_with_only_the_users_flags_and_read_for_denials(site
     assert "--allowedTools" in run["result"]
 
 
+def test_an_agents_long_answer_is_kept_whole(site):
+    answer = "Résumé, line by line.\n" * 40_000 + "The end."
+    record = {"type": "result", "is_error": False, "result": answer}
+    site.home.stand_in("claude", f"cat {site.home.write('answer', json.dumps(record))}")
+    event = site.fire()
+    site.once(None, "--agent", "claude-code")
+    assert site.whole_result(event) == answer
+
+
 def test_the_run_names_a_private_log_with_all_the_output(site):
     event = site.fire()
     site.once("seq 5000; echo aside >&2")

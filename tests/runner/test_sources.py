@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from mcp_cron.core.limits import WHOLE_RESULT_BYTES
+from mcp_cron.text import CUT_MARK
 from tests.support.http import serving
 from tests.support.proxy import Proxy
 from tests.support.runner import HOLD, Site, is_gone
@@ -70,6 +72,16 @@ def test_an_interrupt_a_cancel_and_a_stop(request, source):
     assert is_gone(stopped)
     assert site.run_of(high)["status"] == "cancelled"
     assert (site.run_of(low)["status"], site.run_of(low)["attempts"]) == ("waiting", 2)
+
+
+@pytest.mark.parametrize("source", ["site", "remote"])
+def test_a_result_is_whole_up_to_the_limit_and_visibly_cut_beyond(request, source):
+    site = request.getfixturevalue(source)
+    whole, longer = (site.fire(prompt=str(WHOLE_RESULT_BYTES + more)) for more in (0, 50_000))
+    site.once(r"read _ size; head -c $size /dev/zero | tr '\0' '\033'")  # six bytes each, in JSON
+    assert site.whole_result(whole) == "\x1b" * WHOLE_RESULT_BYTES
+    assert site.whole_result(longer).endswith(CUT_MARK)
+    assert len(site.whole_result(longer).encode()) == WHOLE_RESULT_BYTES
 
 
 def test_a_turn_on_postgresql_reaches_the_same_store(postgres):

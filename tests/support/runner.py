@@ -53,6 +53,9 @@ class Site(ExitStack):
     def run_of(self, event):
         return next(run for run in self.tools.runs() if run["event_id"] == event["event_id"])
 
+    def whole_result(self, event):
+        return self.tools.service.history(self.tools.caller).get(event["event_id"]).whole_result
+
     def awaited(self, event, status):
         return until(lambda: (run := self.run_of(event))["status"] == status and run)
 
