@@ -10,7 +10,7 @@ import click
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.job_text import print_scheduled
 from mcp_cron.cli.local_time import zone_or_machine
-from mcp_cron.cli.options import timezone_option
+from mcp_cron.cli.options import skip_option, timezone_option
 from mcp_cron.cli.output import print_json
 from mcp_cron.cli.serving import Command, limit_options
 from mcp_cron.cli.wording import flag_for
@@ -23,10 +23,11 @@ from mcp_cron.timing.machine_zone import machine_zone
 
 # The flags that make each kind of job.
 KINDS = {
-    "cron": ("cron", "once", "repeated_time"),
-    "timer": ("at", "after", "every"),
+    "cron": ("cron", "once", "starts_at"),
+    "timer": ("at", "after", "every", "rrule"),
     "file": ("watch",),
     "webhook": ("webhook",),
+    "job": ("follows",),
 }
 
 
@@ -44,11 +45,14 @@ def _choice(flag: str, values: Any, text: str) -> Callable[[Command], Command]:
 @click.argument("prompt")
 @click.option("--cron", metavar="EXPRESSION", help="Five fields, in quotes: '0 9 * * 1-5'.")
 @click.option("--once", is_flag=True, help="With --cron: only at the next match.")
-@click.option("--at", metavar="TIME", help="At a time: '2030-03-01 09:00'.")
+@click.option("--starts-at", metavar="TIME|DATE", help="With --cron: no run before then.")
+@click.option("--at", metavar="TIME", help="At a time: 'tomorrow 9am', '2030-03-01 09:00'.")
 @click.option("--after", metavar="DURATION", help="After a while: 90s, 20m, 1h30m, 2d.")
 @click.option("--every", metavar="DURATION", help="Repeat, from --at, --after or one period on.")
+@click.option("--rrule", metavar="RULE", help="Repeat from --at: 'FREQ=WEEKLY;INTERVAL=2'.")
 @click.option("--watch", metavar="PATH", help="When a file, folder or glob changes.")
 @click.option("--webhook", is_flag=True, help="When its URL on an HTTP server is called.")
+@click.option("--follows", metavar="JOB", help="When a run of that job is done.")
 @timezone_option
 @click.option("--name", metavar="NAME", help="A unique name to call the job by.")
 @click.option("--max-runs", type=int, metavar="N", help="End after this many runs.")
@@ -57,6 +61,7 @@ def _choice(flag: str, values: Any, text: str) -> Callable[[Command], Command]:
 @click.option("--max-delay", metavar="DURATION", help="Skip a run that is later than this.")
 @_choice("--overlap", Overlap, "If the last run is still open.  [default: merge]")
 @click.option("--jitter", metavar="DURATION", help="A fixed delay of up to this long.")
+@skip_option
 @_choice("--priority", Priority, "Who goes first.  [default: normal]")
 @_choice("--deliver", Deliver, "foreground: open chats only. background: the runner only.")
 @click.option("--remember", is_flag=True, help="Hand each run the last result.")
@@ -73,6 +78,7 @@ def add_command(context: Context, prompt: str, **flags: Any) -> None:
       mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5" --workspace .
       mcp-cron add "Check the deploy" --after 20m
       mcp-cron add "Renew the domain" --at "2030-03-01 09:00" --timezone Europe/Berlin
+      mcp-cron add "Plan the sprint" --rrule "FREQ=WEEKLY;INTERVAL=2" --at "monday 9am"
       mcp-cron add "Is the import done?" --every 10m --max-runs 12 --remember
       mcp-cron add "Sum up the new file" --watch inbox --workspace .
     """
@@ -80,6 +86,8 @@ def add_command(context: Context, prompt: str, **flags: Any) -> None:
         name: value for name, value in flags.items() if value is not None and value is not False
     }
     kind = _kind(given)
+    if "follows" in given:
+        given["follows"] = context.job(given["follows"])
     given |= {"prompt": _read_prompt() if prompt == "-" else prompt, "durable": True}
     reply = context.service.schedule(context.caller, _request(kind, given))
     if context.as_json:
@@ -98,9 +106,15 @@ def _kind(given: dict[str, Any]) -> str:
     if len(first_flags) > 1:
         raise click.UsageError(f"{' and '.join(first_flags.values())} cannot go together.")
     if not first_flags or ("cron" in first_flags and "cron" not in given):
-        raise click.UsageError("Say when: --cron, --at, --after, --every, --watch or --webhook.")
+        raise click.UsageError(
+            "Say when: --cron, --at, --after, --every, --rrule, --watch, --webhook or --follows."
+        )
+    if "repeated_time" in given and not given.keys() & {"cron", "rrule"}:
+        raise click.UsageError("--repeated-time goes with --cron or --rrule.")
     if "at" in given and "after" in given:
         raise click.UsageError("--at and --after cannot go together.")
+    if "every" in given and "rrule" in given:
+        raise click.UsageError("--every and --rrule cannot go together.")
     return next(iter(first_flags))
 
 

@@ -5,12 +5,17 @@ from datetime import datetime
 import click
 
 from mcp_cron.cli.local_time import distance, zone_or_machine
-from mcp_cron.cli.options import ignoring_scope, json_option, timezone_option
+from mcp_cron.cli.options import ignoring_scope, json_option, skip_option, timezone_option
 from mcp_cron.cli.output import print_json, say, warn
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.clock import system_clock
+from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer
+from mcp_cron.core.limits import Caller
+from mcp_cron.core.records import Job
+from mcp_cron.core.rules.job_builder import draft
+from mcp_cron.core.rules.skipping import check_slot_is_left, with_next_skipped
+from mcp_cron.core.schedules import describe, due_at_slot, slot_after, upcoming
 from mcp_cron.errors import CronError
-from mcp_cron.timing.cron.schedule import cron_schedule, next_runs
 from mcp_cron.timing.durations import parse_duration
 from mcp_cron.timing.times import (
     floor_second,
@@ -18,12 +23,14 @@ from mcp_cron.timing.times import (
     format_utc,
     looks_like_time,
     parse_time,
-    with_midnight,
 )
 
 
 @click.command("explain")
-@click.argument("cron", nargs=-1, required=True, metavar="CRON")
+@click.argument("cron", nargs=-1, metavar="[CRON]")
+@click.option("--rrule", metavar="RULE", help="A recurrence rule, in place of CRON.")
+@click.option("--at", metavar="TIME", help="When the rule or CRON starts, or a time by itself.")
+@skip_option
 @timezone_option
 @click.option("--after", metavar="TIME|DURATION", help="Start from then.  [default: now]")
 @click.option(
@@ -36,47 +43,74 @@ from mcp_cron.timing.times import (
 @json_option
 @ignoring_scope
 def explain_command(
-    cron: tuple[str, ...], timezone: str | None, after: str | None, count: int, as_json: bool
+    cron: tuple[str, ...],
+    rrule: str | None,
+    at: str | None,
+    skip: str | None,
+    timezone: str | None,
+    after: str | None,
+    count: int,
+    as_json: bool,
 ) -> None:
-    """Say in English what a cron expression means, and when it is next due.
+    """Say in English what a cron expression or a rule means, and when it is next due.
 
     \b
     Examples:
-      mcp-cron explain "0 9 * * 1-5"
+      mcp-cron explain "0 9 * * 1-5" --skip holidays:US
       mcp-cron explain "30 2 * * *" --timezone America/New_York --after "2027-03-12 12:00"
+      mcp-cron explain --rrule "FREQ=WEEKLY;INTERVAL=2" --at "friday 17:00"
     """
     if len(cron) > 1:
         raise click.UsageError(
             'Put the expression in quotes, or the shell expands each *: "0 9 * * *"'
         )
+    if (cron and rrule) or not (cron or rrule or at):
+        raise click.UsageError("Give one of a cron expression and --rrule, or only --at.")
     zone, now = zone_or_machine(timezone), floor_second(system_clock())
-    try:
-        schedule = cron_schedule(cron[0], zone)
-    except CronError as error:
-        # Left in, the argument's name would be shown as a flag that this command lacks.
-        raise CronError(error.code, error.message.removeprefix("`cron` ")) from None
     start = _start(after, zone, now) if after else now
-    times, warnings = next_runs(cron[0], zone, start, count), schedule.warnings(start)
+    job = _draft(cron, rrule, at, now if at else start, timezone=zone, skip=skip)
+    job = with_next_skipped(due_at_slot(job, slot_after(job, start)), skip, start)
+    check_slot_is_left(job)
+    times, warnings = upcoming(job, count), job.schedule.warnings(start)
     if as_json:
+        given = job.schedule.view()
         print_json(
             {
-                "cron": schedule.expression,
+                **{name: given[name] for name in ("cron", "rrule", "at_utc") if name in given},
                 "timezone": zone,
-                "description": schedule.describe(),
+                "description": describe(job),
                 "next_runs_utc": list(map(format_utc, times)),
                 "warnings": warnings,
                 "now_utc": format_utc(now),
             }
         )
         return
-    say(schedule.describe())
+    say(describe(job))
     for time in times:
         say(f"  {format_local(time, zone)}  ({distance(time, now)})")
+    if not times:
+        warn("It has no time left.")
     for warning in warnings:
         warn(for_terminal(warning))
+
+
+def _draft(
+    cron: tuple[str, ...], rrule: str | None, at: str | None, now: datetime, **options: object
+) -> Job:
+    """The job that `add` would make, so that both read a schedule alike."""
+    options |= {"prompt": "-", "durable": True}
+    if not cron:
+        return draft(ScheduleTimer.parse(options | {"rrule": rrule, "at": at}), Caller(), now)
+    options |= {"cron": cron[0], "starts_at": at, "recurring": True}
+    try:
+        return draft(ScheduleCron.parse(options), Caller(), now)
+    except CronError as error:
+        # Left in, these names would be shown as flags that this command lacks.
+        message = error.message.removeprefix("`cron` ").replace("`starts_at`", "`at`")
+        raise CronError(error.code, message) from None
 
 
 def _start(after: str, zone: str, now: datetime) -> datetime:
     if not looks_like_time(after):
         return now + parse_duration(after, "after")
-    return parse_time(with_midnight(after), zone, "after")
+    return parse_time(after, zone, "after", now, bare_date="start")

@@ -1,13 +1,15 @@
 """Jobs as a person reads them."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from mcp_cron.cli.context import SHORT_ID
 from mcp_cron.cli.local_time import when
-from mcp_cron.cli.output import Column, Table, print_details, say, warn
+from mcp_cron.cli.output import Column, Table, hint, print_details, say, warn
 from mcp_cron.cli.wording import for_terminal
+from mcp_cron.core.limits import SLOTS_SHOWN
 from mcp_cron.service.replies import JobView, Scheduled
-from mcp_cron.text import one_line, quoted
+from mcp_cron.text import counted, one_line, quoted
 
 COLUMNS = (
     Column("ID"),
@@ -18,6 +20,7 @@ COLUMNS = (
     Column("SCHEDULE", least=20, optional=True),
     Column("PROMPT", least=12),
 )
+DUE_COLUMNS = (Column("DUE"), Column("ID"), Column("NAME", least=8), Column("PROMPT", least=12))
 OPTIONS = ("misfire", "overlap", "priority", "deliver", "max_delay", "jitter", "repeated_time")
 NO_WORKSPACE = "the runner's own. To run it in a project, add it with --workspace FOLDER."
 START_A_RUNNER = "Start a runner, as in `mcp-cron run --agent claude-code`."
@@ -43,6 +46,21 @@ def print_jobs(jobs: Sequence[JobView], now: str) -> None:
     Table(COLUMNS, rows).print()
 
 
+def print_due(jobs: Sequence[JobView], now: str) -> None:
+    """A row for each time in the jobs' `slots_utc`."""
+    due = sorted(((time, job) for job in jobs for time in job["slots_utc"]), key=itemgetter(0))
+    if not due:
+        say("Nothing is due then.")
+        return
+    rows = (
+        (when(time, now), job["id"][:SHORT_ID], job["name"] or "-", job["prompt"])
+        for time, job in due
+    )
+    Table(DUE_COLUMNS, rows).print()
+    if any(len(job["slots_utc"]) == SLOTS_SHOWN for job in jobs):
+        hint(f"Only a job's first {SLOTS_SHOWN} times are shown.")
+
+
 def print_job(job: JobView, now: str) -> None:
     options = [f"{name.replace('_', '-')} {job.get(name)}" for name in OPTIONS if name in job]
     print_details(
@@ -52,6 +70,8 @@ def print_job(job: JobView, now: str) -> None:
             "State": ": ".join(filter(None, (job["state"], job["state_reason"]))),
             "Schedule": job["description"],
             "Cron": job.get("cron"),
+            "Rule": job.get("rrule"),
+            "Skips": job.get("skip"),
             "Webhook": job["kind"] == "webhook" and f"POST /hooks/{job['id']}",
             "Next": when(job["next_run_at_utc"], now, in_full=True),
             "Last due": when(job["last_slot_at_utc"], now, in_full=True),
@@ -75,6 +95,11 @@ def _runs(job: JobView) -> str:
     return f"{job['run_count'] + by_hand:,} ({by_hand:,} by hand, {scheduled} by its schedule)"
 
 
+def _end(job: JobView, now: str) -> str:
+    runs = f"after {counted(job['max_runs'], 'run')}" if "max_runs" in job else None
+    return ", or ".join(filter(None, (runs, when(job.get("expires_at_utc"), now, in_full=True))))
+
+
 def print_scheduled(verb: str, reply: Scheduled) -> None:
     job, now = reply["job"], reply["now_utc"]
     say(one_line(f"{verb} {quoted(job['name'] or job['prompt'])}."))
@@ -84,6 +109,7 @@ def print_scheduled(verb: str, reply: Scheduled) -> None:
             "Schedule": job["description"],
             "State": job["state"] != "active" and job["state"],
             "Next": "\n".join(when(time, now, in_full=True) for time in reply["next_runs_utc"]),
+            "Ends": _end(job, now),
             "Folder": job["workspace"] or NO_WORKSPACE,
             "Webhook": "webhook_path" in reply and f"POST {reply['webhook_path']}",
             "Secret": "webhook_secret" in reply and f"{reply['webhook_secret']} (shown only now)",

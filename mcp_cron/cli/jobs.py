@@ -1,4 +1,4 @@
-"""`mcp-cron list`, `cancel`, `pause`, `resume` and `fire`."""
+"""`mcp-cron list`, `cancel`, `pause`, `resume`, `skip` and `fire`."""
 
 import click
 
@@ -11,11 +11,15 @@ from mcp_cron.cli.context import (
     at_context,
     complete_job,
 )
-from mcp_cron.cli.job_text import START_A_RUNNER, print_job, print_jobs, print_scheduled, title
+from mcp_cron.cli.job_text import START_A_RUNNER, print_due, print_job, print_jobs, print_scheduled, title
+from mcp_cron.cli.local_time import zone_or_machine
+from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
+from mcp_cron.cli.wording import for_terminal
 from mcp_cron.core.arguments import CancelCron, FireCron, ListCron, UpdateCron
-from mcp_cron.service.replies import JobPage
+from mcp_cron.core.rules.update_all import EVERY_JOB
+from mcp_cron.service.replies import JobPage, Scheduled
 from mcp_cron.text import counted, one_line, quoted
 
 NO_JOBS = """\
@@ -24,28 +28,39 @@ No jobs yet. Ask your agent to schedule one, or try:
   crontab -l | mcp-cron import - --dry-run"""
 
 job_argument = click.argument("job", shell_complete=complete_job)
+optional_job_argument = click.argument("job", required=False, shell_complete=complete_job)
+all_option = click.option("--all", "every_job", is_flag=True, help="Every job, in place of JOB.")
 
 
 @click.command("list", epilog=JOB)
-@click.argument("job", required=False, shell_complete=complete_job)
+@optional_job_argument
+@click.option("--since", metavar="TIME|DURATION", help="Only what is due from then on.")
+@click.option("--until", metavar="TIME|DURATION", help="Only what is due by then.")
+@timezone_option
 @at_context
-def list_command(context: Context, job: str | None) -> None:
+def list_command(
+    context: Context, job: str | None, since: str | None, until: str | None, timezone: str | None
+) -> None:
     """Show every job, soonest first, or one job in full. Times are on this machine's clock.
 
     \b
     Examples:
       mcp-cron list
       mcp-cron list standup
+      mcp-cron list --until friday
       mcp-cron list --json | jq -r '.jobs[].name'
     """
-    request = ListCron.parse(
-        {"job_id": None if job is None else context.job(job), "limit": EVERYTHING}
-    )
+    wanted = {"job_id": None if job is None else context.job(job), "limit": EVERYTHING}
+    if since or until:
+        wanted |= {"since": since, "until": until, "timezone": zone_or_machine(timezone)}
+    request = ListCron.parse(wanted)
     page = context.service.list_jobs(context.caller, request)
     if context.as_json:
         print_json(page)
         return
-    if job:
+    if since or until:
+        print_due(page["jobs"], page["now_utc"])
+    elif job:
         print_job(page["jobs"][0], page["now_utc"])
     elif page["jobs"]:
         print_jobs(page["jobs"], page["now_utc"])
@@ -96,41 +111,83 @@ def cancel_command(context: Context, job: str) -> None:
 
 
 @click.command("pause", epilog=JOB)
-@job_argument
+@optional_job_argument
+@all_option
 @at_context
 @limit_options
-def pause_command(context: Context, job: str) -> None:
+def pause_command(context: Context, job: str | None, every_job: bool) -> None:
     """Hold a job, and its runs that have not started, until it is resumed.
 
     \b
-    Example:
+    Examples:
       mcp-cron pause standup
+      mcp-cron pause --all
     """
-    request = UpdateCron.parse({"job_id": context.job(job), "paused": True})
-    reply = context.service.update(context.caller, request)
-    if context.as_json:
-        print_json(reply)
-    else:
+    if reply := _update(context, job, every_job, "Paused", paused=True):
         say(f"Paused {title(reply['job'])}.")
 
 
 @click.command("resume", epilog=JOB)
-@job_argument
+@optional_job_argument
+@all_option
 @at_context
 @limit_options
-def resume_command(context: Context, job: str) -> None:
+def resume_command(context: Context, job: str | None, every_job: bool) -> None:
     """Let a paused job go on from now. Only a one-shot that fell due meanwhile is made up.
 
+    With --all, it resumes the jobs that `pause --all` paused.
+
     \b
-    Example:
+    Examples:
       mcp-cron resume standup
+      mcp-cron resume --all
     """
-    request = UpdateCron.parse({"job_id": context.job(job), "paused": False})
-    reply = context.service.update(context.caller, request)
-    if context.as_json:
-        print_json(reply)
-    else:
+    if reply := _update(context, job, every_job, "Resumed", paused=False):
         print_scheduled("Resumed", reply)
+
+
+@click.command("skip", epilog=JOB)
+@click.argument("words", nargs=-1, metavar="JOB WHAT...", shell_complete=complete_job)
+@all_option
+@at_context
+@limit_options
+def skip_command(context: Context, words: tuple[str, ...], every_job: bool) -> None:
+    """Leave out a job's next run, or its runs on some days. This adds to what it skips already.
+
+    \b
+    Examples:
+      mcp-cron skip standup next
+      mcp-cron skip standup holidays:US 2030-01-11
+      mcp-cron skip --all 2030-08-05..2030-08-16
+    """
+    if not (what := words if every_job else words[1:]):
+        raise click.UsageError("Give a job, or --all, and then what to skip.")
+    job = None if every_job else words[0]
+    if reply := _update(context, job, every_job, "Updated", skip=",".join(what)):
+        print_scheduled("Updated", reply)
+
+
+def _update(
+    context: Context, job: str | None, every_job: bool, verb: str, **change: object
+) -> Scheduled | None:
+    """Change one job or all. The reply about one job is given back, if it is still to be shown."""
+    if every_job == (job is not None):
+        raise click.UsageError("Give a job or --all, and not both.")
+    request = UpdateCron.parse({"job_id": EVERY_JOB if job is None else context.job(job)} | change)
+    if job is not None:
+        reply = context.service.update(context.caller, request)
+        if not context.as_json:
+            return reply
+        print_json(reply)
+        return None
+    outcome = context.service.update_all(context.caller, request)
+    if context.as_json:
+        print_json(outcome)
+    else:
+        say(f"{verb} {counted(len(outcome['job_ids']), 'job')}.")
+        for warning in outcome["warnings"]:
+            warn(for_terminal(warning))
+    return None
 
 
 @click.command("fire", epilog=JOB_OR_RUN)

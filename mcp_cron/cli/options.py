@@ -95,3 +95,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 timezone_option = click.option(
     "--timezone", metavar="ZONE", help="An IANA name: Europe/Berlin.  [default: this machine's]"
 )
+
+
+skip_option = click.option(
+    "--skip",
+    metavar="WHAT",
+    multiple=True,
+    callback=lambda _context, _option, terms: ",".join(terms) or None,
+    help="Leave out days or a run: 2030-01-11, 2030-01-11..2030-01-22, holidays:US, next.",
+)

@@ -24,9 +24,10 @@ SECTIONS = {
         "runs": "Show what ran, or one run in full.",
         "pause": "Hold a job.",
         "resume": "Let a paused job go on.",
+        "skip": "Leave out a job's next run, or some days.",
         "fire": "Run a job now, or replay a run.",
         "cancel": "Remove a job.",
-        "explain": "Say what a cron expression means.",
+        "explain": "Say what a schedule means.",
         "import": "Bring in a crontab, another scheduler's jobs or an export.",
         "export": "Print the jobs, for import elsewhere.",
         "ui": "Open the dashboard in a browser.",
@@ -50,7 +51,7 @@ SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in
 # Each command is the function `NAME_command`, in the module of that name or the one given here.
 MODULES = {
     "uninstall": "install",
-    **dict.fromkeys(["list", "cancel", "pause", "resume", "fire"], "jobs"),
+    **dict.fromkeys(["list", "cancel", "pause", "resume", "skip", "fire"], "jobs"),
     **dict.fromkeys(["import", "export"], "transfer"),
 }
 OWN_FLAGS = ("-h", "--help", "--version")

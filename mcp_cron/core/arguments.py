@@ -116,6 +116,9 @@ class Options(Arguments):
         default=None, description="If the last run is still open. Default merge."
     )
     jitter: When | None = Field(default=None, description="Fixed delay of up to this duration.")
+    skip: Word | None = Field(
+        default=None, description="Leave out: 2027-01-11..2027-01-22,holidays:US,next"
+    )
     priority: Annotated[records.Priority, Folded] | None = Field(
         default=None, description="Claim order."
     )
@@ -128,7 +131,7 @@ class Options(Arguments):
 class ScheduleCron(Options):
     cron: Word = Field(
         description="minute hour day month weekday. 0 9 * * 1-5: weekdays at 9. "
-        "L: last day; 1#1: first Monday."
+        "L: last day; LW: last weekday; 1#1: first Monday."
     )
     prompt: Prompt = Field(description=PROMPT)
     timezone: Word = Field(
@@ -139,29 +142,35 @@ class ScheduleCron(Options):
     repeated_time: RepeatedTime | None = Field(
         default=None, description="When clocks go back, which passes fire. Default both."
     )
+    starts_at: When | None = None
 
 
 class ScheduleTimer(Options):
     prompt: Prompt = Field(description=PROMPT)
     durable: bool = Field(description=DURABLE)
     at: When | None = Field(
-        default=None, description="RFC 3339, or 2027-03-01 09:00 with timezone."
+        default=None, description="RFC 3339; or with timezone, 2027-03-01 09:00, tomorrow 9am."
     )
     after: When | None = Field(default=None, description="Duration: 90s, 20m, 1h30m, 2d.")
     every: When | None = Field(default=None, description="Repeat at this interval.")
+    rrule: Word | None = Field(
+        default=None, description="Repeat from at, by RFC 5545: FREQ=WEEKLY;INTERVAL=2"
+    )
     timezone: Word | None = Field(default=None, description="IANA zone.")
+    repeated_time: RepeatedTime | None = None
 
 
 class ScheduleTrigger(Arguments):
     prompt: Prompt = Field(description=PROMPT)
     durable: bool = Field(description=DURABLE)
-    source: Annotated[Literal["file", "webhook"], Folded]
+    source: Annotated[Literal["file", "webhook", "job"], Folded]
     path: Word | None = Field(default=None, description="File, folder or glob in the workspace.")
+    follows: Word | None = Field(default=None, description="The job to run after.")
     name: Name | None = None
 
 
 class UpdateCron(Options):
-    job_id: Word = Field(description=JOB_ID)
+    job_id: Word = Field(description="Id or name. *: all, with paused or skip.")
     paused: bool | None = Field(default=None, description="true pauses, false resumes.")
     prompt: Prompt | None = None
     cron: Word | None = None
@@ -171,13 +180,19 @@ class UpdateCron(Options):
     at: When | None = None
     after: When | None = None
     every: When | None = None
+    rrule: Word | None = None
+    starts_at: When | None = None
     path: Word | None = None
+    follows: Word | None = None
     clear: Word | None = Field(default=None, description="Options to reset, comma-separated.")
     rotate_secret: bool | None = Field(default=None, description="New webhook secret.")
 
 
 class ListCron(Arguments):
     job_id: Word | None = Field(default=None, description="Id or name: that job, in full.")
+    since: When | None = Field(default=None, description="Only jobs due from this time or day.")
+    until: When | None = None
+    timezone: Word | None = None
     limit: Count = 50
     cursor: Word | None = Field(default=None, description="The last page's next_cursor.")
 

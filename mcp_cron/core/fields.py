@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, NaiveDatetime
 
 
 def _whole_utc_seconds(moment: datetime) -> datetime:
@@ -15,7 +15,12 @@ def _whole_utc_seconds(moment: datetime) -> datetime:
     return moment.replace(microsecond=0) if moment.microsecond else moment
 
 
+def _whole_wall_seconds(wall: datetime) -> datetime:
+    return _whole_utc_seconds(wall.replace(tzinfo=UTC)).replace(tzinfo=None)
+
+
 Instant = Annotated[datetime, AfterValidator(_whole_utc_seconds)]
+WallTime = Annotated[NaiveDatetime, AfterValidator(_whole_wall_seconds)]
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[int, Field(ge=0, le=2**32)]
 Tokens = Annotated[int, Field(ge=0, le=10**12)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mcp_cron.core.records import Job
 from mcp_cron.core.schedules import (
     SECOND,
+    free_slots_after,
     jitter_of,
     upcoming,
 )
@@ -29,7 +30,7 @@ def forecast(job: Job, until: datetime, grain: timedelta) -> list[Burst]:
         return [Burst(soonest[0], soonest[0])]
     jitter = jitter_of(job)
     slot, end = soonest[0] - jitter, min(until, job.ends_at or until) - jitter
-    schedule = job.schedule.slots_after(slot)
+    schedule = free_slots_after(job, slot)
     if job.policy.max_runs is not None:
         end = _cut_short(schedule, slot, end, job.policy.max_runs - job.progress.run_count)
     bursts = _bursts(schedule, slot, end, gap, grain)

@@ -14,6 +14,7 @@ FAILURES_KEPT = 50
 FAILURES_THAT_PAUSE = 10
 SELF_TRIGGERS_THAT_PAUSE = 10
 MOST_EXPIRED_LEASES = 3
+FOLLOWER_WAITS = timedelta(days=1)  # for the outcome of a last run that was only `delivered`
 RETRY_DELAYS = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900))
 
 PROMPT_BYTES = 16 * 1024
@@ -22,6 +23,7 @@ WHOLE_RESULT_BYTES = 2**20
 RUN_LOG_BYTES = 2**30
 DELIVERIES_KEPT = timedelta(days=3)  # for this long a webhook's repeated delivery is recognised
 PAYLOAD_BYTES = 32 * 1024
+SLOTS_SHOWN = 200  # of one job, in a list of what is due
 NAME_CHARACTERS = 200
 IDENTITY_CHARACTERS = 255  # OpenID Connect's limit for a subject
 LONGEST_WAIT_SECONDS = 50  # under the shortest tool timeout of any host

@@ -15,7 +15,9 @@ ReasonCode = Literal[
     "too_late",
     "too_many_overdue",
     "overlap_skip",
+    "skip",
     "paused",
+    "no_room",
     "rescheduled",
     "cancelled_before_firing",
     "expired_before_firing",
@@ -30,6 +32,7 @@ ReasonCode = Literal[
     "too_many_retries",
     # A job has stopped.
     "job_expired",
+    "leader_ended",
     "too_many_failures",
     "file_loop",
     "imported",
@@ -44,6 +47,8 @@ WORDS: dict[ReasonCode, str] = {
     "too_late": "max_delay: nothing claimed it in time",
     "too_many_overdue": "misfire=all: only the latest {} overdue slots are run",
     "overlap_skip": "overlap=skip: the job's previous event was still open",
+    "skip": "skip: the job was told to leave it out",
+    "no_room": "the outbox, or this job's share of it, was full",
     "paused": "the job was paused",
     "rescheduled": "its schedule was changed",
     "cancelled_before_firing": "the job was cancelled before it could fire",
@@ -56,6 +61,7 @@ WORDS: dict[ReasonCode, str] = {
     "too_many_expired_leases": "Its lease ran out {} times with no report.",
     "too_many_retries": "It was to be retried {} times.",
     "job_expired": "The job has ended: it has no run before {}, {}.",
+    "leader_ended": "The job has ended, because the one that it follows has.",
     "too_many_failures": "{} runs in a row failed. The last was {}: {}",
     "file_loop": (
         "{} runs in a row were each set off during the one before: the turn seems to edit what it "

@@ -34,6 +34,7 @@ EventState = Literal[
 ]
 
 FAILURES = frozenset({"failed", "blocked", "dead"})
+QUIET_RESULTS = frozenset({"no_reply", "[silent]", "heartbeat_ok"})
 
 
 class Turn(BaseModel):
@@ -63,6 +64,7 @@ class Policy:
     max_delay: str | None = None
     overlap: Overlap | None = None
     jitter: str | None = None
+    skip: str | None = None  # days; its `next` is the progress's `skip_through_utc`
 
 
 @with_config(STORED)
@@ -72,12 +74,14 @@ class Progress:
 
     state: Literal["active", "paused"] = "active"
     state_reason: Reason | None = None  # none if a person paused it
+    paused_with_all: bool = False  # so that resuming all resumes it
     stalled: bool = False  # due, but the outbox has no room
     max_age_at_utc: Instant | None = None
     zone_data: str | None = None  # the tzdata version that `next_run_at_utc` was worked out with
 
     next_run_at_utc: Instant | None = None  # the next slot plus the jitter
     last_slot_at_utc: Instant | None = None
+    skip_through_utc: Instant | None = None  # the slots up to this one are skipped
     run_count: int = 0  # those that its schedule made, which is what `max_runs` limits
     manual_runs: int = 0
     last_status: Ending | None = None
@@ -112,7 +116,7 @@ class Job:
 
     @property
     def kind(self) -> Kind:
-        return self.schedule.kind
+        return self.schedule.shown_kind
 
     @property
     def prompt(self) -> str:
@@ -257,3 +261,8 @@ class Run:
     @property
     def result_bytes(self) -> int | None:
         return None if self.result is None else self.whole_bytes or len(self.result.encode())
+
+    @property
+    def quiet(self) -> bool:
+        """Done, with nothing to say."""
+        return self.status == "done" and (self.result or "").strip().lower() in QUIET_RESULTS

@@ -10,9 +10,11 @@ from mcp_cron.core.reasons import Reason, because
 from mcp_cron.core.records import Job
 from mcp_cron.errors import CronError
 from mcp_cron.timing.durations import parse_duration
-from mcp_cron.timing.times import format_utc
-
-SECOND = timedelta(seconds=1)
+from mcp_cron.timing.skips import Days, Skipped, Without, parse_skip
+from mcp_cron.timing.slots import SECOND as SECOND
+from mcp_cron.timing.slots import Slots
+from mcp_cron.timing.times import format_local, format_utc
+from mcp_cron.timing.zones import zone_named
 
 
 def jitter_of(job: Job) -> timedelta:
@@ -38,13 +40,48 @@ def slot_after(job: Job, now: datetime) -> datetime | None:
     return job.schedule.slot_after(max(now, job.progress.last_slot_at_utc or now), next_slot(job))
 
 
-def upcoming(job: Job, most: int) -> list[datetime]:
+def skipped_time(job: Job) -> Skipped | None:
+    """What `skip` leaves out, if anything."""
+    days, through = job.policy.skip, job.progress.skip_through_utc
+    if not (days or through):
+        return None
+    zone = zone_named(job.schedule.timezone or "UTC")
+    return Skipped(parse_skip(days).days if days else Days(), zone, through)
+
+
+def first_free_slot(job: Job) -> datetime | None:
+    """The next slot that is not skipped. `next_slot` may be one that is, to be recorded so."""
+    slot, skipped = next_slot(job), skipped_time(job)
+    return skipped.first_free(slot, job.schedule.slots_after(slot)) if slot and skipped else slot
+
+
+def free_slots_after(job: Job, slot: datetime) -> Slots:
+    slots, skipped = job.schedule.slots_after(slot), skipped_time(job)
+    return Without(slots, skipped) if skipped else slots
+
+
+def next_run_of(job: Job) -> datetime | None:
+    """When the job is next due, if it is active."""
+    if job.paused or fault_of(job) or (slot := first_free_slot(job)) is None:
+        return None
+    return slot + jitter_of(job)
+
+
+def upcoming(
+    job: Job, most: int, since: datetime | None = None, until: datetime | None = None
+) -> list[datetime]:
     """The next times that an active job will run, jitter included."""
-    if job.paused or fault_of(job) or (slot := next_slot(job)) is None:
+    if (first := next_run_of(job)) is None:
         return []
-    if job.policy.max_runs is not None:
-        most = min(most, job.policy.max_runs - job.progress.run_count)
-    schedule, jitter, end = job.schedule.slots_after(slot), jitter_of(job), job.ends_at
+    jitter, end = jitter_of(job), min(filter(None, (job.ends_at, until)), default=None)
+    schedule = free_slots_after(job, first - jitter)
+    left = job.policy.max_runs and job.policy.max_runs - job.progress.run_count
+    slot: datetime | None = first - jitter
+    if since and since > first:
+        if left is not None:
+            left -= 1 + schedule.count(first - jitter, since - jitter - SECOND)
+        slot = schedule.after(since - jitter - SECOND)
+    most = most if left is None else min(most, left)
     times: list[datetime] = []
     while slot and len(times) < most and (end is None or slot + jitter <= end):
         times.append(slot + jitter)
@@ -65,6 +102,8 @@ def fault_of(job: Job) -> str | None:
         job.schedule.check_computable()
         for duration in filter(None, (job.policy.max_delay, job.policy.jitter)):
             parse_duration(duration)
+        if job.policy.skip:
+            parse_skip(job.policy.skip)
     except CronError as error:
         return error.message
     return None
@@ -80,4 +119,9 @@ def state_reason(job: Job) -> Reason | None:
 def describe(job: Job) -> str:
     if fault_of(job):
         return "A schedule that cannot be computed here"
-    return job.schedule.describe(next_slot(job))
+    words, slot = job.schedule.describe(next_slot(job)), next_slot(job)
+    skipped = [parse_skip(job.policy.skip).days.describe()] if job.policy.skip else []
+    if slot and (through := job.progress.skip_through_utc) and slot <= through:
+        runs = "the run" if slot == through else "the runs up to that"
+        skipped.append(f"{runs} on {format_local(through, job.schedule.timezone or 'UTC')}")
+    return f"{words}, skipping {', and '.join(skipped)}" if skipped else words

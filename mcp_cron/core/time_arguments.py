@@ -2,15 +2,34 @@
 
 from datetime import datetime
 
-from mcp_cron.errors import CronError
-from mcp_cron.timing.times import format_local, format_utc, parse_time
+from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.timing.durations import parse_duration
+from mcp_cron.timing.times import (
+    BareDate,
+    ceil_second,
+    format_local,
+    format_utc,
+    looks_like_time,
+    parse_time,
+)
 
-LAST_YEAR = 8000
+FIRST_YEAR, LAST_YEAR = 1901, 8000
+
+_BARE_DATES: dict[str, BareDate] = {
+    "starts_at": "start",
+    "since": "start",
+    "expires_at": "end",
+    "until": "end",
+}
 
 
-def time_argument(text: str, zone: str | None, argument: str, now: datetime) -> datetime:
+def time_argument(
+    text: str, zone: str | None, argument: str, now: datetime, *, looks_back: bool = False
+) -> datetime:
     try:
-        if (moment := parse_time(text, zone, argument)).year > LAST_YEAR:
+        bare_date = _BARE_DATES.get(argument)
+        moment = parse_time(text, zone, argument, now, bare_date=bare_date, looks_back=looks_back)
+        if moment.year > LAST_YEAR:
             raise CronError(
                 "invalid_argument", f"`{argument}` must be before the year {LAST_YEAR}."
             )
@@ -19,6 +38,18 @@ def time_argument(text: str, zone: str | None, argument: str, now: datetime) -> 
         message = f"{error.message} {_the_time(now, zone)}"
         raise CronError(error.code, message, mend=error.mend) from None
     return moment
+
+
+def time_or_duration(text: str, zone: str | None, argument: str, now: datetime) -> datetime:
+    """A time, or the end of a duration from now."""
+    if looks_like_time(text):
+        return time_argument(text, zone, argument, now)
+    return ceil_second(now) + parse_duration(text, argument)
+
+
+def check_storable(start: datetime, argument: str) -> None:
+    """For a time that may be in the past."""
+    refuse_if(start.year < FIRST_YEAR, f"`{argument}` must be after the year {FIRST_YEAR - 1}.")
 
 
 def in_the_past(

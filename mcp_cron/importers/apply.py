@@ -9,9 +9,11 @@ from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import UpdateCron
 from mcp_cron.core.kinds.cron import Cron
 from mcp_cron.core.kinds.file import FileTrigger
+from mcp_cron.core.kinds.follower import Follower
 from mcp_cron.core.kinds.webhook import Webhook, new_secret
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.create import as_given, check_name_free, may_have_duplicate
+from mcp_cron.core.rules.followers import check_no_circle
 from mcp_cron.core.rules.update import update
 from mcp_cron.errors import CronError
 from mcp_cron.importers.foreign import HELD
@@ -71,15 +73,18 @@ def _add(
     admitted, faults = Admitted(), list(known_faults)
     duplicates = {as_given(job): job for job in agenda.jobs.values() if may_have_duplicate(job)}
     names = {(record.name or "").casefold() for record in (*agenda.jobs.values(), *agenda.events)}
+    ids_here = {job.id: duplicates.get(as_given(job), job).id for job in arrivals.values()}
     for place, job in arrivals.items():
+        job = _with_leader_here(job, ids_here)
         if known := agenda.jobs.get(job.id) or duplicates.get(as_given(job)):
             admitted.already_there.append(known)
             continue
-        if job.name and job.name.casefold() in names:
-            try:
+        try:
+            check_no_circle(agenda, job)
+            if job.name and job.name.casefold() in names:
                 check_name_free(agenda, job)
-            except CronError as error:
-                faults.append(Fault(place, error))
+        except CronError as error:
+            faults.append(Fault(place, error))
         if enable and job.progress.state_reason == HELD:
             job = job.with_progress(state="active", state_reason=None)
         if isinstance(job.schedule, Webhook) and not job.schedule.secret:
@@ -91,6 +96,14 @@ def _add(
     if faults:
         raise refusal(faults)
     return admitted
+
+
+def _with_leader_here(job: Job, ids_here: dict[str, str]) -> Job:
+    """The job that a follower follows may get another id on its way in."""
+    if not (isinstance(job.schedule, Follower) and (old := job.schedule.follows)):
+        return job
+    new = ids_here.get(old) or ids_here.get(with_own_id(replace(job, id=old)).id, old)
+    return replace(job, schedule=replace(job.schedule, follows=new))
 
 
 def _in_another_zone(added: list[Job], agenda: Agenda) -> list[Job]:

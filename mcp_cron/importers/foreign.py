@@ -91,6 +91,7 @@ def _id_for(job: Job) -> str:
         job.policy.expires_after or job.policy.expires_at_utc,
     )
     settings = tuple(map(flat.get, SETTINGS_IN_ID))
-    parts = ((job.name or "").casefold(), flat.get("cron", "").lower(), *times, settings)
+    rule = flat.get("cron") or flat.get("rrule", "")
+    parts = ((job.name or "").casefold(), rule.lower(), *times, settings)
     key = f"mcp-cron:import:{job.identity!r}:{job.prompt!r}:{list(map(str, parts))}"
     return str(uuid5(NAMESPACE_URL, key))

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, UNSTORABLE, ScheduleTimer
+from mcp_cron.core.kinds.timer import Timer
 from mcp_cron.core.records import Job, Progress, Turn
 from mcp_cron.core.rules.job_builder import (
     check_interval,
@@ -105,11 +106,11 @@ def _parse(entry: Any, identity: str) -> Job:
 def _check_nothing_dropped(flat: dict[str, Any], job: Job) -> None:
     """A flat job can have the fields of another kind than its own."""
     recurring = flat.get("recurring", job.recurring)
-    if bool(flat.get("every")) != (job.kind == "timer" and bool(recurring)):
+    if bool(flat.get("every")) != (isinstance(job.schedule, Timer) and bool(recurring)):
         raise CronError("invalid_argument", "A recurring timer has every, and no other job does.")
-    for name in ("cron", "at_utc", "path"):
+    for name in ("cron", "at_utc", "rrule", "starts_at_utc", "path", "follows"):
         if flat.get(name) and not hasattr(job.schedule, name):
-            raise CronError("invalid_argument", f"A {job.kind} job has no {name}.")
+            raise CronError("invalid_argument", f"A {job.schedule.kind} job has no {name}.")
 
 
 def _checked(job: Job, reading: Reading) -> Job:

@@ -41,7 +41,7 @@ def contents(uri: str, agenda: Agenda, caller: Caller, now: datetime) -> dict[st
         shown = [event_view(event, now, brief=True) for event in events[:SHOWN]]
         return {"events": shown, "total": len(events)}
     if uri == JOBS:
-        jobs = page_of_jobs(agenda, ListCron(limit=SHOWN)).views
+        jobs = page_of_jobs(agenda, ListCron(limit=SHOWN), now).views
         return {"jobs": jobs, "total": len(agenda.jobs)}
     entries: list[Event | Run] = [*agenda.events, *agenda.runs]
     runs = [run_view(entry, brief=True) for entry in nlargest(SHOWN, entries, key=place_of)]

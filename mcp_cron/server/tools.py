@@ -18,8 +18,8 @@ from mcp_cron.service.service import Service
 INSTRUCTIONS = """\
 mcp-cron brings a prompt back as an agent's turn later, also after this conversation has ended.
 Use schedule_cron for calendar times ("every weekday at 9"), schedule_timer for "in 20 minutes", \
-"tomorrow at 3" or "every 90 minutes", and schedule_trigger for a file change or a webhook. \
-Use durable=true unless told otherwise. Write the prompt so that it stands alone. \
+"tomorrow at 3" or "every 90 minutes", and schedule_trigger for a file change, a webhook or \
+another job. Use durable=true unless told otherwise. Write the prompt so that it stands alone. \
 Tell the user the next run and any warnings. list_runs shows what came of each run.
 A message that begins [Scheduled] is such a job falling due: do it, and do not schedule it again. \
 This server runs nothing itself. If you call claim_events, do each event under your usual \
@@ -111,8 +111,8 @@ TOOLS = {
         Tool(
             name="schedule_timer",
             title="Set a timer",
-            description="Run a prompt as a future agent turn: once (at or after), or at a fixed "
-            "interval (every). Options as in schedule_cron.",
+            description="Run a prompt as a future agent turn: once (at or after), at a fixed "
+            "interval (every), or by a rule (rrule). Options as in schedule_cron.",
             arguments=arguments.ScheduleTimer,
             reply=replies.Scheduled,
             use_case=Service.schedule,
@@ -121,8 +121,8 @@ TOOLS = {
         Tool(
             name="schedule_trigger",
             title="Set a trigger",
-            description="Run a prompt as an agent turn whenever a file changes or a webhook is "
-            "called. Set options with update_cron.",
+            description="Run a prompt as an agent turn whenever a file changes, a webhook is "
+            "called or another job is done. Set options with update_cron.",
             arguments=arguments.ScheduleTrigger,
             reply=replies.Scheduled,
             use_case=Service.schedule,
@@ -153,8 +153,8 @@ TOOLS = {
             description="Pause, resume or edit a job. Give only what changes; arguments are as "
             "in the schedule tools.",
             arguments=arguments.UpdateCron,
-            reply=replies.Scheduled,
-            use_case=Service.update,
+            reply=replies.Updated,
+            use_case=Service.update_one_or_all,
             hints=_hints(destructive=True, idempotent=False, open_world=True),
         ),
         Tool(

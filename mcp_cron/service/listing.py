@@ -5,10 +5,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
 from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, ListCron, ListRuns
+from mcp_cron.core.limits import SLOTS_SHOWN
 from mcp_cron.core.lookup import find_job, no_such_job
 from mcp_cron.core.records import FAILURES, Event, Job, Run
 from mcp_cron.core.rules.window import recall
@@ -16,8 +18,10 @@ from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
 from mcp_cron.errors import CronError
 from mcp_cron.service.history import History
 from mcp_cron.service.replies import JobView, RunView
-from mcp_cron.service.views import job_view, next_run_of, run_view
-from mcp_cron.timing.ranges import parse_past_range
+from mcp_cron.service.views import job_view, run_view
+from mcp_cron.timing.ranges import parse_range
+from mcp_cron.timing.times import floor_second, format_utc
+from mcp_cron.core.schedules import next_run_of, upcoming
 
 Item = TypeVar("Item")
 View = TypeVar("View")
@@ -36,17 +40,34 @@ class Page(NamedTuple, Generic[View]):
     cursor: str | None
 
 
-def page_of_jobs(agenda: Agenda, request: ListCron) -> Page[JobView]:
-    if request.job_id:
-        return Page([job_view(find_job(agenda, request.job_id))], None)
-    jobs = sorted(agenda.jobs.values(), key=_soonest_first)
-    start = bisect_right(jobs, after, key=_soonest_first) if (after := _after(request)) else 0
-    return _page(jobs[start:], _soonest_first, lambda job: job_view(job, brief=True), request)
+def page_of_jobs(agenda: Agenda, request: ListCron, now: datetime) -> Page[JobView]:
+    """With `since` or `until`, only the jobs that are due then."""
+    since, until = parse_range(request.since, request.until, request.timezone, now, looks_back=False)
+    has_window = bool(since or until)
 
+    def times_of(job: Job, most: int) -> list[datetime]:
+        return upcoming(job, most, since or floor_second(now), until)
 
-def _soonest_first(job: Job) -> Place:
-    run = next_run_of(job)
-    return tick_of(run) if run else NEVER, tick_of(job.created_at_utc or EPOCH), job.id
+    @cache
+    def first_time(job_id: str) -> datetime | None:
+        job = agenda.jobs[job_id]
+        return next(iter(times_of(job, 1)), None) if has_window else next_run_of(job)
+
+    def soonest_first(job: Job) -> Place:
+        run = first_time(job.id)
+        return tick_of(run) if run else NEVER, tick_of(job.created_at_utc or EPOCH), job.id
+
+    def view_of(job: Job) -> JobView:
+        view = job_view(job, brief=not request.job_id)
+        if has_window:
+            view["slots_utc"] = list(map(format_utc, times_of(job, SLOTS_SHOWN)))
+        return view
+
+    found = [find_job(agenda, request.job_id)] if request.job_id else agenda.jobs.values()
+    jobs = sorted((job for job in found if not has_window or first_time(job.id)), key=soonest_first)
+    after = None if request.job_id else _after(request)
+    start = bisect_right(jobs, after, key=soonest_first) if after else 0
+    return _page(jobs[start:], soonest_first, view_of, request)
 
 
 class Listed(NamedTuple):
@@ -71,7 +92,7 @@ def page_of_runs(
 
 
 def _query(history: History, request: ListRuns, now: datetime) -> RunQuery:
-    since, until = parse_past_range(request.since, request.until, request.timezone, now)
+    since, until = parse_range(request.since, request.until, request.timezone, now, looks_back=True)
     statuses = frozenset([request.status]) if request.status else None
     return RunQuery(
         identity=history.identity,

@@ -2,12 +2,13 @@
 
 from datetime import datetime
 
-from mcp_cron.core.limits import RESULT_BYTES
+from mcp_cron.core.limits import RESULT_BYTES, SLOTS_SHOWN
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.schedules import describe, fault_of
 from mcp_cron.errors import CronError
-from mcp_cron.service.replies import RunView
-from mcp_cron.text import counted
+from mcp_cron.service.replies import JobView, RunView
+from mcp_cron.text import counted, quoted
+from mcp_cron.timing import words
 from mcp_cron.timing.times import format_local, format_utc
 
 DISABLED = "This server is disabled (--disabled): it neither fires jobs nor hands out events."
@@ -23,6 +24,7 @@ CLAIMED = (
     "its event_id, the outcome and a short result."
 )
 ANY_JOB = "<an id or name from list_cron>"
+MOST_NAMED = 20
 NOTHING_CLAIMED = "There is nothing to do now."
 
 
@@ -38,7 +40,24 @@ def scheduled(verb: str, job: Job, times: list[datetime], local_zone: str | None
     zone = job.schedule.timezone or local_zone or "UTC"
     is_news = job.recurring or job.policy.jitter or zone != (job.schedule.timezone or "UTC")
     local = "; ".join(format_local(time, zone) for time in times)
-    return f"{note} Next: {local}." if times and is_news else note
+    return (f"{note} Next: {local}." if times and is_news else note) + _end(job, zone)
+
+
+def _end(job: Job, zone: str) -> str:
+    ends = [f"after {counted(job.policy.max_runs, 'run')}"] if job.policy.max_runs else []
+    ends += [f"on {format_local(job.ends_at, zone)}"] if job.ends_at else []
+    return f" It ends {', or '.join(ends)}." if ends and job.recurring else ""
+
+
+def not_applied(left: list[tuple[Job, str]]) -> list[str]:
+    """A sentence for each reason why some jobs did not take a change for all."""
+    by_reason: dict[str, list[str]] = {}
+    for job, reason in left:
+        by_reason.setdefault(reason, []).append(quoted(job.name) if job.name else job.id)
+    for titles in by_reason.values():
+        if len(titles) > MOST_NAMED:
+            titles[MOST_NAMED:] = [f"{len(titles) - MOST_NAMED:,} more"]
+    return [f"Not applied to {words.listed(jobs)}: {reason}" for reason, jobs in by_reason.items()]
 
 
 def where_it_runs(job: Job) -> str:
@@ -83,6 +102,12 @@ def runs_listed(runs: list[RunView], more: bool, of_one: bool) -> str:
 
 def log_fault(fault: CronError) -> str:
     return f"{fault.message} Older runs are left out, and jobs go on. See `mcp-cron doctor`."
+
+
+def slots_cut(views: list[JobView]) -> str:
+    if all(len(view.get("slots_utc", ())) < SLOTS_SHOWN for view in views):
+        return ""
+    return f" slots_utc has only a job's first {SLOTS_SHOWN} times."
 
 
 def held_up(jobs: int) -> str:

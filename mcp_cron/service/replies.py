@@ -39,14 +39,19 @@ class JobView(TurnView):
     timezone: NotRequired[str]
     at_utc: NotRequired[str]
     every: NotRequired[str]
+    rrule: NotRequired[str]
+    starts_at_utc: NotRequired[str]
     path: NotRequired[str]
+    follows: NotRequired[str]
     manual_runs: NotRequired[int]
     max_runs: NotRequired[int]
     expires_at_utc: NotRequired[str]
     max_delay: NotRequired[str]
     jitter: NotRequired[str]
+    skip: NotRequired[str]
     created_at_utc: NotRequired[str]
     created_by: NotRequired[str]
+    slots_utc: NotRequired[list[str]]
 
 
 class EventView(TurnView):
@@ -115,6 +120,22 @@ class Scheduled(Reply):
     warnings: list[str]
     webhook_path: NotRequired[str]
     webhook_secret: NotRequired[str]
+
+
+class UpdatedAll(Reply):
+    job_ids: list[str]
+    warnings: list[str]
+
+
+# `Scheduled` or `UpdatedAll` as one schema, since hosts want an object at the top.
+class Updated(Reply):
+    job: NotRequired[JobView]
+    created: NotRequired[bool]
+    next_runs_utc: NotRequired[list[str]]
+    warnings: list[str]
+    webhook_path: NotRequired[str]
+    webhook_secret: NotRequired[str]
+    job_ids: NotRequired[list[str]]
 
 
 class JobPage(Reply):

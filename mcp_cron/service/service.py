@@ -20,6 +20,7 @@ from mcp_cron.core.arguments import (
 )
 from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.lookup import job_named
 from mcp_cron.core.next_wake import Summary
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.rules import leases, triggers
@@ -28,6 +29,7 @@ from mcp_cron.core.rules.create import cancel, create
 from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.core.rules.update import update
+from mcp_cron.core.rules.update_all import EVERY_JOB, update_all
 from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import status_of
 from mcp_cron.core.schedules import upcoming
@@ -44,6 +46,7 @@ from mcp_cron.service.troubles import Trouble, Troubles
 from mcp_cron.service.views import event_view, job_view, totals_view
 from mcp_cron.service.warnings import warnings_for
 from mcp_cron.stores.base import Store, hashed_key
+from mcp_cron.text import counted
 from mcp_cron.timing.machine_zone import machine_zone
 from mcp_cron.timing.times import format_utc
 
@@ -104,6 +107,23 @@ class Service:
         rotated = bool(request.rotate_secret)
         job = applied.answer
         return self._scheduled(caller, applied, job, "Updated", created=False, new_secret=rotated)
+
+    def update_all(self, caller: Caller, request: UpdateCron) -> replies.UpdatedAll:
+        applied = self._apply(
+            caller, lambda agenda, now: update_all(agenda, caller, request, now, self.limits)
+        )
+        changed, left = applied.answer
+        warnings = notes.not_applied(left)
+        note = " ".join([f"Updated {counted(len(changed), 'job')}.", *warnings])
+        ids = sorted(job.id for job in changed)
+        return {**self._reply(caller, applied, note), "job_ids": ids, "warnings": warnings}
+
+    def update_one_or_all(
+        self, caller: Caller, request: UpdateCron
+    ) -> replies.Scheduled | replies.UpdatedAll:
+        if request.job_id == EVERY_JOB and not job_named(self.agenda(caller), EVERY_JOB):
+            return self.update_all(caller, request)
+        return self.update(caller, request)
 
     def cancel(self, caller: Caller, request: CancelCron) -> replies.Cancelled:
         applied = self._apply(
@@ -173,10 +193,11 @@ class Service:
         return noted.at(self.store.now().timestamp())
 
     def list_jobs(self, caller: Caller, request: ListCron) -> replies.JobPage:
-        seen = self._read(caller, lambda agenda, _: page_of_jobs(agenda, request))
+        seen = self._read(caller, lambda agenda, now: page_of_jobs(agenda, request, now))
         views, cursor = seen.answer
         note = notes.listed(len(views), "job", bool(cursor))
         note += notes.held_up(sum(bool(view["state_reason"]) for view in views))
+        note += notes.slots_cut(views)
         return {**self._reply(caller, seen, note), "jobs": views, "next_cursor": cursor}
 
     def history(self, caller: Caller) -> History:

@@ -8,7 +8,7 @@ from mcp_cron.core.reasons import Reason
 from mcp_cron.core.records import Event, Job, Run, Turn
 from mcp_cron.core.run_query import NANODOLLARS, Totals
 from mcp_cron.core.run_query import status_of as status_of
-from mcp_cron.core.schedules import describe, fault_of, state_reason
+from mcp_cron.core.schedules import describe, next_run_of, state_reason
 from mcp_cron.service.message import message_for
 from mcp_cron.service.replies import EventView, JobView, RunView, TotalsView, UsageView
 from mcp_cron.text import shorten
@@ -21,10 +21,6 @@ def _utc(moment: datetime | None) -> str | None:
 
 def _text(text: str | None, brief: bool) -> str | None:
     return shorten(text) if text and brief else text
-
-
-def next_run_of(job: Job) -> datetime | None:
-    return job.progress.next_run_at_utc if not job.paused and not fault_of(job) else None
 
 
 def _words(reason: Reason | None) -> str | None:
@@ -66,6 +62,7 @@ def job_view(job: Job, *, brief: bool = False) -> JobView:
         "expires_at_utc": _utc(job.ends_at),
         "max_delay": policy.max_delay,
         "jitter": policy.jitter,
+        "skip": policy.skip,
         "created_at_utc": _utc(job.created_at_utc),
         "created_by": job.created_by,
     }

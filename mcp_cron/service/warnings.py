@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from mcp_cron.core.records import Job
-from mcp_cron.core.schedules import SECOND, fault_of, next_slot
+from mcp_cron.core.schedules import SECOND, fault_of, first_free_slot, free_slots_after
 from mcp_cron.timing.times import format_utc
 
 DAY = timedelta(days=1)
@@ -27,9 +27,9 @@ def warnings_for(job: Job, now: datetime) -> list[str]:
 
 
 def _frequency(job: Job) -> list[str]:
-    if (slot := next_slot(job)) is None:
+    if (slot := first_free_slot(job)) is None:
         return []
-    slots, most = job.schedule.slots_after(slot), job.policy.max_runs
+    slots, most = free_slots_after(job, slot), job.policy.max_runs
 
     def runs_within(span: timedelta) -> int:
         count = 1 + slots.count(slot, min(slot + span - SECOND, job.ends_at or slot + span))

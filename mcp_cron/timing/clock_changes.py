@@ -6,7 +6,7 @@ clocks: the instant plus the offset. Integers are quick, and do not overflow nea
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 DAY = 86400
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_DAY = _EPOCH.toordinal()
 _SECOND = timedelta(seconds=1)
 
 # ZoneInfo does not list its changes, so they are found by probing, a block of time at once. The
@@ -41,6 +42,15 @@ def to_instant(moment: datetime) -> int:
 
 def to_datetime(instant: int) -> datetime:
     return _EPOCH + timedelta(0, instant)
+
+
+def to_day(day: date) -> int:
+    """Days since 1970."""
+    return day.toordinal() - _EPOCH_DAY
+
+
+def to_date(day: int) -> date:
+    return date.fromordinal(day + _EPOCH_DAY)
 
 
 _EARLIEST_PROBE = to_instant(datetime(1, 1, 3, tzinfo=UTC))

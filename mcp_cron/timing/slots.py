@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol
 
+SECOND = timedelta(seconds=1)
+
 
 class Slots(Hashable, Protocol):
     """Spans leave out their start and include their end."""
@@ -35,6 +37,28 @@ class Interval:
     def latest(self, after: datetime, until: datetime, limit: int) -> list[datetime]:
         indexes = range(self._index(after) + 1, self._index(until) + 1)
         return [self.anchor + index * self.period for index in indexes[-limit:]]
+
+
+@dataclass(frozen=True)
+class Within:
+    """The slots from `first` to `last`, both included. Either end may be open."""
+
+    slots: Slots
+    first: datetime | None = None
+    last: datetime | None = None
+
+    def _start(self, after: datetime) -> datetime:
+        return max(after, self.first - SECOND) if self.first else after
+
+    def after(self, moment: datetime) -> datetime | None:
+        slot = self.slots.after(self._start(moment))
+        return None if slot and self.last and slot > self.last else slot
+
+    def count(self, after: datetime, until: datetime) -> int:
+        return self.slots.count(self._start(after), min(until, self.last or until))
+
+    def latest(self, after: datetime, until: datetime, limit: int) -> list[datetime]:
+        return self.slots.latest(self._start(after), min(until, self.last or until), limit)
 
 
 class _NoSlots:

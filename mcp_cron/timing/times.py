@@ -2,18 +2,32 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta
+from typing import Literal, NamedTuple
 
 from mcp_cron.errors import CronError
 from mcp_cron.text import quoted
-from mcp_cron.timing.clock_changes import first_instant_showing, to_datetime, to_instant
+from mcp_cron.timing.clock_changes import (
+    DAY,
+    first_instant_showing,
+    to_datetime,
+    to_day,
+    to_instant,
+)
+from mcp_cron.timing.relative_days import RELATIVE_WORDS, read_relative
 from mcp_cron.timing.words import MONTH_NUMBERS, MONTHS, WEEKDAY_NUMBERS, WEEKDAYS
 from mcp_cron.timing.zones import zone_named
 
 # A year short of what datetime holds at each end, so that every zone can show every time.
 FIRST_YEAR, LAST_YEAR = 2, 9998
 
+# What a date with no time of day stands for: the first or the last second of that day.
+BareDate = Literal["start", "end"]
+
 _LONGEST_TEXT = 200
-_SPELLINGS = "Write it like '2030-03-01T09:00:00Z', or '2030-03-01 09:00' with `timezone`."
+_SPELLINGS = (
+    "Write it like '2030-03-01T09:00:00Z' or, with `timezone`, '2030-03-01 09:00', "
+    "'tomorrow 9am' or 'friday 17:00'."
+)
 
 _YEAR = r"(?P<year>[0-9]{4})"
 _DAY = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
@@ -43,52 +57,77 @@ class _UnreadableError(Exception):
         self.meant = meant
 
 
-def parse_time(text: str, timezone: str | None, argument: str = "at") -> datetime:
+class _Reading(NamedTuple):
+    """A time as it was written."""
+
+    wall: int
+    offset: int | None
+    extra: int = 0  # seconds to add to the instant, as for a fraction that is rounded up
+
+    def moment(self, timezone: str) -> datetime:
+        if self.offset is not None:
+            return to_datetime(self.wall - self.offset + self.extra)
+        return to_datetime(first_instant_showing(zone_named(timezone), self.wall) + self.extra)
+
+
+def parse_time(
+    text: str,
+    timezone: str | None,
+    argument: str = "at",
+    now: datetime | None = None,
+    *,
+    bare_date: BareDate | None = None,
+    looks_back: bool = False,
+) -> datetime:
     """Read a time with an offset, or a wall time in `timezone`. Fractions round up.
 
     As with cron, a wall time that a clock change skips is the first instant after the gap. One
-    that it repeats is the first pass.
+    that it repeats is the first pass. With `now`, it also reads `tomorrow 9am`; and `9am` or
+    `friday 17:00` is the next such time or, if it `looks_back`, the latest.
     """
+    return _read(text, timezone, argument, now, bare_date, looks_back).moment(timezone or "UTC")
+
+
+def parse_wall_time(text: str, timezone: str, argument: str, now: datetime) -> datetime:
+    """Like `parse_time`, but what the zone's clocks are to show, even if they will skip it."""
+    reading = _read(text, timezone, argument, now)
+    if reading.offset is not None:
+        return to_wall_time(reading.moment(timezone), timezone)
+    return to_datetime(reading.wall + reading.extra).replace(tzinfo=None)
+
+
+def parse_date(text: str, argument: str) -> date:
+    plain = _plain(text)
     try:
-        day, clock = _read_date(_plain(text))
-        seconds, round_up, written_zone = _read_clock(clock, day)
-        wall = to_instant(datetime(day.year, day.month, day.day, tzinfo=UTC)) + seconds
-        if written_zone and written_zone != (timezone or "").lower():
-            return to_datetime(wall - _read_offset(written_zone) + round_up)
+        if not any(re.fullmatch(pattern, plain) for pattern in (*_DATES, _YEAR_LAST)):
+            raise _UnreadableError("is not a date with a year.")
+        day, clock = _read_date(plain)
+        if clock:
+            raise _UnreadableError("is not a date alone.")
     except _UnreadableError as fault:
-        mend = {argument: fault.meant} if fault.meant else None
-        raise CronError(
-            "invalid_argument", f"`{argument}` {quoted(text)} {fault}", mend=mend
-        ) from None
-    if not timezone:
-        raise CronError(
-            "invalid_argument",
-            f"`{argument}` {quoted(text)} has no offset, and no `timezone` says whose clock it is "
-            "on. Give one, such as 'America/New_York', or end the time with an "
-            "offset, such as 'Z' or '-05:00'.",
-        )
-    return to_datetime(first_instant_showing(zone_named(timezone), wall) + round_up)
+        raise CronError("invalid_argument", f"`{argument}` {quoted(text)} {fault}") from None
+    return day
+
+
+def to_wall_time(moment: datetime, timezone: str) -> datetime:
+    return moment.astimezone(zone_named(timezone)).replace(tzinfo=None, fold=0)
+
+
+def from_wall_time(wall: datetime, timezone: str) -> datetime:
+    return _Reading(to_instant(wall.replace(tzinfo=UTC)), None).moment(timezone)
 
 
 def looks_like_time(text: str) -> bool:
     """Whether `text` is an attempt at a point in time, valid or not, rather than a duration."""
     plain = _plain(text)
     numeric = re.search(r"[0-9]:[0-9]|[0-9][-/.][0-9]+[-/.][0-9]|[0-9] ?[ap]m\b", plain)
-    return bool(numeric) or any(word in MONTH_NUMBERS for word in re.findall("[a-z]+", plain))
+    words = re.findall("[a-z]+", plain)
+    return bool(numeric) or any(word in MONTH_NUMBERS or word in RELATIVE_WORDS for word in words)
 
 
 def with_midnight(text: str) -> str:
     """A bare date as the time at which it begins. Any other text is left as it is."""
     return f"{text} 00:00" if re.fullmatch(r"[0-9-]+", text.strip()) else text
-
-
-def bare_date(text: str) -> date | None:
-    """The day, if the text is a date with no time of day."""
-    try:
-        day, clock = _read_date(_plain(text))
-    except _UnreadableError:
-        return None
-    return None if clock else day
 
 
 def floor_second(moment: datetime) -> datetime:
@@ -121,6 +160,52 @@ def format_date(day: date) -> str:
 
 def _plain(text: str) -> str:
     return " ".join(text.lower().split()) if len(text) <= _LONGEST_TEXT else ""
+
+
+def _read(
+    text: str,
+    timezone: str | None,
+    argument: str,
+    now: datetime | None,
+    bare_date: BareDate | None = None,
+    looks_back: bool = False,
+) -> _Reading:
+    plain = _plain(text)
+    try:
+        if now and (relative := read_relative(plain)):
+            if not timezone:
+                raise _UnreadableError("needs `timezone`, such as 'America/New_York'.")
+            today = to_wall_time(now, timezone).date()
+            # Looking back, "until 5pm" is today's, whether or not that has come.
+            days = relative.days(today, looks_back, or_today=looks_back and bare_date == "end")
+            readings = [_on_day(day, relative.clock, timezone, bare_date) for day in days]
+            fitting = (one for one in readings if (one.moment(timezone) <= now) == looks_back)
+            return next(fitting, readings[0])
+        reading = _on_day(*_read_date(plain), timezone, bare_date)
+        if reading.offset is None and not timezone:
+            raise _UnreadableError(
+                "has no offset, and no `timezone` says whose clock it is on. Give one, such as "
+                "'America/New_York', or end the time with an offset, such as 'Z' or '-05:00'."
+            )
+    except _UnreadableError as fault:
+        mend = {argument: fault.meant} if fault.meant else None
+        raise CronError(
+            "invalid_argument", f"`{argument}` {quoted(text)} {fault}", mend=mend
+        ) from None
+    return reading
+
+
+def _on_day(day: date, clock: str, timezone: str | None, bare_date: BareDate | None) -> _Reading:
+    midnight = to_day(day) * DAY
+    if bare_date == "start" and not clock:
+        return _Reading(midnight, None)
+    if bare_date == "end" and not clock:
+        # The second before the next day begins: where 23:59:59 comes twice, the later one.
+        return _Reading(midnight + DAY, None, -1)
+    seconds, round_up, written_zone = _read_clock(clock, day)
+    if written_zone and written_zone != (timezone or "").lower():
+        return _Reading(midnight + seconds, _read_offset(written_zone), round_up)
+    return _Reading(midnight + seconds, None, round_up)
 
 
 def _read_date(plain: str) -> tuple[date, str]:
@@ -166,7 +251,7 @@ def _not_a_date(plain: str) -> _UnreadableError:
 
 def _read_clock(clock: str, day: date) -> tuple[int, bool, str | None]:
     """The whole seconds since midnight, whether more is left over, and what follows them."""
-    found = re.fullmatch(_CLOCK, clock)
+    found = re.fullmatch(_CLOCK, clock.replace("noon", "12:00"))
     if not found or not (found["minute"] or found["half"]):
         raise _UnreadableError(f"needs a time of day, such as '{day} 09:00'.")
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))

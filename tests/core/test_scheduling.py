@@ -47,7 +47,7 @@ def test_the_reply_gives_the_schedule_in_english_and_three_local_times(tools):
         ("schedule_cron", CRON | {"expires_at": "2026-01-01 09:00"}, "in_the_past", "expires_at"),
         ("schedule_cron", CRON | {"recurring": False, "max_runs": 2}, "invalid_argument", "once"),
         ("schedule_cron", CRON | {"cron": "0 7 1 6 *", "recurring": False}, "in_the_past", "07:00"),
-        ("schedule_timer", TIMER, "invalid_argument", "`at`, `after` or `every`"),
+        ("schedule_timer", TIMER, "invalid_argument", "`at`, `after`, `every` or `rrule`"),
         ("schedule_timer", TIMER | {"after": "20"}, "invalid_argument", "unit"),
         ("schedule_timer", TIMER | {"at": "20m"}, "invalid_argument", "`after`"),
         ("schedule_timer", TIMER | {"after": "2027-03-01T09:00Z"}, "invalid_argument", "`at`"),

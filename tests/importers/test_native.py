@@ -5,6 +5,7 @@ import pytest
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.schedules import next_slot
 from mcp_cron.importers.native import export
+from tests.support.tools import ScriptedClock, ToolCaller
 
 JOB = {
     "id": "6f1c2a4e-8b3d-4c57-9a10-2d7e5b9c0f31",
@@ -112,3 +113,24 @@ def test_a_bad_entry_is_named_by_its_number(bring, change, cause):
 
 def test_a_later_version_is_not_guessed_at(bring):
     assert bring.refusal(state(JOB) | {"version": 3}).startswith("store_too_new: ")
+
+
+@pytest.mark.parametrize("identity", ["default", "ada"])
+def test_an_export_carries_rules_starts_skips_and_followers(bring, identity):
+    tools = ToolCaller(clock=ScriptedClock(bring.now.isoformat()))
+    tools.cron(name="a", starts_at="2026-07-01", skip="2026-07-02,holidays:US,next")
+    tools.timer(name="b", rrule="FREQ=WEEKLY;INTERVAL=2", at="2020-01-06 09:00", timezone="UTC")
+    tools.schedule_trigger(name="c", prompt="Go on", durable=True, source="job", follows="b")
+    brought = {job["name"]: job for job in bring(export(tools.agenda), caller=Caller(identity))}
+    for job in tools.jobs():
+        here = {"id": brought[job["name"]]["id"], "identity": identity}
+        here |= {"follows": brought["b"]["id"]} if job["name"] == "c" else {}
+        assert brought[job["name"]] == job | here
+    assert bring(export(tools.agenda), caller=Caller(identity)) == []
+
+
+def test_followers_in_a_circle_are_refused(bring):
+    def follower(job, leader):
+        return {"id": job["id"], "kind": "job", "follows": leader["id"], "prompt": "Go on"}
+
+    assert "circle" in bring.refusal(state(follower(JOB, OTHER), follower(OTHER, JOB)))

@@ -201,3 +201,21 @@ def test_next_runs_names_a_bad_argument(bad):
 def test_libraries_are_not_imported_before_they_are_needed(code, unwanted):
     script = f"{code}; import sys; print([m for m in sys.modules if m.startswith({unwanted!r})])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    ("day", "expected"),
+    [
+        # In 2027, May begins on a Saturday, July ends on one, and August begins on a Sunday.
+        ("LW", ["05-31", "06-30", "07-30", "08-31", "09-30", "10-29"]),
+        ("1w", ["05-03", "06-01", "07-01", "08-02", "09-01", "10-01"]),
+        ("15W", ["05-14", "06-15", "07-15", "08-16", "09-15", "10-15"]),
+        ("31W", ["05-31", "07-30", "08-31", "10-29", "12-31", "01-31"]),
+        ("15W,LW", ["05-14", "05-31", "06-15", "06-30", "07-15", "07-30"]),
+    ],
+)
+def test_the_nearest_weekday_stays_within_its_month(day, expected):
+    after = datetime.fromisoformat("2027-05-01T00:00Z")
+    runs = next_runs(f"0 9 {day} * *", "UTC", after, 6)
+    assert [f"{run:%m-%d}" for run in runs] == expected
+    assert cron_schedule(f"0 9 {day} * *", "UTC").latest(after, runs[-1], 9) == runs

@@ -58,7 +58,7 @@ def test_the_expression_keeps_its_spelling_but_not_its_spacing():
         ("0 0 31 4,6 *", "no day 31 in April or June"),
         ("0 0 * * 1#0", "1 to 5"),
         ("H * * * *", "random"),
-        ("0 0 15W * *", "not understood"),
+        ("0 0 1-15W * *", "not understood"),
         ("0 0 * * L", "not understood"),
         ("0 0 * mon *", "not understood"),
         ("0, 0 * * *", "not understood"),

@@ -71,3 +71,10 @@ def test_a_clock_change_that_is_past_earns_no_warning():
 @pytest.mark.parametrize("cron", ["0 3 * * *", "30 * * * *", "30 1,2 * * 1-5", "0 9 1 * ?"])
 def test_a_schedule_that_holds_no_surprise_has_no_warning(cron):
     assert warnings(cron) == []
+
+
+def test_working_days_are_put_into_words():
+    assert cron_schedule("0 9 2,22W,LW 1 *", "UTC").describe() == (
+        "At 09:00 on January 2 or on the weekday nearest the 22nd of January "
+        "or on the last weekday of January (UTC)"
+    )

@@ -80,6 +80,54 @@ def test_a_refusal_names_the_argument_and_the_cause(text, cause, meant):
     assert looks_like_time(text)
 
 
+FRIDAY_EVENING = datetime.fromisoformat("2027-03-12T22:00-05:00")  # Saturday in UTC
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "shown"),
+    [
+        ("today 9am", {}, "Fri 2027-03-12 09:00"),
+        (" Tomorrow at 9 A.M.", {}, "Sat 2027-03-13 09:00"),
+        ("9:30pm tomorrow", {}, "Sat 2027-03-13 21:30"),
+        ("tomorrow noon", {}, "Sat 2027-03-13 12:00"),
+        ("tomorrow 14:00 UTC", {}, "Sat 2027-03-13 09:00"),
+        ("23:00", {}, "Fri 2027-03-12 23:00"),
+        ("10pm", {}, "Sat 2027-03-13 22:00"),
+        ("friday 23:00", {}, "Fri 2027-03-12 23:00"),
+        ("on Fri, 17:00", {}, "Fri 2027-03-19 17:00"),
+        ("sunday 2:30am", {}, "Sun 2027-03-14 03:00"),
+        ("thursday 9am", {}, "Thu 2027-03-18 09:00"),
+        ("friday", {"bare_date": "start"}, "Fri 2027-03-12 00:00"),
+        ("sunday", {"bare_date": "end"}, "Sun 2027-03-14 23:59:59"),
+        ("1 April 2027", {"bare_date": "end"}, "Thu 2027-04-01 23:59:59"),
+        ("monday", {"bare_date": "start", "looks_back": True}, "Mon 2027-03-08 00:00"),
+        ("yesterday", {"bare_date": "end", "looks_back": True}, "Thu 2027-03-11 23:59:59"),
+        ("11pm", {"bare_date": "start", "looks_back": True}, "Thu 2027-03-11 23:00"),
+        ("11pm", {"bare_date": "end", "looks_back": True}, "Fri 2027-03-12 23:00"),
+    ],
+)
+def test_times_in_words(text, options, shown):
+    moment = parse_time(text, NEW_YORK, "at", FRIDAY_EVENING, **options)
+    assert format_local(moment, NEW_YORK) == f"{shown} {NEW_YORK}"
+    assert looks_like_time(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "zone", "cause"),
+    [
+        ("tomorrow 9am", None, "needs `timezone`"),
+        ("tomorrow", NEW_YORK, "needs a time of day"),
+        ("next friday 9am", NEW_YORK, "is not a date"),
+        ("tomorrow 9", NEW_YORK, "is not a date"),
+        ("25:00", NEW_YORK, "no such time of day"),
+        ("9am EST", NEW_YORK, "does not end in an offset"),
+    ],
+)
+def test_words_that_leave_the_time_open_are_refused(text, zone, cause):
+    with pytest.raises(CronError, match=cause):
+        parse_time(text, zone, "at", FRIDAY_EVENING)
+
+
 def test_only_a_wall_time_needs_a_zone():
     assert format_utc(parse_time("2027-03-01 09:00+01:00", None)) == "2027-03-01T08:00:00Z"
     with pytest.raises(CronError, match="has no offset, and no `timezone`") as refusal:

@@ -73,6 +73,21 @@ def cron(content):
     tools.live(400)
 
 
+def rrule(content):
+    rule, at, zone = _texts(content)
+    tools = ToolCaller()
+    tools.schedule(arguments.ScheduleTimer, rrule=rule, at=at, timezone=zone or ZONE)
+    tools.live(400)
+
+
+def skip(content):
+    days, starts_at, zone = _texts(content)
+    given = {"skip": days, "starts_at": starts_at, "timezone": zone or ZONE}
+    tools = ToolCaller()
+    tools.schedule(arguments.ScheduleCron, cron="30 0,2 * * *", recurring=True, **given)
+    tools.live(2, 400)
+
+
 def duration(content):
     every, jitter, max_delay = _texts(content)
     tools = ToolCaller()
@@ -123,6 +138,10 @@ def _busy_snapshot():
     tools.schedule(arguments.ScheduleCron, cron="30 2 * * *", timezone=ZONE, recurring=True)
     tools.schedule(arguments.ScheduleTimer, after="1h", name="once", expires_at="9d")
     tools.schedule(arguments.ScheduleTimer, every="9h", jitter="1m", max_delay="2d", remember=True)
+    tools.schedule(
+        arguments.ScheduleTimer, rrule="FREQ=DAILY", timezone=ZONE, skip="2027-03-15,next"
+    )
+    tools.schedule(arguments.ScheduleTrigger, source="job", follows="once")
     tools.live(1)
     return tools.saved().decode()
 
@@ -153,6 +172,21 @@ TARGETS = {
             "@daily",
         ],
     ),
+    "rrule": Target(
+        rrule,
+        [
+            "RRULE:FREQ=MONTHLY;INTERVAL=2;BYDAY=MO,-1FR;BYSETPOS=1,-2;COUNT=90\n2026-01-31 02:30",
+            "FREQ=YEARLY;BYWEEKNO=1,-1;BYYEARDAY=1,365;WKST=SU;UNTIL=99981231T000000Z\n9am\nUTC",
+            "FREQ=HOURLY;INTERVAL=5;BYMONTH=3;BYMONTHDAY=14,-1;BYMINUTE=0,30\n7999-03-01 9am",
+        ],
+    ),
+    "skip": Target(
+        skip,
+        [
+            "2027-03-14, 2027-04-01..7999-01-01,next\ntomorrow\nAmerica/Havana",
+            "holidays:DE-BY,holidays:NYSE,1 May 2027\n2027-03-14 02:30",
+        ],
+    ),
     "duration": Target(duration, ["1h30m\n90s\n2 hours", "P1DT2.5H", "36500d\n1 week, 2 days"]),
     "time": Target(
         time,
@@ -160,6 +194,7 @@ TARGETS = {
             "7999-12-31T23:59:59.5-12:00",
             "Mon 15 March 2027 9pm\nPacific/Kiritimati\n30d",
             "2027-03-14 02:30\nAmerica/New_York\nMarch 1st, 2028 at 09:00",
+            "tomorrow at 2:30am\nAmerica/New_York\nfriday",
         ],
     ),
     "snapshot": Target(state_file, [_busy_snapshot()], is_json=True),

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 from pydantic import with_config
 
@@ -14,6 +14,8 @@ from mcp_cron.timing.zones import zone_named
 
 if TYPE_CHECKING:
     from mcp_cron.core.records import Job, Overlap
+
+Kind = Literal["cron", "timer", "file", "webhook", "job"]  # as callers see it
 
 
 @with_config(STORED)
@@ -28,6 +30,10 @@ class Schedule(ABC):
 
     kind: str
     timezone: str | None = None
+
+    @property
+    def shown_kind(self) -> Kind:
+        return cast(Kind, self.kind)
 
     @property
     def recurring(self) -> bool:

@@ -42,12 +42,13 @@ class Timer(Schedule):
     def with_arguments(self, given: Mapping[str, Any], now: datetime) -> Self:
         fields = dict(given)
         at, after = fields.pop("at", None), fields.get("after")
-        _check_not_swapped(at, after)
+        check_at_and_after(at, after)
+        repeated_time = fields.pop("repeated_time", "both")
+        refuse_if(repeated_time != "both", "`repeated_time` applies to a timer only with `rrule`.")
         if after:
             fields["at_utc"] = ceil_second(now) + parse_duration(after, "after")
         if "every" in fields:
             parse_duration(fields["every"], "every")
-        refuse_if(at and after, "Give `at` or `after`, not both.")
         if at:
             zone = fields.get("timezone", self.timezone)
             fields |= {"at_utc": time_argument(at, zone, "at", now), "after": None}
@@ -58,7 +59,9 @@ class Timer(Schedule):
         return edited
 
     def check(self, job: "Job") -> None:
-        refuse_if(not (self.at_utc or self.every), "A timer needs `at`, `after` or `every`.")
+        refuse_if(
+            not (self.at_utc or self.every), "A timer needs `at`, `after`, `every` or `rrule`."
+        )
 
     def check_computable(self) -> None:
         if self.timezone:
@@ -118,10 +121,11 @@ def _length(every: str | None) -> timedelta | str | None:
     return parse_duration(every) if every and is_duration(every) else every
 
 
-def _check_not_swapped(at: str | None, after: str | None) -> None:
+def check_at_and_after(at: str | None, after: str | None) -> None:
     if after and looks_like_time(after):
         message = f"`after` takes a duration, and {quoted(after)} is a time. Give it as `at`."
         raise CronError("invalid_argument", message, mend={"after": None, "at": after})
     if at and not looks_like_time(at) and is_duration(at):
         message = f"`at` takes a time, and {quoted(at)} is a duration. Give it as `after`."
         raise CronError("invalid_argument", message, mend={"at": None, "after": at})
+    refuse_if(at and after, "Give `at` or `after`, not both.")

@@ -115,7 +115,7 @@ def _undo_wrong_clock(agenda: Agenda, now: datetime) -> None:
             None if is_ahead(job.progress.last_slot_at_utc, now) else job.progress.last_slot_at_utc
         )
         job = replace(job, updated_at_utc=today)
-        job = agenda.put_job(job.with_progress(last_slot_at_utc=last_slot))
+        job = agenda.put_job(job.with_progress(last_slot_at_utc=last_slot, skip_through_utc=None))
         if job.schedule.IS_TRIGGER and job.progress.next_run_at_utc:
             agenda.edit_progress(job.id, next_run_at_utc=today, changed_since_utc=today)
         elif job.recurring and not job.schedule.IS_TRIGGER and not fault_of(job):

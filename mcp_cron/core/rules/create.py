@@ -12,6 +12,7 @@ from mcp_cron.core.lookup import job_named, no_such_job, open_job_ids, same_name
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.firing import skip_overdue
+from mcp_cron.core.rules.followers import linked
 from mcp_cron.core.rules.job_builder import (
     ScheduleRequest,
     check_not_nested,
@@ -21,6 +22,7 @@ from mcp_cron.core.rules.job_builder import (
     with_first_run,
 )
 from mcp_cron.core.rules.outbox import cancel_events, settle
+from mcp_cron.core.rules.skipping import with_next_skipped
 from mcp_cron.errors import Call, CronError
 
 
@@ -28,12 +30,13 @@ def create(
     agenda: Agenda, caller: Caller, request: ScheduleRequest, now: datetime, limits: Limits
 ) -> tuple[Job, bool]:
     """The job that the request asks for, and whether it is new."""
-    job = draft(request, caller, now)
+    job = linked(agenda, draft(request, caller, now))
     if job.recurring:
         check_not_nested(caller, limits)
     if duplicate := find_duplicate(agenda, job):
         return duplicate, False
     job = touch(with_first_run(job, now, limits), now, limits)
+    job = with_next_skipped(job, getattr(request, "skip", None), now)
     check_will_fire(job, now)
     add(agenda, job, limits)
     return job, True

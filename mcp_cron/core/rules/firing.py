@@ -9,20 +9,35 @@ from mcp_cron.core.records import Job
 from mcp_cron.core.rules.history import end_event
 from mcp_cron.core.rules.outbox import new_event, slot_event
 from mcp_cron.core.rules.overlap import place
-from mcp_cron.core.schedules import SECOND, fault_of, jitter_of, next_slot, slot_id
+from mcp_cron.core.schedules import (
+    SECOND,
+    fault_of,
+    first_free_slot,
+    free_slots_after,
+    jitter_of,
+    next_slot,
+    skipped_time,
+    slot_id,
+)
 from mcp_cron.timing.durations import parse_duration
+from mcp_cron.timing.skips import Skipped
 from mcp_cron.timing.times import floor_second, format_utc
 
 
 class Backlog:
-    """A job's overdue slots. Each step deals with some of them, from the front."""
+    """A job's overdue slots. Each step deals with some of them, from the front.
+
+    The steps do not see the slots that `skip` leaves out. `advance_job` records those.
+    """
 
     def __init__(self, agenda: Agenda, job: Job, slot: datetime, now: datetime) -> None:
         self._agenda, self._job, self._now = agenda, job, now
-        self._schedule = job.schedule.slots_after(slot)
+        self._first = slot
+        self._schedule = free_slots_after(job, slot)
+        self._passed = slot - SECOND
         self.jitter = jitter_of(job)
         self.until = floor_second(min(now, job.ends_at or now)) - self.jitter
-        self.front: datetime | None = slot
+        self.front = first_free_slot(job)
         self.last = job.progress.last_slot_at_utc
         self.made = 0
         self.stalled = False
@@ -30,7 +45,8 @@ class Backlog:
             self._pass(self.front)
 
     def _pass(self, slot: datetime) -> None:
-        self.last, self.front = slot, self._schedule.after(slot)
+        self.last = self._passed = slot
+        self.front = self._schedule.after(slot)
 
     def _slots(self, through: datetime, most: int) -> tuple[int, list[datetime]]:
         """How many slots there are up to then, and the last few of them."""
@@ -44,10 +60,13 @@ class Backlog:
     def skip(self, through: datetime, reason: Reason) -> None:
         count, latest = self._slots(min(through, self.until), 1)
         if self.front and count:
-            event = slot_event(self._agenda, self._job, self.front, self._now, missed=count - 1)
-            if not self._agenda.knows(event.event_id):
-                end_event(self._agenda, event, "skipped", self._now, reason=reason)
+            self._record_skipped(self.front, count, reason)
             self._pass(latest[-1])
+
+    def _record_skipped(self, first: datetime, count: int, reason: Reason) -> None:
+        event = slot_event(self._agenda, self._job, first, self._now, missed=count - 1)
+        if not self._agenda.knows(event.event_id):
+            end_event(self._agenda, event, "skipped", self._now, reason=reason)
 
     def run_one(self, limits: Limits) -> None:
         """One event for them all: the earliest or the latest."""
@@ -75,10 +94,28 @@ class Backlog:
         self.stalled = how == "full"
         return not self.stalled
 
+    def _pass_skipped_time(self, skipped: Skipped) -> datetime | None:
+        """Record the skipped slots that the job has left behind, and give its next slot of all."""
+        stopped = has_run_enough(self._job, self.made) or (self.front and self.front <= self.until)
+        through = self._passed if stopped else max(self._passed, self.until)
+        if through < self._first:
+            return self._first
+        slots = self._job.schedule.slots_after(self._first)
+        for start, end in skipped.spans(self._first - SECOND, through):
+            if (
+                first := self._first if start < self._first else slots.after(start)
+            ) and first <= end:
+                self._record_skipped(first, 1 + slots.count(first, end), because("skip"))
+                [last] = slots.latest(first, end, 1) or [first]
+                self.last = max(last, self.last or last)
+        return slots.after(through)
+
     def advance_job(self) -> Job:
+        skipped = skipped_time(self._job)
+        slot = self._pass_skipped_time(skipped) if skipped else self.front
         return self._agenda.edit_progress(
             self._job.id,
-            next_run_at_utc=self.front and self.front + self.jitter,
+            next_run_at_utc=slot and slot + self.jitter,
             last_slot_at_utc=self.last,
             run_count=self._job.progress.run_count + self.made,
             stalled=self.stalled,

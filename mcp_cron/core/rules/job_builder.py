@@ -9,13 +9,22 @@ from uuid import uuid4
 from mcp_cron.core.agenda import tick_of
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer, ScheduleTrigger
 from mcp_cron.core.kinds import KINDS, AnySchedule, Kind
+from mcp_cron.core.kinds.rrule import Recurrence
+from mcp_cron.core.kinds.timer import Timer
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.records import Job, Policy, Turn
+from mcp_cron.core.rules.skipping import check_slot_is_left, with_skipped_days
 from mcp_cron.core.schedules import due_at_slot
 from mcp_cron.core.time_arguments import in_the_past, time_argument
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.timing.durations import describe_duration, parse_duration
-from mcp_cron.timing.times import ceil_second, floor_second, format_utc, looks_like_time
+from mcp_cron.timing.times import (
+    ceil_second,
+    floor_second,
+    format_utc,
+    looks_like_time,
+    to_wall_time,
+)
 from mcp_cron.timing.zones import zone_named
 
 ScheduleRequest = ScheduleCron | ScheduleTimer | ScheduleTrigger
@@ -27,6 +36,7 @@ def draft(request: ScheduleRequest, caller: Caller, now: datetime) -> Job:
     """The job that a request asks for, as yet without a next run."""
     given = request.model_dump(exclude_none=True, exclude={"durable", "prompt"})
     kind: Kind = given.pop("source", "cron" if isinstance(request, ScheduleCron) else "timer")
+    refuse_if("follows" in given and kind != "job", '`follows` goes with source="job".')
     blank = Job(
         id=str(uuid4()),
         identity=caller.identity,
@@ -46,19 +56,32 @@ def with_arguments(job: Job, given: Mapping[str, Any], now: datetime) -> Job:
     rest = dict(given)
 
     def take(names: Collection[str]) -> dict[str, Any]:
-        return {name: rest.pop(name) for name in given if name in names}
+        return {name: rest.pop(name) for name in list(rest) if name in names}
 
+    skip = take({"skip"})
     own, turn, policy = take({"name"}), take(Turn.model_fields), take(POLICY_ARGUMENTS)
     if "timezone" in rest:
         rest["timezone"] = zone_named(rest["timezone"]).key
-    schedule = job.schedule.with_arguments(rest, now)
-    return replace(
+    schedule = schedule_for(job.schedule, rest).with_arguments(rest, now)
+    job = replace(
         job,
         **own,
         schedule=schedule,
         policy=_edited_policy(job.policy, policy, schedule.timezone, now),
         turn=job.turn.model_copy(update=turn) if turn else job.turn,
     )
+    return with_skipped_days(job, skip["skip"], now) if skip else job
+
+
+def schedule_for(schedule: AnySchedule, given: Mapping[str, Any]) -> AnySchedule:
+    """The schedule to apply these arguments to. A timer changes between `every` and `rrule`."""
+    if isinstance(schedule, Timer) and "rrule" in given:
+        zone, at = given.get("timezone", schedule.timezone), schedule.at_utc
+        start = to_wall_time(at, zone) if at and zone else None
+        return Recurrence(kind="rrule", timezone=zone, at_local=start, at_given=bool(start))
+    if isinstance(schedule, Recurrence) and "every" in given and "rrule" not in given:
+        return Timer(kind="timer", timezone=schedule.timezone)
+    return schedule
 
 
 def _edited_policy(
@@ -131,7 +154,7 @@ def with_first_run(job: Job, now: datetime, limits: Limits) -> Job:
     """The job, started afresh by its schedule."""
     check_interval(job, limits)
     if slot := job.schedule.first_slot(now, job.progress.last_slot_at_utc):
-        return due_at_slot(job, slot, stalled=False)
+        return due_at_slot(job, slot, stalled=False, skip_through_utc=None)
     return watching_from(job, now)
 
 
@@ -164,3 +187,4 @@ def check_will_fire(job: Job, now: datetime) -> None:
             f"The job could never fire: its next run is at {format_utc(first)}, but {limit} "
             f"ends it at {format_utc(end)}.",
         )
+    check_slot_is_left(job)

@@ -9,6 +9,7 @@ from mcp_cron.core.limits import MOST_EXPIRED_LEASES, RESULT_BYTES, RETRY_DELAYS
 from mcp_cron.core.lookup import find_entry
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Event, Run
+from mcp_cron.core.rules.followers import start_followers
 from mcp_cron.core.rules.history import amend_run, end_event
 from mcp_cron.core.rules.outbox import claim_order, inbox, settle
 from mcp_cron.core.rules.window import stage
@@ -68,13 +69,15 @@ def acknowledge(
     """Apply a consumer's report. `log` names the file that holds the turn's full output."""
     entry = find_entry(agenda, report.event_id)
     _check_holder(entry, report)
-    result = report.result
+    result, was_done = report.result, isinstance(entry, Run) and entry.status == "done"
     if isinstance(entry, Run):
         entry = _report_on_run(agenda, entry, report, result, now)
         if log:
             entry = stage(agenda, entry, log=log)
     else:
         entry = _report_on_event(agenda, replace(entry, log=log or entry.log), report, result, now)
+    if isinstance(entry, Run) and not was_done:
+        start_followers(agenda, entry, now, limits)
     settle(agenda, now, limits)
     return entry
 

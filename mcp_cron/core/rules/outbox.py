@@ -7,14 +7,16 @@ from uuid import uuid4
 
 from mcp_cron.core.agenda import EPOCH, Agenda
 from mcp_cron.core.kinds import KINDS, Kind
-from mcp_cron.core.limits import EVENTS_PER_JOB, Caller, Limits
-from mcp_cron.core.reasons import Reason
+from mcp_cron.core.kinds.follower import leader_of
+from mcp_cron.core.limits import EVENTS_PER_JOB, FOLLOWER_WAITS, Caller, Limits
+from mcp_cron.core.reasons import Reason, because
 from mcp_cron.core.records import Event, Job
 from mcp_cron.core.rules.history import end_event, place_in_history
 from mcp_cron.core.rules.window import trim
 from mcp_cron.core.schedules import SECOND, jitter_of, slot_id
 from mcp_cron.errors import Call, CronError
 from mcp_cron.timing.durations import parse_duration
+from mcp_cron.timing.times import floor_second
 
 
 def event_id_for(job_id: str, kind: Kind, slot: datetime) -> str:
@@ -97,11 +99,34 @@ def claim_order(event: Event) -> tuple[int, datetime, int, str]:
 
 def settle(agenda: Agenda, now: datetime, limits: Limits) -> None:
     """Update what depends on a change, such as the inbox. Every rule that makes one ends here."""
+    _end_followers(agenda, now)
     _let_the_next_go(agenda)
     _sort_into_inbox(agenda, now)
     _restart_stalled(agenda, limits)
     if agenda.runs.written:
         trim(agenda)
+
+
+def _end_followers(agenda: Agenda, now: datetime) -> None:
+    """End each job that follows one which can have no more runs."""
+    waiting: set[str] = set()
+    while left_behind := [
+        (job, leader)
+        for job in agenda.jobs.values()
+        if (leader := leader_of(job)) and leader not in agenda.jobs
+        if job.id not in waiting and not agenda.events.of(leader)
+    ]:
+        for job, leader in left_behind:
+            last = max(agenda.runs.of(leader), key=lambda run: run.ended_tick, default=None)
+            if last and last.status == "delivered" and now < last.ended_at_utc + FOLLOWER_WAITS:
+                # It may yet be reported as done.
+                end = min(filter(None, (job.ends_at, last.ended_at_utc + FOLLOWER_WAITS)))
+                agenda.put_job(replace(job, policy=replace(job.policy, expires_at_utc=end)))
+                waiting.add(job.id)
+            else:
+                notice = new_event(agenda, job, floor_second(now), now)
+                end_event(agenda, notice, "expired", now, reason=because("leader_ended"))
+                del agenda.jobs[job.id]
 
 
 def _let_the_next_go(agenda: Agenda) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import Any
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import Options, UpdateCron
@@ -14,6 +14,7 @@ from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Job, Policy
 from mcp_cron.core.rules.create import check_name_free
 from mcp_cron.core.rules.firing import skip_overdue
+from mcp_cron.core.rules.followers import linked, rename_in_followers
 from mcp_cron.core.rules.history import last_result, pause
 from mcp_cron.core.rules.job_builder import (
     check_not_nested,
@@ -21,12 +22,14 @@ from mcp_cron.core.rules.job_builder import (
     check_will_fire,
     default_of,
     may_recur,
+    schedule_for,
     touch,
     watching_from,
     with_arguments,
     with_first_run,
 )
 from mcp_cron.core.rules.outbox import settle, skip_time, taken_from
+from mcp_cron.core.rules.skipping import with_next_skipped
 from mcp_cron.core.schedules import fault_of, jitter_of, next_slot
 from mcp_cron.errors import CronError
 from mcp_cron.text import quoted
@@ -38,46 +41,66 @@ def update(
     agenda: Agenda, caller: Caller, request: UpdateCron, now: datetime, limits: Limits
 ) -> Job:
     job = find_job(agenda, request.job_id)
+    edit(agenda, caller, job, request, now, limits)
+    edited = agenda.jobs[job.id]
+    settle(agenda, now, limits)
+    return agenda.jobs.get(job.id, edited)
+
+
+def edit(
+    agenda: Agenda, caller: Caller, job: Job, request: UpdateCron, now: datetime, limits: Limits
+) -> None:
+    """Change one job. The agenda is yet to be settled."""
     given = request.model_dump(exclude_none=True, exclude={"job_id"})
     _check_applies(job, given)
     resuming = given.pop("paused", None) is False and job.paused
     cleared = _cleared(job, given.pop("clear", ""), given)
     edited = with_arguments(job, cleared | given, now)
-    rescheduled = not cast(Schedule, edited.schedule).has_timing_of(job.schedule)
+    if "follows" in given:
+        edited = linked(agenda, edited)
+    rescheduled = not _same_timing(edited.schedule, job.schedule)
     if edited.recurring and (resuming or rescheduled or _lasts_longer(job.policy, edited.policy)):
         check_not_nested(caller, limits)
 
     # A one-shot that is given a new time has one slot, which moves.
     if job.recurring and (rescheduled or resuming):
         why = because("paused" if job.paused else "rescheduled")
-        edited = replace(edited, progress=skip_overdue(agenda, job, why, now).progress)
+        progress = skip_overdue(agenda, job, why, now).progress
+        progress = replace(progress, skip_through_utc=edited.progress.skip_through_utc)
+        edited = replace(edited, progress=progress)
     edited = _with_next_run(job, edited, rescheduled, now, limits)
+    edited = with_next_skipped(edited, request.skip, now)
     # Or a job could outlive --max-age for ever, by rewording itself on each run.
     if may_recur(caller, limits) or not (edited.recurring and job.progress.max_age_at_utc):
         edited = touch(edited, now, limits)
     if resuming:
         edited = watching_from(edited, now).with_progress(
-            state="active", state_reason=None, failures=0, self_triggers=0
+            state="active", state_reason=None, paused_with_all=False, failures=0, self_triggers=0
         )
     if edited.turn.remember != job.turn.remember:
         remembered = last_result(agenda, job.id) if edited.turn.remember else None
         edited = edited.with_progress(last_result=remembered)
-    if rescheduled or given.keys() & {"expires_at", "max_runs", "jitter"}:
+    if rescheduled or given.keys() & {"expires_at", "max_runs", "jitter", "skip"}:
         check_will_fire(edited, now)
-    check_name_free(agenda, edited)
+    if edited.name != job.name:
+        check_name_free(agenda, edited)
+        rename_in_followers(agenda, edited)
 
     agenda.put_job(edited)
-    if request.paused and not job.paused:
-        pause(agenda, edited, None)
+    if request.paused:
+        pause(agenda, edited, job.progress.state_reason if job.paused else None)
+        agenda.edit_progress(job.id, paused_with_all=False)
     _update_events(agenda, edited)
-    settle(agenda, now, limits)
-    return agenda.jobs[job.id]
+
+
+def _same_timing(one: Schedule, other: Schedule) -> bool:
+    return one.kind == other.kind and one.has_timing_of(other)
 
 
 def _check_applies(job: Job, given: dict[str, Any]) -> None:
     if not given:
         raise CronError("invalid_argument", "Say what to change.")
-    own = job.schedule.ARGUMENTS
+    own = schedule_for(job.schedule, given).ARGUMENTS
     others = SCHEDULE_ARGUMENTS - own
     # Models fill in every flag, and neither of these asks for a change.
     harmless = {"rotate_secret": False, "recurring": job.recurring}
@@ -92,7 +115,7 @@ def _check_applies(job: Job, given: dict[str, Any]) -> None:
 
 
 def _cleared(job: Job, names: str, given: dict[str, Any]) -> dict[str, Any]:
-    clearable = [*Options.model_fields, "repeated_time"]
+    clearable = [*Options.model_fields, "repeated_time", "starts_at"]
     defaults: dict[str, Any] = {}
     listed = names.lower().replace(",", " ").split()
     for name in listed:

@@ -25,6 +25,8 @@ class DayRule(NamedTuple):
     weekday: int | None = None
     nth: int | None = None
     """Narrows `weekday` to its nth, or `LAST`, in the month."""
+    working: bool = False
+    """Moves `day` to the nearest Monday to Friday within its month."""
 
     def as_cron(self) -> str:
         if self.weekday is None:
@@ -40,7 +42,11 @@ class DayRule(NamedTuple):
             days, nth = days[(self.weekday - 1 - days_since_monday) % 7 :: 7], self.nth
         if nth is None:
             return days
-        return days[-1:] if nth == LAST else days[nth - 1 : nth]
+        days = days[-1:] if nth == LAST else days[nth - 1 : nth]
+        if self.working and days:
+            working = (day for day in range(1, length + 1) if (days_since_monday + day - 1) % 7 < 5)
+            return [min(working, key=lambda day: abs(day - days[0]))]
+        return days
 
 
 class Days:
@@ -111,6 +117,10 @@ def _date_like(day: int) -> date:
 
 @lru_cache(maxsize=8192)
 def _first_from(rule: DayRule, day: int) -> int:
+    if rule.working:  # croniter's W differs by version, and it has no LW
+        mask = Days((rule,), tuple(range(1, 13))).mask(day, day + 366)
+        return day + (mask & -mask).bit_length() - 1
+
     from croniter import croniter
 
     eve = _date_like(day - 1)

@@ -17,6 +17,7 @@ class Pattern:
         self._hours = fields.hours
         self._minutes = fields.minutes
         self._per_day = len(fields.hours) * len(fields.minutes)
+        self.covers_every_hour = len(fields.hours) == 24
 
     def first_from(self, start: int) -> int:
         day, gone = self._place(start)

@@ -59,7 +59,7 @@ class _Field:
 
 _MINUTE = _Field("minute", 0, 59, "0-59", {})
 _HOUR = _Field("hour", 0, 23, "0-23", {})
-_DAY = _Field("day of month", 1, 31, "1-31, or L for the last", {})
+_DAY = _Field("day of month", 1, 31, "1-31, L for the last, or LW and 15W for weekdays", {})
 _MONTH = _Field("month", 1, 12, "1-12 or JAN-DEC", MONTH_NUMBERS)
 _WEEKDAY = _Field(
     "day of week",
@@ -200,6 +200,11 @@ def _day_rules(field: _Field, text: str) -> tuple[tuple[DayRule, ...], str]:
 def _day_term(term: str) -> tuple[list[DayRule], str]:
     if term == "l":
         return [DayRule(day=LAST)], "L"
+    if term == "lw":
+        return [DayRule(day=LAST, working=True)], "LW"
+    if re.fullmatch("[0-9]+w", term):
+        day = _value(_DAY, term[:-1], term)
+        return [DayRule(day=day, working=True)], f"{day}W"
     days, plain = _range(_DAY, term)
     return [DayRule(day=day) for day in days], plain
 

@@ -1,0 +1,55 @@
+"""Public holidays and the days on which a market is closed, from the `holidays` package.
+
+That takes a while to import, so it is imported on use.
+"""
+
+from datetime import date
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from mcp_cron.errors import CronError
+from mcp_cron.text import quoted
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
+
+
+@lru_cache(maxsize=256)
+def calendar_named(code: str) -> str:
+    """The code of a country, a part of one (`DE-BY`) or a market, in the package's spelling."""
+    place, dash, part = code.partition("-")
+    place = place.upper()
+    if (whole := _calendar(place)) is None:
+        raise CronError(
+            "invalid_argument",
+            f"`skip` knows no holidays of {quoted(code)}. Give a country's ISO code, alone or with "
+            "that of a region, or a market: holidays:US, holidays:DE-BY, holidays:NYSE.",
+        )
+    if not dash:
+        return place
+    for known in (*whole.subdivisions, *whole.subdivisions_aliases):
+        if known.casefold() == part.casefold():
+            return f"{place}-{whole.subdivisions_aliases.get(known, known)}"
+    regions = ", ".join(whole.subdivisions) or "none"
+    raise CronError(
+        "invalid_argument", f"`skip` knows no region {quoted(part)}. {place} has: {regions}."
+    )
+
+
+@lru_cache(maxsize=4096)
+def holidays_in(code: str, year: int) -> frozenset[date]:
+    """Days off in lieu included. `code` is from `calendar_named`."""
+    place, _, part = code.partition("-")
+    return frozenset(_calendar(place, part or None, year) or ())
+
+
+def _calendar(place: str, part: str | None = None, year: int | None = None) -> "HolidayBase | None":
+    import holidays
+    from holidays.registry import COUNTRIES, FINANCIAL
+
+    # Each entry is a class's name, then its codes.
+    if any(place in entry[1:] for entry in COUNTRIES.values()):
+        return holidays.country_holidays(place, subdiv=part, years=year)
+    if any(place in entry[1:] for entry in FINANCIAL.values()):
+        return holidays.financial_holidays(place, subdiv=part, years=year)
+    return None

@@ -1,0 +1,65 @@
+"""A recurrence rule with a start and a zone."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from mcp_cron.timing.clock_changes import DAY, to_datetime, to_instant
+from mcp_cron.timing.rrule import wording
+from mcp_cron.timing.rrule.pattern import SEARCH_YEARS, RulePattern, completed
+from mcp_cron.timing.rrule.syntax import parse_rule, refusal
+from mcp_cron.timing.slots import Within
+from mcp_cron.timing.times import FIRST_YEAR, LAST_YEAR, format_date
+from mcp_cron.timing.wall_schedule import RepeatedTime, WallSchedule
+from mcp_cron.timing.zones import zone_named
+
+
+class RuleSchedule:
+    """Get one from `rule_schedule`."""
+
+    def __init__(self, text: str, at: datetime, timezone: str, repeated_time: RepeatedTime) -> None:
+        start = to_instant(at.replace(tzinfo=UTC))
+        self._rule = rule = completed(parse_rule(text), start)
+        self._zone = zone_named(timezone)
+        self._pattern = RulePattern(rule, start)
+        if (first := self._pattern.first_from(start)) is None:
+            end = "its UNTIL" if rule.until else f"{SEARCH_YEARS} years later"
+            raise refusal(text, f"it matches no time from {_wall_words(start)} to {end}.")
+        if rule.times and self._pattern.last_counted is None:
+            raise refusal(text, f"its COUNT is not reached in {SEARCH_YEARS} years. Leave it out.")
+        self._first = first
+        self._calendar = WallSchedule(self._pattern, self._zone, repeated_time)
+        self.shortest_gap = self._calendar.shortest_gap
+        # No zone is a day ahead, so a search need not look at the years before a distant start.
+        last = rule.until.time if rule.until and not rule.until.is_wall_time else None
+        self.slots = Within(self._calendar, to_datetime(first - DAY), last)
+
+    def describe(self) -> str:
+        words = f"{wording.describe(self._rule)}, from {format_date(to_datetime(self._first))}"
+        if self._pattern.last_counted is not None:
+            times = "once" if self._rule.times == 1 else f"{self._rule.times:,} times"
+            words += f", {times}, ending {_wall_words(self._pattern.last_counted)}"
+        elif (until := self._rule.until) and FIRST_YEAR <= until.time.year <= LAST_YEAR:
+            end = until.time if until.is_wall_time else until.time.astimezone(self._zone)
+            words += f" until {format_date(end)} {end:%H:%M}"
+        return f"{words} ({self._zone.key})"
+
+    def warnings(self, now: datetime) -> list[str]:
+        found = self._calendar.warnings(now)
+        days = self._rule.bymonthday
+        if self._rule.freq == "MONTHLY" and days and min(days) > 28 and not self._rule.bymonth:
+            found.append(
+                f"A month with no day {min(days)} has no run. BYMONTHDAY=-1 is a month's last day."
+            )
+        return found
+
+
+def _wall_words(wall: int) -> str:
+    return f"{format_date(to_datetime(wall))} {to_datetime(wall):%H:%M}"
+
+
+@lru_cache(maxsize=2048)
+def rule_schedule(
+    text: str, at: datetime, timezone: str, repeated_time: RepeatedTime = "both"
+) -> RuleSchedule:
+    """Check a rule, and give its schedule. `at` is the wall time that it repeats from."""
+    return RuleSchedule(text, at, timezone, repeated_time)

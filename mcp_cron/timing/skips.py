@@ -1,0 +1,187 @@
+"""Days to skip, and what is left of a schedule without them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from mcp_cron.errors import CronError
+from mcp_cron.text import quoted
+from mcp_cron.timing.clock_changes import DAY, first_instant_showing, to_datetime, to_day
+from mcp_cron.timing.holidays import calendar_named, holidays_in
+from mcp_cron.timing.slots import SECOND, Slots
+from mcp_cron.timing.times import format_date, parse_date
+from mcp_cron.timing.words import listed
+
+MOST_TERMS = 200
+MOST_CALENDARS = 5
+
+_LONGEST_TEXT = 5000
+_LAST_YEAR = 8000
+# A schedule whose slots meet so many holidays in a row is taken to have no other days.
+_MOST_HOLIDAYS_IN_A_ROW = 40
+_ONE_DAY = timedelta(days=1)
+_FORMS = "It takes 2030-01-11, 2030-01-11..2030-01-22, holidays:US and next, with commas between."
+
+Range = tuple[date, date]  # both ends included
+Span = tuple[datetime, datetime]  # leaves out its start and includes its end, as in `Slots`
+
+
+class Days(NamedTuple):
+    """`str` gives the text that `parse_skip` reads."""
+
+    ranges: tuple[Range, ...] = ()  # in order, and apart
+    calendars: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        ranges = [
+            str(first) if first == last else f"{first}..{last}" for first, last in self.ranges
+        ]
+        return ",".join(ranges + [f"holidays:{code}" for code in self.calendars])
+
+    def describe(self) -> str:
+        ranges = [
+            format_date(first) + ("" if first == last else f" to {format_date(last)}")
+            for first, last in self.ranges
+        ]
+        if len(ranges) > 5:
+            ranges[4:] = [f"{len(ranges) - 4} more dates or ranges"]
+        return listed(ranges + [f"{code} holidays" for code in self.calendars])
+
+    def joined(self, other: "Days") -> "Days":
+        days = Days(
+            tuple(_merged(self.ranges + other.ranges)),
+            tuple(sorted({*self.calendars, *other.calendars})),
+        )
+        if len(days.ranges) > MOST_TERMS or len(days.calendars) > MOST_CALENDARS:
+            raise _too_many()
+        return days
+
+    def since(self, day: date) -> "Days":
+        return self._replace(ranges=tuple(span for span in self.ranges if span[1] >= day))
+
+    def between(self, first: date, last: date) -> list[Range]:
+        """The ranges and holidays that touch these days, in order and apart."""
+        found = [span for span in self.ranges if span[0] <= last and first <= span[1]]
+        for code in self.calendars:
+            for year in range(first.year, last.year + 1):
+                found += [(day, day) for day in holidays_in(code, year) if first <= day <= last]
+        return _merged(found)
+
+
+class Skip(NamedTuple):
+    days: Days
+    next: bool
+
+
+@lru_cache(maxsize=2048)
+def parse_skip(text: str) -> Skip:
+    if len(text) > _LONGEST_TEXT:
+        raise _too_many()
+    terms = [term.strip() for term in re.split("[,\n]", text) if term.strip()]
+    if not terms:
+        raise CronError("invalid_argument", f"`skip` names nothing. {_FORMS}")
+    ranges, calendars, skips_next = [], [], False
+    for term in terms:
+        word, _, code = term.partition(":")
+        if term.lower() == "next":
+            skips_next = True
+        elif word.strip().lower() in ("holidays", "holiday"):
+            calendars.append(calendar_named(code.strip()))
+        else:
+            ranges.append(_range(term))
+    return Skip(Days().joined(Days(tuple(ranges), tuple(calendars))), skips_next)
+
+
+def _range(term: str) -> Range:
+    start, dots, end = term.partition("..")
+    try:
+        first, last = parse_date(start, "skip"), parse_date(end if dots else start, "skip")
+    except CronError as error:
+        raise CronError(error.code, f"{error.message} {_FORMS}") from None
+    if first > last:
+        raise CronError("invalid_argument", f"`skip` {quoted(term)} ends before it begins.")
+    if last.year > _LAST_YEAR:
+        raise CronError("invalid_argument", f"`skip` must end before the year {_LAST_YEAR}.")
+    return first, last
+
+
+def _too_many() -> CronError:
+    return CronError(
+        "invalid_argument",
+        f"`skip` holds at most {MOST_TERMS} dates or ranges and {MOST_CALENDARS} holiday "
+        f"calendars, in {_LONGEST_TEXT:,} characters.",
+    )
+
+
+def _merged(ranges: Iterable[Range]) -> list[Range]:
+    merged: list[Range] = []
+    for first, last in sorted(ranges):
+        if merged and first <= merged[-1][1] + _ONE_DAY:
+            merged[-1] = merged[-1][0], max(merged[-1][1], last)
+        else:
+            merged.append((first, last))
+    return merged
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """The time in which slots are skipped: some days of a zone, and all up to `through`."""
+
+    days: Days
+    zone: ZoneInfo
+    through: datetime | None = None
+
+    def spans(self, after: datetime, until: datetime) -> Iterator[Span]:
+        """The skipped parts of a span, in order."""
+        if self.through and after < self.through:
+            yield after, min(self.through, until)
+            after = self.through
+        if after >= until:
+            return
+        for first, last in self.days.between(self._date(after) - _ONE_DAY, self._date(until)):
+            start, end = max(after, self._end_of(first - _ONE_DAY)), min(until, self._end_of(last))
+            if start < end:
+                yield start, end
+
+    def first_free(self, slot: datetime | None, later: Slots) -> datetime | None:
+        """This slot or, if it is skipped, the first of the `later` ones that is not."""
+        if slot and self.through and slot <= self.through:
+            slot = later.after(self.through)
+        for _ in range(len(self.days.ranges) + _MOST_HOLIDAYS_IN_A_ROW):
+            if slot is None or not (found := self.days.between(*[self._date(slot)] * 2)):
+                return slot
+            slot = later.after(max(slot, self._end_of(found[0][1])))
+        return None
+
+    def _date(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
+
+    def _end_of(self, day: date) -> datetime:
+        return to_datetime(first_instant_showing(self.zone, (to_day(day) + 1) * DAY)) - SECOND
+
+
+@dataclass(frozen=True)
+class Without:
+    """The `Slots` that are not skipped. Its cost grows with the skipped days, not the slots."""
+
+    slots: Slots
+    skipped: Skipped
+
+    def after(self, moment: datetime) -> datetime | None:
+        return self.skipped.first_free(self.slots.after(moment), self.slots)
+
+    def count(self, after: datetime, until: datetime) -> int:
+        left_out = sum(self.slots.count(*span) for span in self.skipped.spans(after, until))
+        return self.slots.count(after, until) - left_out
+
+    def latest(self, after: datetime, until: datetime, limit: int) -> list[datetime]:
+        found: list[datetime] = []
+        for start, end in reversed([(after, after), *self.skipped.spans(after, until)]):
+            if len(found) < limit:
+                found[:0] = self.slots.latest(end, until, limit - len(found))
+            until = start
+        return found
