@@ -11,7 +11,14 @@ from mcp_cron.cli.context import (
     at_context,
     complete_job,
 )
-from mcp_cron.cli.job_text import START_A_RUNNER, print_due, print_job, print_jobs, print_scheduled, title
+from mcp_cron.cli.job_text import (
+    START_A_RUNNER,
+    print_due,
+    print_job,
+    print_jobs,
+    print_scheduled,
+    title,
+)
 from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import hint, print_json, say, warn

@@ -15,13 +15,13 @@ from mcp_cron.core.lookup import find_job, no_such_job
 from mcp_cron.core.records import FAILURES, Event, Job, Run
 from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
+from mcp_cron.core.schedules import next_run_of, upcoming
 from mcp_cron.errors import CronError
 from mcp_cron.service.history import History
 from mcp_cron.service.replies import JobView, RunView
 from mcp_cron.service.views import job_view, run_view
 from mcp_cron.timing.ranges import parse_range
 from mcp_cron.timing.times import floor_second, format_utc
-from mcp_cron.core.schedules import next_run_of, upcoming
 
 Item = TypeVar("Item")
 View = TypeVar("View")
@@ -42,7 +42,9 @@ class Page(NamedTuple, Generic[View]):
 
 def page_of_jobs(agenda: Agenda, request: ListCron, now: datetime) -> Page[JobView]:
     """With `since` or `until`, only the jobs that are due then."""
-    since, until = parse_range(request.since, request.until, request.timezone, now, looks_back=False)
+    since, until = parse_range(
+        request.since, request.until, request.timezone, now, looks_back=False
+    )
     has_window = bool(since or until)
 
     def times_of(job: Job, most: int) -> list[datetime]:
