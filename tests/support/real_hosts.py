@@ -100,7 +100,7 @@ def copilot(sandbox, url):
         "COPILOT_PROVIDER_BASE_URL": url,
         "COPILOT_PROVIDER_TYPE": "anthropic",
         "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
-        "COPILOT_MODEL": "scripted",
+        "COPILOT_MODEL": "claude-haiku-4.5",  # it warns of an unknown one, in its answer
     }
 
 
