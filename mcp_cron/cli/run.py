@@ -20,8 +20,8 @@ from mcp_cron.cli.options import (
 )
 from mcp_cron.cli.serving import Duration, flag, limit_options, open_service
 from mcp_cron.errors import CronError
-from mcp_cron.hosts.agents import AGENTS
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
+from mcp_cron.hosts.registry import AGENTS
 from mcp_cron.installation import start_anew
 from mcp_cron.runner import apprise_sender
 from mcp_cron.runner.announcer import announce

@@ -5,15 +5,6 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 
-class Usage(TypedDict):
-    """As the agent reported it. Input includes what was read from or written to a cache."""
-
-    model: str | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cost_usd: float | None
-
-
 class Conversation(TypedDict):
     agent: str
     id: str

@@ -61,9 +61,9 @@ class OpencodeReader(Reader):
         cache = tokens.get("cache") if isinstance(tokens, dict) else None
         sent = number(tokens, "input"), number(cache, "read"), number(cache, "write")
         received = number(tokens, "output"), number(tokens, "reasoning")
-        usage["input_tokens"] = total(usage["input_tokens"], *sent)
-        usage["output_tokens"] = total(usage["output_tokens"], *received)
-        usage["cost_usd"] = total(usage["cost_usd"], number(step, "cost"))
+        usage["input_tokens"] = total(usage.get("input_tokens"), *sent)
+        usage["output_tokens"] = total(usage.get("output_tokens"), *received)
+        usage["cost_usd"] = total(usage.get("cost_usd"), number(step, "cost"))
 
     def _read_call(self, tool: str, state: dict[Any, Any]) -> None:
         self.call(None, tool, state.get("input"))

@@ -62,8 +62,8 @@ def test_a_conversation_is_continued_with_another_model_and_counts_only_its_own_
     assert request.model == on_the_wire
     assert second.conversation == first.conversation
     own = second.usage_since(first.usage)
-    assert (own["input_tokens"], own["output_tokens"]) == (1, 1)
-    assert (own["cost_usd"] is not None) == host.driver.reports_cost
+    assert (own.input_tokens, own.output_tokens) == (1, 1)
+    assert (own.cost_usd is not None) == host.driver.reports_cost
 
     gone = host.turn("Still there?", conversation=first.conversation[:-6] + "000000")
     assert (gone.conversation_gone, gone.conversation) == (True, None)

@@ -7,8 +7,10 @@ from textwrap import shorten
 from typing import Any, NamedTuple
 
 from click import unstyle
+from pydantic import TypeAdapter, ValidationError
 
-from mcp_cron.core.turn_records import Denied, Step, Usage
+from mcp_cron.core.records import Usage
+from mcp_cron.core.turn_records import Denied, Step
 from mcp_cron.hosts.agents.report import Outage, Outcome, Report, Steps, Verdict
 from mcp_cron.text import SHORT_CHARACTERS
 
@@ -53,7 +55,7 @@ class Reader(ABC):
         self.answer = ""
         self.error = ""
         self.error_is_temporary = False
-        self.usage = Usage(model=None, input_tokens=None, output_tokens=None, cost_usd=None)
+        self.usage: dict[str, Any] = {}  # the fields of `Usage` that are known so far
         self.conversation: str | None = None
         self.conversation_gone = False
         # Some hosts wait out an outage. This is set while they do, so that the caller, which
@@ -82,7 +84,7 @@ class Reader(ABC):
         verdict = self.verdict(exit_code, stderr_tail)
         return Report(
             verdict=verdict,
-            usage=self.usage if any(value is not None for value in self.usage.values()) else None,
+            usage=self._checked_usage(),
             cumulative=self.cumulative,
             conversation=None if self.conversation_gone else self.conversation,
             conversation_gone=self.conversation_gone,
@@ -175,6 +177,14 @@ class Reader(ABC):
             match denial.arguments:
                 case {"memory": str(memory)}:
                     self._memory = memory
+
+    def _checked_usage(self) -> Usage | None:
+        """None also for figures that a run could not be stored with."""
+        try:
+            usage = TypeAdapter(Usage).validate_json(json.dumps(self.usage))
+        except ValidationError:
+            return None
+        return None if usage == Usage() else usage
 
     def _blocked(self, denials: list[Denial]) -> Verdict:
         calls = ", ".join(dict.fromkeys(map(str, denials)))

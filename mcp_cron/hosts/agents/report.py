@@ -1,11 +1,12 @@
 """What is known of a turn once it has ended."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
-from mcp_cron.core.turn_records import Denied, Step, Usage
+from mcp_cron.core.records import Usage
+from mcp_cron.core.turn_records import Denied, Step
 from mcp_cron.text import counted, cut
 
 Outcome = Literal["done", "blocked", "retry", "failed"]
@@ -31,7 +32,7 @@ class Outage(NamedTuple):
 @dataclass(frozen=True)
 class Report:
     verdict: Verdict
-    usage: Usage | None
+    usage: Usage | None  # its input includes what was read from or written to a cache
     cumulative: tuple[str, ...]  # the figures in `usage` that count the whole conversation
     conversation: str | None
     conversation_gone: bool  # the one to continue was not found, and no turn ran
@@ -45,12 +46,12 @@ class Report:
         """This turn's own, given `usage` as the conversation's previous turn reported it."""
         if not (self.usage and earlier):
             return self.usage
-        own: dict[str, Any] = dict(self.usage)
-        before: dict[str, Any] = dict(earlier)
+        own: dict[str, Any] = {}
         for name in self.cumulative:
-            if own[name] and before[name] and own[name] >= before[name]:
-                own[name] -= before[name]
-        return cast(Usage, own)
+            now, before = getattr(self.usage, name), getattr(earlier, name)
+            if now and before and now >= before:
+                own[name] = now - before
+        return replace(self.usage, **own)
 
 
 class Steps:

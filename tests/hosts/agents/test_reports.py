@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from mcp_cron.core.records import Usage
 from mcp_cron.hosts.agents.report import STEPS_BYTES
 from mcp_cron.hosts.registry import AGENTS
 from tests.hosts.agents.test_verdicts import FINISHED, claude_result, codex_item, denied
@@ -75,8 +76,8 @@ def turn(agent, answer="Two", output="a.txt"):
 def test_every_agent_reports_in_one_form(agent):
     found = report(agent, turn(agent))
     assert (found.conversation, found.outage, found.empty, found.denied) == ("c1", None, False, [])
-    assert (found.usage["input_tokens"], found.usage["output_tokens"]) == (30, 5)
-    assert found.usage["cost_usd"] == (0.5 if AGENTS[agent].reports_cost else None)
+    assert (found.usage.input_tokens, found.usage.output_tokens) == (30, 5)
+    assert found.usage.cost_usd == (0.5 if AGENTS[agent].reports_cost else None)
     assert [(step["kind"], step["text"]) for step in found.steps] == [
         ("call", '{"command": "ls"}'),
         ("result", "a.txt"),
@@ -94,9 +95,15 @@ def test_every_agent_reports_in_one_form(agent):
     ],
 )
 def test_only_cumulative_figures_lose_the_earlier_turns_share(agent, own):
-    earlier = {"model": None, "input_tokens": 10, "output_tokens": 1, "cost_usd": 0.125}
+    earlier = Usage(input_tokens=10, output_tokens=1, cost_usd=0.125)
     usage = report(agent, turn(agent)).usage_since(earlier)
-    assert (usage["input_tokens"], usage["cost_usd"]) == own
+    assert (usage.input_tokens, usage.cost_usd) == own
+
+
+@pytest.mark.parametrize("tokens", [None, -1, 1.5, 10**20, "7"])
+def test_figures_that_make_no_sense_are_no_usage(tokens):
+    ending = {"type": "turn.completed", "usage": {"input_tokens": tokens}}
+    assert report("codex", [ending]).usage is None
 
 
 @every_agent
