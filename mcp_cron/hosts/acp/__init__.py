@@ -31,7 +31,7 @@ def agent_for(command: Sequence[str]) -> Agent:
 
 class AcpReader(Reader):
     host = TITLE
-    cumulative = ("input_tokens", "output_tokens", "cost_usd")
+    cumulative = ("cost_usd",)  # Copilot CLI counts tokens anew in each process
 
     def read(self, record: object) -> None:
         match record:
