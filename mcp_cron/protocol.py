@@ -7,6 +7,7 @@ RUNS = "cron://runs"
 # Keys of a tool call's `_meta`. They are for programs, so they are not arguments.
 RUNNER_META = "mcp-cron/runner"  # true: the caller is a runner
 CONSUMER_META = "mcp-cron/consumer"  # true: the caller is a host that claims when it is idle
+CAPABILITIES_META = "mcp-cron/capabilities"  # the profiles, checks and channels that it has
 LOG_META = "mcp-cron/log"  # with `ack_event`: the file that holds the turn's output
 
 # Set for a service: the folder in which it was installed.

@@ -15,7 +15,7 @@ from mcp_cron.cli.output import print_json
 from mcp_cron.cli.serving import Command, limit_options
 from mcp_cron.cli.wording import flag_for
 from mcp_cron.core.arguments import Options, ScheduleCron, ScheduleTimer, ScheduleTrigger, Word
-from mcp_cron.core.records import Deliver, Misfire, Overlap, Priority
+from mcp_cron.core.records import Deliver, Misfire, NotifyOn, Overlap, Priority
 from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.errors import CronError
 from mcp_cron.timing.cron.schedule import RepeatedTime
@@ -65,6 +65,12 @@ def _choice(flag: str, values: Any, text: str) -> Callable[[Command], Command]:
 @_choice("--priority", Priority, "Who goes first.  [default: normal]")
 @_choice("--deliver", Deliver, "foreground: open chats only. background: the runner only.")
 @click.option("--remember", is_flag=True, help="Hand each run the last result.")
+@click.option("--profile", metavar="NAME", help="Who runs it. With `reminder`, you are only told.")
+@click.option("--model", metavar="NAME", help="In place of the profile's model.")
+@click.option("--timeout", metavar="DURATION", help="End the turn sooner than its profile would.")
+@click.option("--check", metavar="NAME", help="Start a turn only if this check says so.")
+@_choice("--notify-on", NotifyOn, "Which runs send a notice.  [default: the runner's]")
+@click.option("--channel", metavar="NAME", help="Where its notices go, such as desktop.")
 @_choice("--repeated-time", RepeatedTime, "When clocks go back, which passes run.  [default: both]")
 @at_context
 @limit_options

@@ -15,7 +15,7 @@ from mcp_cron.cli.options import (
     store_option,
     workspace_option,
 )
-from mcp_cron.cli.serving import local_caller, open_service
+from mcp_cron.cli.serving import config_option, local_caller, open_service
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import UNSTORABLE
 from mcp_cron.core.limits import DEFAULT_IDENTITY, Caller, Limits
@@ -39,7 +39,7 @@ MOST_NAMED = 10
 MOST_COUNTED = 500
 JOB = "JOB is a name, an id or the start of an id."
 JOB_OR_RUN = f"{JOB} RUN is a run's id, or its start."
-LIMITS = {"watch_root", *(field.name for field in fields(Limits))}
+LIMITS = {"watch_root", "config", *(field.name for field in fields(Limits))}
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def at_context(command: Callable[..., None]) -> Callable[..., None]:
         click.get_current_context().call_on_close(service.store.close)
         command(Context(service, local_caller(identity, workspace), as_json), **rest)
 
-    return json_option(store_option(identity_option(workspace_option(run))))
+    return json_option(store_option(identity_option(workspace_option(config_option(run)))))
 
 
 def complete_job(ctx: click.Context, _: click.Parameter, start: str) -> list["CompletionItem"]:

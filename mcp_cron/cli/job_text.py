@@ -7,6 +7,7 @@ from mcp_cron.cli.context import SHORT_ID
 from mcp_cron.cli.local_time import when
 from mcp_cron.cli.output import Column, Table, hint, print_details, say, warn
 from mcp_cron.cli.wording import for_terminal
+from mcp_cron.core.arguments import Options
 from mcp_cron.core.limits import SLOTS_SHOWN
 from mcp_cron.service.replies import JobView, Scheduled
 from mcp_cron.text import counted, one_line, quoted
@@ -21,7 +22,8 @@ COLUMNS = (
     Column("PROMPT", least=12),
 )
 DUE_COLUMNS = (Column("DUE"), Column("ID"), Column("NAME", least=8), Column("PROMPT", least=12))
-OPTIONS = ("misfire", "overlap", "priority", "deliver", "max_delay", "jitter", "repeated_time")
+SHOWN_APART = ("name", "max_runs", "expires_at", "remember", "skip")
+OPTIONS = [name for name in (*Options.model_fields, "repeated_time") if name not in SHOWN_APART]
 NO_WORKSPACE = "the runner's own. To run it in a project, add it with --workspace FOLDER."
 START_A_RUNNER = "Start a runner, as in `mcp-cron run --agent claude-code`."
 

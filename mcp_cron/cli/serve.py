@@ -8,7 +8,7 @@ import click
 from mcp_cron.cli.http_options import OPTIONS, http_options, http_settings
 from mcp_cron.cli.imports import quick_imports
 from mcp_cron.cli.options import identity_option, refuse_flags, store_option, workspace_option
-from mcp_cron.cli.serving import flag, limit_options, local_caller, open_service
+from mcp_cron.cli.serving import config_option, flag, limit_options, local_caller, open_service
 from mcp_cron.stores.opening import is_database
 
 
@@ -16,6 +16,7 @@ from mcp_cron.stores.opening import is_database
 @store_option
 @identity_option
 @workspace_option
+@config_option
 @limit_options
 @flag("--disabled", is_flag=True, help="Neither fire jobs nor hand out events.")
 @flag(

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from mcp_cron.cli.options import Folder
+from mcp_cron.config import ConfigFile
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.daemon.upgrade import layered
 from mcp_cron.errors import CronError
@@ -37,6 +38,14 @@ def flag(name: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that is also an environment variable: `--max-jobs` is MCP_CRON_MAX_JOBS."""
     variable = "MCP_CRON_" + name.removeprefix("--").replace("-", "_").upper()
     return click.option(name, envvar=variable, show_default=True, **settings)
+
+
+config_option = flag(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path, resolve_path=True),
+    metavar="FILE",
+    help="Profiles, checks and channels.  [default: config.toml in your configuration folder]",
+)
 
 
 def limit_options(command: Command) -> Command:
@@ -70,9 +79,20 @@ def limit_options(command: Command) -> Command:
 
 
 def open_service(
-    store: str, *, watch_root: Sequence[Path] = (), disabled: bool = False, **limits: Any
+    store: str,
+    *,
+    watch_root: Sequence[Path] = (),
+    disabled: bool = False,
+    config: Path | None = None,
+    **limits: Any,
 ) -> Service:
-    return Service(layered(open_store(store), store), Limits(**limits), watch_root, disabled)
+    return Service(
+        layered(open_store(store), store),
+        Limits(**limits),
+        watch_root,
+        disabled,
+        config=ConfigFile(config),
+    )
 
 
 def local_caller(identity: str, workspace: Path | None = None) -> Caller:

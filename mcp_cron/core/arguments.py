@@ -47,6 +47,19 @@ def _name(text: str) -> str:
     return text
 
 
+def _label(text: str) -> str:
+    if not re.fullmatch(r"\w[\w. -]{0,63}", text):
+        raise ValueError("must be a name of up to 64 letters, digits, dots, dashes or spaces")
+    return text
+
+
+def _model(text: str) -> str:
+    # It becomes an argument of the agent's command.
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]{0,199}", text):
+        raise ValueError("must be a model's plain name, such as haiku or provider/model")
+    return text
+
+
 def _number_as_text(value: object) -> object:
     # So that a bare number gets the parser's own explanation.
     return str(value) if isinstance(value, int | float) else value
@@ -69,6 +82,8 @@ Word = Annotated[Text, AfterValidator(str.strip)]
 When = Annotated[Word, BeforeValidator(_number_as_text)]
 Prompt = Annotated[Text, AfterValidator(_prompt)]
 Name = Annotated[Word, AfterValidator(_name)]
+Label = Annotated[Text, Folded, AfterValidator(_label)]  # of a profile, a check or a channel
+Model = Annotated[Word, AfterValidator(_model)]
 EventId = Annotated[Text, Folded]
 Count = Annotated[int, Field(ge=1), Number]
 RepeatedTime = Annotated[cron.RepeatedTime, Folded]
@@ -100,8 +115,23 @@ def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-class Options(Arguments):
+class TriggerOptions(Arguments):
+    """The options that `schedule_trigger` has too. The rest would make its schema long."""
+
     name: Name | None = Field(default=None, description="Unique; usable as job_id.")
+    profile: Label | None = Field(
+        default=None, description="Who runs it; list_cron has names. reminder: just tell the user."
+    )
+    check: Label | None = Field(default=None, description="Named check; if it says no, no turn.")
+    notify_on: Annotated[records.NotifyOn, Folded] | None = Field(
+        default=None, description="Which results are sent to the user."
+    )
+    channel: Label | None = Field(default=None, description="Named channel to send results to.")
+
+
+class Options(TriggerOptions):
+    """Each is a field of the same name in a part of `Job`, and a flag of `add`."""
+
     max_runs: Count | None = Field(default=None, description="End after this many runs.")
     expires_at: When | None = Field(
         default=None, description="End at this time, or after a duration."
@@ -126,6 +156,8 @@ class Options(Arguments):
         default=None, description="foreground: open chats only. background: the runner only."
     )
     remember: bool | None = Field(default=None, description="Give each run the last result.")
+    model: Model | None = Field(default=None, description="Replaces the profile's model.")
+    timeout: When | None = Field(default=None, description="End the turn after this duration.")
 
 
 class ScheduleCron(Options):
@@ -160,13 +192,12 @@ class ScheduleTimer(Options):
     repeated_time: RepeatedTime | None = None
 
 
-class ScheduleTrigger(Arguments):
+class ScheduleTrigger(TriggerOptions):
     prompt: Prompt = Field(description=PROMPT)
     durable: bool = Field(description=DURABLE)
     source: Annotated[Literal["file", "webhook", "job"], Folded]
     path: Word | None = Field(default=None, description="File, folder or glob in the workspace.")
     follows: Word | None = Field(default=None, description="The job to run after.")
-    name: Name | None = None
 
 
 class UpdateCron(Options):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from mcp_cron.core.capabilities import Capabilities, chooses_agent, needs_runner
 from mcp_cron.core.records import Event, Job
 
 EVENTS_PER_JOB = 100
@@ -55,11 +56,17 @@ class Caller:
     client: str | None = None  # recorded as a job's `created_by`
     turn: str | None = None  # the id of the event whose turn this is
     local: bool = False  # on this machine, and so most likely in its time zone
+    capabilities: Capabilities | None = None  # none: it declares nothing, as older consumers do
 
     def takes(self, work: Job | Event) -> bool:
         """Whether this consumer is one that the work may be handed to."""
-        if work.turn.model_extra:  # an option of a later version, which this one would ignore
+        turn, declared = work.turn, self.capabilities
+        if turn.model_extra:  # an option of a later version, which this one would ignore
             return False
-        if self.runner:
-            return work.turn.deliver != "foreground"
-        return work.turn.deliver != "background" and work.turn.workspace in (None, self.workspace)
+        if turn.check and not (declared and declared.has_check_for(turn)):
+            return False
+        if not self.runner:
+            return not needs_runner(turn) and turn.workspace in (None, self.workspace)
+        if turn.deliver == "foreground":
+            return False
+        return declared.has_profile_for(turn) if declared else not chooses_agent(turn)

@@ -18,6 +18,7 @@ Misfire = Literal["earliest", "latest", "all"]
 Overlap = Literal["merge", "allow", "skip", "replace"]
 Priority = Literal["high", "normal", "low"]
 Deliver = Literal["any", "foreground", "background"]
+NotifyOn = Literal["all", "failures", "never"]
 Outcome = Literal["done", "failed", "blocked", "delivered", "working", "retry", "release"]
 Ending = Literal[
     "delivered", "done", "failed", "blocked", "skipped", "cancelled", "dead", "expired"
@@ -50,6 +51,12 @@ class Turn(BaseModel):
     priority: Priority = "normal"
     deliver: Deliver = "any"
     remember: bool = False
+    profile: str | None = None
+    model: str | None = None
+    timeout: str | None = None
+    check: str | None = None
+    notify_on: NotifyOn | None = None
+    channel: str | None = None
 
 
 @with_config(STORED)

@@ -17,7 +17,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents
 from mcp_cron.core.limits import NAME_CHARACTERS, Caller
 from mcp_cron.errors import Call, CronError
-from mcp_cron.protocol import CONSUMER_META, LOG_META, RUNNER_META
+from mcp_cron.protocol import CAPABILITIES_META, CONSUMER_META, LOG_META, RUNNER_META
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claims import claim
 from mcp_cron.server.concurrency_limits import Streams, in_lane
@@ -27,6 +27,7 @@ from mcp_cron.server.resources import RESOURCES, contents
 from mcp_cron.server.subscriptions import Context, Subscriptions, listen
 from mcp_cron.server.suggestions import refusal_text
 from mcp_cron.server.tools import INSTRUCTIONS, RUN_DUE, TOOLS, Tool
+from mcp_cron.service.presence import read_capabilities
 from mcp_cron.text import cut, quoted
 
 RUN_DUE_PROMPT = types.Prompt(
@@ -91,6 +92,7 @@ class CronServer:
         caller = replace(
             self._caller_of(ctx),
             runner=_meta(ctx).get(RUNNER_META) is True,
+            capabilities=read_capabilities(_meta(ctx).get(CAPABILITIES_META)),
             client=cut(client.client_info.name, NAME_CHARACTERS) if client else None,
         )
         if caller.runner or _meta(ctx).get(CONSUMER_META) is True:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from mcp_cron.core.capabilities import needed_for
 from mcp_cron.core.limits import RESULT_BYTES, SLOTS_SHOWN
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.schedules import describe, fault_of
@@ -69,6 +70,8 @@ def where_it_runs(job: Job) -> str:
 def nothing_would_run(job: Job) -> str:
     if not job.durable:
         remedy = "Only a client of this server can take it, with claim_events."
+    elif job.turn.profile or job.turn.model or job.turn.check:
+        remedy = f"It needs {needed_for(job.turn)}: `mcp-cron setup` starts one with every profile."
     elif job.turn.deliver == "foreground":
         remedy = "To let it wake an open conversation: `mcp-cron install AGENT --wake`."
     else:

@@ -1,24 +1,31 @@
 """Which consumers are there to take an event. Their heartbeats go in the key-value store, so that
 writing one never rewrites an agenda."""
 
+import json
 import os
 import platform
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from threading import Lock
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 from uuid import uuid4
 
+from pydantic import ValidationError
+
+from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Event, Job
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Document, Store, hashed_key
+from mcp_cron.stores.codec import adapter
 
 KIND = "consumers"
 LIFE_SECONDS = 90
 RENEWAL_SECONDS = 30
+LONGEST_DECLARATION = 100_000
 
 Work = TypeVar("Work", bound=Job | Event)
 
@@ -36,8 +43,17 @@ def untaken(work: Iterable[Work], consumers: Sequence[Consumer]) -> list[Work]:
     return [item for item in work if not any(consumer.takes(item) for consumer in consumers)]
 
 
+def read_capabilities(declared: object) -> Capabilities | None:
+    """From the JSON of `asdict`. What cannot be read, or is too long, declares nothing."""
+    if declared and len(text := json.dumps(declared)) <= LONGEST_DECLARATION:
+        with suppress(ValidationError):
+            return cast(Capabilities, adapter(Capabilities).validate_json(text))
+    return None
+
+
 def _role(caller: Caller) -> Caller:
-    return Caller(caller.identity, None if caller.runner else caller.workspace, caller.runner)
+    workspace = None if caller.runner else caller.workspace
+    return Caller(caller.identity, workspace, caller.runner, capabilities=caller.capabilities)
 
 
 class Presence:
@@ -90,6 +106,7 @@ class Presence:
                 heartbeat = {
                     "workspace": role.workspace,
                     "runner": role.runner,
+                    "capabilities": role.capabilities and asdict(role.capabilities),
                     "until": now + LIFE_SECONDS,
                     "machine": platform.node(),
                     "pid": os.getpid(),
@@ -118,7 +135,9 @@ class Presence:
                 if not _is_alive(heartbeat, now):
                     self._store.key_values.delete(KIND, key)
                 elif self._process not in key:
-                    caller = Caller(identity, heartbeat["workspace"], heartbeat["runner"])
+                    declared = read_capabilities(heartbeat.get("capabilities"))
+                    workspace, runner = heartbeat["workspace"], heartbeat["runner"]
+                    caller = Caller(identity, workspace, runner, capabilities=declared)
                     found.append(Consumer(caller, False))
         return found
 

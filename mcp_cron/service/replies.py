@@ -5,7 +5,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
 from mcp_cron.core.kinds import Kind
-from mcp_cron.core.records import Deliver, Misfire, Overlap, Priority, Status
+from mcp_cron.core.records import Deliver, Misfire, NotifyOn, Overlap, Priority, Status
 from mcp_cron.timing.cron.schedule import RepeatedTime
 
 
@@ -15,6 +15,12 @@ class TurnView(TypedDict):
     priority: Priority
     deliver: Deliver
     remember: bool
+    profile: NotRequired[str]
+    model: NotRequired[str]
+    timeout: NotRequired[str]
+    check: NotRequired[str]
+    notify_on: NotRequired[NotifyOn]
+    channel: NotRequired[str]
 
 
 class JobView(TurnView):
@@ -138,8 +144,21 @@ class Updated(Reply):
     job_ids: NotRequired[list[str]]
 
 
+class NamedView(TypedDict):
+    name: str
+    description: str | None
+    models: NotRequired[list[str]]
+
+
+class Available(TypedDict):
+    profiles: list[NamedView]
+    checks: list[NamedView]
+    channels: list[NamedView]
+
+
 class JobPage(Reply):
     jobs: list[JobView]
+    available: Available
     next_cursor: str | None
 
 

@@ -1,12 +1,14 @@
 """One method a tool: apply a rule through the store, and put the answer in words."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
+from mcp_cron.config import Config, ConfigFile
 from mcp_cron.core.agenda import Agenda, Answer, Rule
 from mcp_cron.core.arguments import (
     AckEvent,
@@ -18,6 +20,7 @@ from mcp_cron.core.arguments import (
     ScheduleTrigger,
     UpdateCron,
 )
+from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.lookup import job_named
@@ -43,8 +46,8 @@ from mcp_cron.service.paths import watched_path
 from mcp_cron.service.presence import Presence, untaken
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.service.troubles import Trouble, Troubles
-from mcp_cron.service.views import event_view, job_view, totals_view
-from mcp_cron.service.warnings import warnings_for
+from mcp_cron.service.views import available_view, event_view, job_view, totals_view
+from mcp_cron.service.warnings import names_anything, unknown_names, warnings_for
 from mcp_cron.stores.base import Store, hashed_key
 from mcp_cron.text import counted
 from mcp_cron.timing.machine_zone import machine_zone
@@ -69,6 +72,7 @@ class Service:
     watch_roots: Sequence[Path] = ()
     disabled: bool = False
     one_of_many: bool = False  # a client's next call may reach another server
+    config: ConfigFile | None = None
 
     def __post_init__(self) -> None:
         self.presence = Presence(self.store)
@@ -198,7 +202,12 @@ class Service:
         note = notes.listed(len(views), "job", bool(cursor))
         note += notes.held_up(sum(bool(view["state_reason"]) for view in views))
         note += notes.slots_cut(views)
-        return {**self._reply(caller, seen, note), "jobs": views, "next_cursor": cursor}
+        return {
+            **self._reply(caller, seen, note),
+            "jobs": views,
+            "available": available_view(self.known_names(caller)),
+            "next_cursor": cursor,
+        }
 
     def history(self, caller: Caller) -> History:
         return History(self.store, caller.identity)
@@ -272,6 +281,14 @@ class Service:
         """Raise if the store cannot be written, as on a full disk."""
         self.store.key_values.put("health", "trial", {}, synced=False)
 
+    def known_names(self, caller: Caller) -> Capabilities:
+        """The profiles, checks and channels of this machine's file and of the live consumers."""
+        own = Config()
+        with suppress(CronError):  # the runner and `doctor` report a mistake in the file
+            own = self.config.read() if self.config else own
+        live = (it.caller.capabilities for it in self.presence.consumers(caller.identity))
+        return Capabilities.union([own.capabilities(), *filter(None, live)])
+
     def _check_enabled(self) -> None:
         if self.disabled:
             raise CronError("not_allowed", notes.DISABLED, instead=Call("list_cron"))
@@ -323,6 +340,8 @@ class Service:
     ) -> replies.Scheduled:
         times = upcoming(job, 3)
         warnings = warnings_for(job, applied.now)
+        if names_anything(job.turn):
+            warnings += unknown_names(job.turn, self.known_names(caller))
         consumers = self.presence.consumers(caller.identity)
         if not job.paused and untaken([job], consumers):
             warnings.insert(0, notes.nothing_would_run(job))

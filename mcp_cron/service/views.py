@@ -1,16 +1,26 @@
 """Records as callers see them: without bookkeeping, and never with a secret."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any, cast
 
+from mcp_cron.core.capabilities import Capabilities, Named
 from mcp_cron.core.reasons import Reason
 from mcp_cron.core.records import Event, Job, Run, Turn
 from mcp_cron.core.run_query import NANODOLLARS, Totals
 from mcp_cron.core.run_query import status_of as status_of
 from mcp_cron.core.schedules import describe, next_run_of, state_reason
 from mcp_cron.service.message import message_for
-from mcp_cron.service.replies import EventView, JobView, RunView, TotalsView, UsageView
+from mcp_cron.service.replies import (
+    Available,
+    EventView,
+    JobView,
+    NamedView,
+    RunView,
+    TotalsView,
+    UsageView,
+)
 from mcp_cron.text import shorten
 from mcp_cron.timing.times import format_utc
 
@@ -123,4 +133,18 @@ def totals_view(totals: Totals) -> TotalsView:
         input_tokens=totals.input_tokens,
         output_tokens=totals.output_tokens,
         cost_usd=totals.nanodollars / NANODOLLARS,
+    )
+
+
+def available_view(known: Capabilities) -> Available:
+    def views(items: Iterable[Named]) -> list[NamedView]:
+        return [
+            {"name": name, "description": description, "models": list(models)}
+            if models
+            else {"name": name, "description": description}
+            for name, description, models in items
+        ]
+
+    return Available(
+        profiles=views(known.profiles), checks=views(known.checks), channels=views(known.channels)
     )

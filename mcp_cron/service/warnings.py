@@ -2,7 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from mcp_cron.core.records import Job
+from mcp_cron.core.capabilities import DEFAULT_PROFILE, Capabilities, find
+from mcp_cron.core.records import Job, Turn
 from mcp_cron.core.schedules import SECOND, fault_of, first_free_slot, free_slots_after
 from mcp_cron.timing.times import format_utc
 
@@ -46,3 +47,28 @@ def _frequency(job: Job) -> list[str]:
         f"It runs very often: {a_day:,} times a day, {runs_within(7 * DAY):,} a week, {cost} "
         "`max_runs` or `expires_at` puts an end to it."
     ]
+
+
+def names_anything(turn: Turn) -> bool:
+    return bool(turn.profile or turn.model or turn.check or turn.channel)
+
+
+def unknown_names(turn: Turn, known: Capabilities) -> list[str]:
+    """Such a name is accepted, since a runner that is not running just now may have it."""
+    named = (
+        ("profile", turn.profile, known.profiles),
+        ("check", turn.check, known.checks),
+        ("channel", turn.channel, known.channels),
+    )
+    warnings = [
+        f"No {what} named {name!r} is known. "
+        f"Known: {', '.join(it.name for it in items) or 'none'}. "
+        "They are defined in the runner's configuration file."
+        for what, name, items in named
+        if name and not find(items, name)
+    ]
+    profile = find(known.profiles, turn.profile or DEFAULT_PROFILE)
+    if profile and not known.has_profile_for(turn):
+        allowed = ", ".join(profile.models or ()) or "none"
+        warnings.append(f"The profile {profile.name!r} allows only these models: {allowed}.")
+    return warnings

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from mcp_cron.core.agenda import tick_of
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer, ScheduleTrigger
+from mcp_cron.core.capabilities import chooses_agent, needs_runner
 from mcp_cron.core.kinds import KINDS, AnySchedule, Kind
 from mcp_cron.core.kinds.rrule import Recurrence
 from mcp_cron.core.kinds.timer import Timer
@@ -60,6 +61,8 @@ def with_arguments(job: Job, given: Mapping[str, Any], now: datetime) -> Job:
 
     skip = take({"skip"})
     own, turn, policy = take({"name"}), take(Turn.model_fields), take(POLICY_ARGUMENTS)
+    if turn.get("timeout"):
+        parse_duration(turn["timeout"], "timeout")
     if "timezone" in rest:
         rest["timezone"] = zone_named(rest["timezone"]).key
     schedule = schedule_for(job.schedule, rest).with_arguments(rest, now)
@@ -112,9 +115,15 @@ def check_settings(job: Job) -> None:
     """Refuse settings that are incomplete or contradict each other."""
     job.schedule.check(job)
     refuse_if(
-        job.turn.deliver == "background" and not job.durable,
-        "deliver=background is for the runner, which cannot reach a job that is not durable.",
+        (needs_runner(job.turn) or job.turn.check) and not job.durable,
+        "deliver=background, `profile`, `model`, `timeout` and `check` are for the runner, which "
+        "cannot reach a job that is not durable.",
         durable=True,
+    )
+    refuse_if(
+        chooses_agent(job.turn) and job.turn.deliver not in ("any", "background"),
+        f"`profile`, `model` and `timeout` need a runner, and deliver={job.turn.deliver} is for a "
+        "conversation, which has its own. Choose one.",
     )
     refuse_if(
         job.schedule.IS_TRIGGER and job.policy.jitter,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 from mcp_cron.core.agenda import Agenda
@@ -35,6 +36,10 @@ from mcp_cron.errors import CronError
 from mcp_cron.text import quoted
 
 SCHEDULE_ARGUMENTS = {name for kind in KINDS.values() for name in kind.ARGUMENTS}
+# What decides who may take an event.
+_route = attrgetter(
+    "turn.deliver", "turn.workspace", "turn.profile", "turn.model", "turn.timeout", "turn.check"
+)
 
 
 def update(
@@ -156,9 +161,6 @@ def _update_events(agenda: Agenda, job: Job) -> None:
         if not (event.attempt or event.manual or fault_of(job)):
             due = event.slot_at_utc + timedelta(seconds=event.jitter_seconds)
             event = replace(event, skip_at_utc=skip_time(job, due))
-        if (
-            event.in_inbox
-            and event.turn.deliver != agenda.events.by_id[event.event_id].turn.deliver
-        ):
+        if event.in_inbox and _route(event) != _route(agenda.events.by_id[event.event_id]):
             event = replace(event, state="pending")  # it enters other consumers' inboxes anew
         agenda.events.put(event)

@@ -1,0 +1,189 @@
+"""The configuration file: the only place where commands, permissions and addresses are defined.
+
+A job can only name what is here, so whoever schedules chooses among what the user wrote down.
+"""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from datetime import timedelta
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from mcp_cron.core.arguments import Folded, Label, Model, Text
+from mcp_cron.core.capabilities import DESKTOP, REMINDER, Capabilities, Named
+from mcp_cron.errors import CronError
+from mcp_cron.text import quoted, shorten
+from mcp_cron.timing.durations import parse_duration
+
+Value = TypeVar("Value")
+
+MOST_BYTES = 1_000_000
+MOST_PARALLEL = 100
+
+
+def _duration(text: object) -> timedelta:
+    try:
+        return parse_duration(str(text))
+    except CronError as error:
+        raise ValueError(error.message) from None
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must begin with https:// or http://")
+    return url.strip()
+
+
+def _with_home(command: list[str]) -> list[str]:
+    return [os.path.expanduser(command[0]), *command[1:]]  # noqa: PTH111
+
+
+def _distinct(table: object) -> object:
+    if isinstance(table, dict) and len({name.strip().lower() for name in table}) < len(table):
+        raise ValueError("has two names that differ only in letter case")
+    return table
+
+
+Command = Annotated[list[Text], Field(min_length=1), AfterValidator(_with_home)]
+Description = Annotated[Text, Field(max_length=500)]
+Table = Annotated[dict[Label, Value], BeforeValidator(_distinct)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+class Profile(Section):
+    """Who runs a turn, and with which permissions."""
+
+    description: Description | None = None
+    agent: Annotated[str, Folded] | None = None
+    command: Command | None = None
+    args: list[Text] = []
+    env: dict[Annotated[Text, Field(pattern="^[^=]+$")], Text] = {}
+    model: Model | None = None
+    models: list[Model] | None = None
+    timeout: Annotated[timedelta, BeforeValidator(_duration)] | None = None
+    max_cost_per_day: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    worktree: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_program(self) -> Self:
+        if self.agent == "acp" and not self.command:
+            raise ValueError('needs a command, since its agent is "acp"')
+        if self.agent != "acp" and bool(self.agent) == bool(self.command):
+            raise ValueError("needs either an agent or a command")
+        return self
+
+    def named(self, name: str) -> Named:
+        chosen = self.models if self.models is None else [*self.models, self.model]
+        models = chosen if chosen is None else tuple(dict.fromkeys(filter(None, chosen)))
+        return Named(name, self.description, models)
+
+
+class Check(Section):
+    """A command that says whether a slot is worth a turn."""
+
+    description: Description | None = None
+    command: Command
+    when: Annotated[Literal["success", "changed"], Folded] = "success"
+
+
+class Config(Section):
+    parallel: Annotated[int, Field(ge=1, le=MOST_PARALLEL)] = 1
+    heartbeat_url: Annotated[Text, AfterValidator(_http_url)] | None = None
+    profiles: Table[Profile] = {}
+    checks: Table[Check] = {}
+    channels: Table[Annotated[Text, AfterValidator(str.strip), Field(min_length=1)]] = {}
+
+    @model_validator(mode="after")
+    def _leaves_reminders_alone(self) -> Self:
+        if REMINDER.name in self.profiles:
+            raise ValueError(f"profiles.{REMINDER.name} is built in, so choose another name")
+        return self
+
+    def capabilities(self) -> Capabilities:
+        """Those of a runner that offers all of it."""
+        channels = {DESKTOP.name: DESKTOP} | {name: Named(name) for name in self.channels}
+        return Capabilities(
+            profiles=(*(it.named(name) for name, it in self.profiles.items()), REMINDER),
+            checks=tuple(Named(name, check.description) for name, check in self.checks.items()),
+            channels=tuple(channels.values()),
+        )
+
+
+def default_path() -> Path:
+    from platformdirs import user_config_path
+
+    return user_config_path("mcp-cron", appauthor=False) / "config.toml"
+
+
+class ConfigFile:
+    """The file as it is now. Only one that was asked for by name has to exist."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or default_path()
+        self._required = path is not None
+        self._last: tuple[bytes, Config] | None = None
+
+    def read(self) -> Config:
+        """The very same object while the file is unchanged. A mistake is a `CronError`."""
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(MOST_BYTES + 1)
+        except OSError as error:
+            if self._required or not isinstance(error, FileNotFoundError):
+                raise mistake(self.path, f"it cannot be read ({error.strerror})") from None
+            content = b""
+        if self._last is None or self._last[0] != content:
+            self._last = content, _parse(content, self.path)
+        return self._last[1]
+
+
+def mistake(path: Path, cause: str) -> CronError:
+    return CronError("invalid_argument", f"{path}: {cause.removesuffix('.')}.")
+
+
+def _parse(content: bytes, path: Path) -> Config:
+    if len(content) > MOST_BYTES:
+        raise mistake(path, "it is over 1 MB")
+    try:
+        return Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise mistake(path, "it is not UTF-8. Save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise mistake(path, f"it is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise mistake(path, "; ".join(map(_cause, error.errors(include_url=False)[:5]))) from None
+
+
+def _cause(fault: Mapping[str, Any]) -> str:
+    """Never with the value, which may be a secret address."""
+    place = [str(part) for part in fault["loc"] if part != "[key]"]
+    key = shorten(".".join(place), 100)
+    if fault["type"] == "extra_forbidden":
+        section = {"profiles": Profile, "checks": Check}.get(place[0], Config)
+        known = list(getattr(section, "model_fields", ()))
+        close = get_close_matches(place[-1][:50].lower(), known, 1)
+        hint = f"is it {close[0]}?" if close else f"known: {', '.join(known)}"
+        return f"{quoted(key)} is an unknown key ({hint})"
+    if fault["type"] == "list_type":
+        return f'{key} must be a list of words, such as ["first", "second"]'
+    if fault["type"] in ("model_type", "dict_type"):
+        return f"{key} must be a table, such as [{key}]"
+    problem = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return f"{key} {'is missing' if fault['type'] == 'missing' else problem}".strip()

@@ -1,0 +1,104 @@
+"""The configuration file, as people type and save it."""
+
+from datetime import timedelta
+
+import pytest
+
+from mcp_cron.config import ConfigFile
+from mcp_cron.errors import CronError
+
+WHOLE = """\
+parallel = 3
+heartbeat_url = "https://example.org/ping"
+
+[profiles.review]
+description = "Reads pull requests"
+agent = "claude-code"
+model = "haiku"
+models = ["sonnet"]
+timeout = "10m"
+max_cost_per_day = 2
+
+[checks.ci]
+command = ["gh", "run", "view"]
+when = "changed"
+
+[channels]
+phone = "ntfys://secret-topic"
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "config.toml").write_text(WHOLE)
+    return ConfigFile(tmp_path / "config.toml")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + WHOLE.replace("\n", "\r\n"),
+        WHOLE.replace("review]", "Review]").replace("claude-code", " Claude-Code"),
+        WHOLE.replace("10m", "10 Minutes").replace("changed", "CHANGED"),
+    ],
+)
+def test_spelling_and_line_ends_change_nothing(file, saved):
+    clean = file.read()
+    assert clean.profiles["review"].timeout == timedelta(minutes=10)
+    assert file.read() is clean
+    file.path.write_bytes(saved.encode())
+    assert file.read() == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("parallel = 3", "parallel = ", "line 1"),
+        ("parallel = 3", 'parallel = "3"', "parallel should be a valid integer"),
+        ("parallel = 3", "parallel = 0", "parallel should be greater"),
+        ("timeout", "timout", "'profiles.review.timout' is an unknown key (is it timeout?)"),
+        ("[checks.ci]", "[check.ci]", "is it checks?"),
+        ('"10m"', "10", "profiles.review.timeout '10' has no unit"),
+        ('["gh", "run", "view"]', '"gh run view"', "checks.ci.command must be a list"),
+        ('agent = "claude-code"', "", "profiles.review needs either an agent or a command"),
+        ('"claude-code"', '"acp"', "needs a command"),
+        ('"haiku"', '"--yolo"', "profiles.review.model must be a model's plain name"),
+        ("profiles.review", "profiles.reminder", "built in"),
+        ("[channels]", '[channels]\nPhone = "x://y"', "only in letter case"),
+        ('"ntfys://secret-topic"', '["ntfys://secret-topic"]', "channels.phone should be"),
+        ("https://", "", "heartbeat_url must begin with"),
+    ],
+)
+def test_a_mistake_is_named_by_its_key_or_line_and_shows_no_address(file, old, new, cause):
+    file.path.write_text(WHOLE.replace(old, new))
+    with pytest.raises(CronError) as refused:
+        file.read()
+    assert cause in refused.value.message
+    assert str(file.path) in refused.value.message
+    assert "secret-topic" not in refused.value.message
+
+
+def test_only_a_file_that_was_asked_for_has_to_exist(tmp_path, monkeypatch):
+    monkeypatch.setattr("mcp_cron.config.default_path", lambda: tmp_path / "none.toml")
+    assert ConfigFile().read().parallel == 1
+    with pytest.raises(CronError, match="cannot be read"):
+        ConfigFile(tmp_path / "none.toml").read()
+
+
+def test_callers_learn_names_and_descriptions_and_nothing_else(file, tools):
+    tools.service.config = file
+    reply = tools.list_cron()
+    review = {"name": "review", "description": "Reads pull requests", "models": ["sonnet", "haiku"]}
+    assert review in reply["available"]["profiles"]
+    assert [it["name"] for it in reply["available"]["channels"]] == ["desktop", "phone"]
+    assert not any(word in str(reply) for word in ("secret-topic", "'gh'", "claude-code"))
+
+
+def test_an_unknown_name_is_accepted_with_the_known_ones(file, tools):
+    tools.service.config = file
+    timer = {"prompt": "Look", "durable": True, "after": "1h"}
+    warnings = str(tools.schedule_timer(**timer, profile="reveiw", check="CI")["warnings"])
+    assert "No profile named 'reveiw' is known. Known: reminder, review." in warnings
+    assert "No check" not in warnings
+    warnings = str(tools.schedule_timer(**timer, profile="review", model="opus")["warnings"])
+    assert "only these models: sonnet, haiku" in warnings
