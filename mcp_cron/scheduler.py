@@ -24,6 +24,7 @@ from mcp_cron.core.rules.outbox import claim_order, inbox
 from mcp_cron.core.rules.waking import TIME_TO_RENEW, extend_leases
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import Claimed, EventView
+from mcp_cron.service.retention import Pruner
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import event_view
 from mcp_cron.timing.zones import ZONE_DATA
@@ -75,6 +76,7 @@ class Scheduler:
         self._wakeup = Event()
         self._stopping = False
         self._reconciled = False
+        self._pruner = Pruner(service.prune, service.limits.keep_runs)
         self._fault: str | None = None
         self.store_error: CronError | None = None  # of the latest round
         self._last_round = monotonic()
@@ -191,6 +193,8 @@ class Scheduler:
             self._store.sweep(partial(advance, limits=self.service.limits))
         with suppress(CronError):  # a failed heartbeat must not delay a slot
             self.service.presence.publish()
+        if not self.service.disabled and until_due > 0 and self._pruner.step():
+            return 0
         return self._pause(until_due - (self._store.now() - now).total_seconds(), until_due <= 0)
 
     def _after_sleep(self, now: datetime) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 from time import monotonic
 
 from mcp_cron.core.agenda import tick_of
-from mcp_cron.core.limits import DELIVERIES_KEPT, RUNS_PER_JOB
+from mcp_cron.core.limits import DELIVERIES_KEPT, RUNS_PER_JOB, Limits
 from mcp_cron.core.run_query import RunQuery
 from mcp_cron.errors import CronError
 from mcp_cron.service.history import History
@@ -40,11 +40,21 @@ class Pruner:
 
 
 def prune(store: Store, keep: timedelta) -> Iterator[None]:
-    now = store.now()
+    now, keep = store.now(), _agreed(store, keep)
     for log in store.run_logs():
         for identity, excess in log.overgrown(now - keep).items():
             if identity in store.read_many([identity]):  # else its agenda is unreadable
                 yield from _prune(log, History(store, identity), now, keep, excess)
+
+
+def _agreed(store: Store, keep: timedelta) -> timedelta:
+    """A server that a host starts has no flags, and must not remove what a runner was to keep."""
+    last = store.key_values.get("settings", "keep_runs") or {"seconds": 0}
+    if keep == Limits.keep_runs:
+        return max(keep, timedelta(seconds=last["seconds"]))
+    if last["seconds"] != keep.total_seconds():
+        store.key_values.put("settings", "keep_runs", {"seconds": keep.total_seconds()})
+    return keep
 
 
 def _prune(

@@ -163,7 +163,13 @@ class Service:
             advance(agenda, now, self.limits)
             return leases.claim(agenda, caller, request, now)
 
-        applied = self._apply(caller, fire_and_claim)
+        try:
+            applied = self._apply(caller, fire_and_claim)
+        except CronError as error:
+            if not (error.code == "not_found" and request.event_id):
+                raise
+            self.history(caller).get(request.event_id)  # a run in the log is known, and is over
+            applied = self._read(caller, lambda _agenda, _now: [])
         events = [event_view(event, applied.now) for event in applied.answer]
         reply = self._reply(caller, applied, notes.CLAIMED if events else notes.NOTHING_CLAIMED)
         return {**reply, "events": events}

@@ -16,7 +16,7 @@ def unavailable(location: str, cause: object) -> CronError:
     return CronError(
         "store_unavailable",
         f"The store at {location} cannot be used just now: {cause}. The call may not have taken "
-        "effect; repeat it when that is mended. `mcp-cron doctor` checks the store.",
+        "effect; repeat it when that is fixed. `mcp-cron doctor` checks the store.",
     )
 
 

@@ -1,6 +1,7 @@
 """What every store must do."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -34,6 +35,20 @@ def test_every_kind_of_record_reads_back_equal(tools, other):
     tools.schedule_trigger(prompt="Triage", durable=True, source="webhook")
     assert [len(tools.agenda.jobs), len(tools.agenda.events), len(tools.agenda.runs)] == [3, 1, 1]
     assert other.agenda == tools.agenda
+
+
+def test_options_of_a_later_version_survive(tools, other):
+    job = tools.cron(prompt="long " * 100)
+
+    def add_option(agenda, _now):
+        turn = agenda.jobs[job["id"]].turn.model_copy(update={"later": {"n": [1]}})
+        agenda.jobs[job["id"]] = replace(agenda.jobs[job["id"]], turn=turn)
+
+    tools.store.update("default", add_option)
+    other.update_cron(job_id=job["id"], priority="high")
+    other.jump("1h")
+    records = [*tools.agenda.jobs.values(), *tools.agenda.events]
+    assert [record.turn.model_extra for record in records] == [{"later": {"n": [1]}}] * 2
 
 
 def test_a_rule_that_raises_changes_nothing(tools, other):
@@ -77,8 +92,8 @@ def test_it_knows_who_has_a_file_job(tools, other, tmp_path):
 def test_a_poll_tells_what_another_process_changed_and_when_to_wake(tools, other):
     other.store.poll()
     tools.seen_by(identity="a").cron("0 9 * * *")
-    pulse = until(lambda: (pulse := other.store.poll()).changed and pulse)
-    assert pulse == ({"a"}, datetime(2026, 6, 1, 9, tzinfo=UTC))
+    polled = until(lambda: (polled := other.store.poll()).changed and polled)
+    assert polled == ({"a"}, datetime(2026, 6, 1, 9, tzinfo=UTC))
 
 
 def test_a_rule_that_changes_nothing_is_no_news(tools):
@@ -116,7 +131,7 @@ def test_racing_writers_lose_nothing_and_racing_claims_share_nothing(tools, othe
     assert sorted(event["job_id"] for event in events) == sorted(job["id"] for job in jobs)
 
 
-def test_the_shelf_keeps_documents_by_kind_and_key(tools, other):
+def test_documents_are_kept_by_kind_and_key(tools, other):
     key_values = tools.store.key_values
     key_values.put("tokens", "a/1_%", {"n": 1})
     key_values.put("tokens", "a/1_%", {"n": 2})

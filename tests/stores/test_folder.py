@@ -1,6 +1,7 @@
 """The folder store's files, and what happens when writing them goes wrong."""
 
 import errno
+import io
 import json
 import os
 import stat
@@ -163,6 +164,20 @@ def test_a_lock_that_is_never_released_is_a_refusal_and_reads_go_on(open_tools, 
     with FileLock(home / "state.lock"):
         assert tools.refusal("cancel_cron", job_id=job["id"]).code == "store_unavailable"
         assert tools.jobs() == [job]
+
+
+def test_a_read_waits_out_a_write_as_on_windows(open_tools, monkeypatch):
+    job = open_tools().cron()
+    refusals = iter([PermissionError(errno.EACCES, "Access is denied")] * 3)
+
+    def being_replaced(path):
+        if refusal := next(refusals, None):
+            raise refusal
+        return io.FileIO(path)
+
+    monkeypatch.setattr(files, "FileIO", being_replaced)
+    monkeypatch.setattr(files, "RETRIES", 100)
+    assert open_tools().jobs() == [job]
 
 
 def test_orphaned_temporaries_are_cleared(open_tools, home):

@@ -1,4 +1,4 @@
-"""Runs that have left the agenda, on every store."""
+"""Runs that have left the agenda, on both durable stores."""
 
 import json
 from datetime import timedelta
@@ -11,10 +11,14 @@ from mcp_cron.core.rules.window import recall, stage
 from mcp_cron.errors import CronError
 from mcp_cron.service.history import History
 from mcp_cron.stores.layered import LayeredStore
+from mcp_cron.timing.durations import parse_duration
 from tests.support.runs import add_runs
 from tests.support.tools import ToolCaller
 
 LONG = 'Line "☃" \\ 😀\n' * 5000
+
+
+pytestmark = pytest.mark.parametrize("connect", ["folder", "postgres"], indirect=True)
 
 
 @pytest.fixture
@@ -48,8 +52,9 @@ def prune(tools):
         pass
 
 
-def test_a_long_result_is_cut_in_lists_and_whole_by_its_id(tools):
-    durable = not isinstance(tools.store, LayeredStore)
+@pytest.mark.parametrize("durable", [True, False])
+def test_a_long_result_is_cut_in_lists_and_whole_by_its_id(connect, clock, durable):
+    tools = ToolCaller(LayeredStore(connect()) if not durable else connect(), clock)
     job = tools.timer(every="300d", remember=True, durable=durable)
     event = tools.run(job, result=LONG)
     assert len(tools.run(job)["previous_result"].encode()) <= 4096
@@ -139,6 +144,7 @@ def test_a_run_that_left_the_agenda_still_answers_to_its_ids(tools, job):
 
     assert len(tools.runs(job_id="NIGHTLY")) == len(tools.runs(job_id=job["id"])) == 2
     assert job["id"] in tools.refusal("list_runs", job_id=failed["event_id"]).message
+    assert tools.claim_all(event_id=failed["event_id"]) == []
     assert tools.ack(failed, "done") == "failed"
     assert tools.ack(delivered, "blocked", result=LONG) == "blocked"
     assert whole_result(tools, delivered) == LONG
@@ -172,6 +178,15 @@ def test_a_repeated_delivery_is_the_same_event_for_three_days(connect, clock, op
     for shown, key in [("wrong", "key"), *([(secret, "another")] if options else [])]:
         with pytest.raises(CronError, match="not_found"):
             other.receive_webhook(job_id, shown.__eq__, "{}", key)
+
+
+def test_a_process_with_the_default_does_not_undo_a_longer_keep_runs(connect, clock, tools, job):
+    add_runs(tools, job, 30)
+    prune(ToolCaller(connect(), clock, keep_runs=timedelta(days=500)))
+    for away, left in [("499d", 30), ("2d", 20)]:
+        clock.now += parse_duration(away)
+        prune(tools)
+        assert len(tools.runs()) == left
 
 
 def test_runs_are_kept_by_age_and_each_jobs_latest_twenty_in_any_case(tools, job):

@@ -1,11 +1,15 @@
 """What an operator sees in the tables, and what comes of editing them."""
 
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.records import Turn
 from mcp_cron.engine import running
 from mcp_cron.errors import CronError
+from mcp_cron.stores.postgres.cache import CAPACITY_BYTES, Cache, Versioned
 from tests.support.postgres import sql
 from tests.support.tools import ToolCaller
 from tests.support.waiting import until
@@ -52,6 +56,34 @@ def test_only_changed_rows_are_written(tools, other, written):
     assert written() == set()
 
 
+def test_a_renewal_writes_no_record_and_shows_in_the_view(postgres_url, tools, clock, written):
+    tools.fire_cron(job_id=tools.cron()["id"])
+    event = tools.claim(lease_seconds=3595)
+    written()
+    clock.now += timedelta(seconds=5)
+    tools.ack(event, "working")
+    assert written() == {("identity", "default")}
+    assert sql(postgres_url, "SELECT lease_until FROM mcp_cron.events") == [(NINE,)]
+
+
+def test_only_the_records_that_another_server_changed_are_read_again(tools, other):
+    edited, untouched = tools.cron(), tools.cron(prompt="Another")
+    known = tools.agenda.jobs[untouched["id"]]
+    other.update_cron(job_id=edited["id"], prompt="Reworded")
+    assert tools.agenda == other.agenda
+    assert tools.agenda.jobs[untouched["id"]] is known
+
+
+def test_an_agenda_larger_than_the_cache_outlasts_the_calls_of_others(tools):
+    job = tools.cron()
+    huge = replace(tools.agenda.jobs[job["id"]], turn=Turn(prompt="x" * CAPACITY_BYTES))
+    cache = Cache()
+    cache.put("full", full := Versioned.of("1", Agenda([huge]), {}))
+    for number in range(100):
+        cache.put(f"other {number}", Versioned.of("1", tools.agenda, {}))
+    assert cache.get("full") is full
+
+
 def test_the_views_show_jobs_events_and_runs_but_no_secret(postgres_url, tools):
     tools.cron(name="build")
     hook = tools.schedule_trigger(prompt="Triage", durable=True, source="webhook", name="hook")
@@ -81,7 +113,7 @@ def test_a_row_edited_by_hand_reaches_a_server_that_had_read_it(postgres_url, to
     assert tools.store.poll().due_at == NINE
 
 
-def test_a_sweep_that_only_mends_summaries_asks_for_the_next_at_once(postgres_url, tools):
+def test_a_sweep_that_only_fixes_summaries_asks_for_the_next_at_once(postgres_url, tools):
     tools.cron()
     sql(postgres_url, "UPDATE mcp_cron.identities SET wake_at = 'epoch'")
     nudges = []
