@@ -24,9 +24,7 @@ def test_runs_are_listed_narrowed_and_replayed(anyone):
 def test_one_run_shows_its_whole_result_and_log(anyone):
     anyone.add("Look", "--name", "look")
     event_id = anyone.json("fire", "look")["event"]["event_id"]
-    turn = (
-        "import sys; print(*range(1500), sep='\\n', file=sys.stderr); print('ok '*3000 + 'end')"
-    )
+    turn = "import sys; print(*range(1500), sep='\\n', file=sys.stderr); print('ok '*3000 + 'end')"
     anyone.run("run", "--once", "--", sys.executable, "-c", turn)
 
     details, _, log = anyone.run("runs", event_id[:8]).stdout.partition("\n\n")

@@ -82,6 +82,7 @@ DELETE_RUNS = """
     DELETE FROM mcp_cron.run_log
     WHERE identity = (SELECT identity FROM mcp_cron.identities WHERE identity = %s FOR UPDATE)
         AND event_id = ANY (%s)
+    RETURNING event_id
 """
 
 LOCK = "SELECT FROM mcp_cron.identities WHERE identity = %s FOR UPDATE"
