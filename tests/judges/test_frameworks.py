@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from tests.support.owner import Owner
-from tests.support.programs import MCP_CRON, PROJECT, TOOLS, missing
+from tests.support.programs import MCP_CRON, PROJECT, frameworks_python
 from tests.support.scripted_model import Call, Say, ScriptedModel
 from tests.support.waiting import until
 
@@ -27,8 +27,6 @@ def model():
 
 @pytest.fixture
 def host(framework, model, tmp_path):
-    if not (python := TOOLS / "frameworks" / "bin" / "python").exists():
-        missing("needs the agent frameworks: run .ci/tools")
     environment = {
         "HOME": str(tmp_path),
         "PATH": str(Path(MCP_CRON).parent),
@@ -37,7 +35,7 @@ def host(framework, model, tmp_path):
         "OPENAI_BASE_URL": f"{model.url}/v1",
         "OPENAI_API_KEY": "dummy-key-for-the-scripted-model",
     }
-    command = [python, *HOSTS[framework], "Set things up"]
+    command = [frameworks_python(), *HOSTS[framework], "Set things up"]
     with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as host:
         yield host
         host.kill()

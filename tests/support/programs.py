@@ -27,3 +27,9 @@ def tools_path():
 
 def program(name):
     return shutil.which(name, path=tools_path()) or missing(f"needs {name}: run .ci/tools")
+
+
+def frameworks_python():
+    """The Python that has the agent frameworks and `standardwebhooks`."""
+    python = TOOLS / "frameworks" / "bin" / "python"
+    return python if python.exists() else missing("needs the agent frameworks: run .ci/tools")
