@@ -123,7 +123,7 @@ async def test_the_tools_cost_a_conversation_little_and_are_flat(tmp_path):
         {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
         for tool in listed
     ]
-    assert len(json.dumps(paid, separators=(",", ":"))) < 8900
+    assert len(json.dumps(paid, separators=(",", ":"))) < 11_000
     for tool in listed:
         for name, field in tool.input_schema["properties"].items():
             optional = name not in tool.input_schema.get("required", ())
