@@ -82,6 +82,8 @@ class Watchdog:
             with suppress(anyio.IncompleteRead):
                 line = await BufferedByteReceiveStream(script.stdout).receive_until(b"\n", 2**20)
                 self._ended |= self._guarded & set(map(int, line.split()))
+        await anyio.sleep(watchdog.TICK_SECONDS)
+        await self._heartbeat()  # starts another, if this one has left turns unguarded
 
 
 class Process:

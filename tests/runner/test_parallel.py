@@ -80,5 +80,9 @@ def test_twenty_turns_share_one_watchdog_which_ends_them_all(site):
     assert runner.memory_info().rss - memory < 20 * 2 * 10**6
     assert runner.num_threads() - threads < 10
     assert len(runner.children()) == len(turns) + 1
+    (watchdog,) = set(runner.children()) - set(turns)
+    watchdog.kill()
+    (successor,) = until(lambda: set(runner.children()) - {watchdog, *turns})
+    until(lambda: successor.num_threads() > 1)  # it is listening
     runner.kill()
     until(lambda: all(map(is_gone, turns)))
