@@ -15,11 +15,11 @@ from mcp_types import Tool
 from mcp_cron.client.connection import Connection
 from mcp_cron.client.remote import RemoteSource
 from mcp_cron.errors import CronError
-from mcp_cron.protocol import CONSUMER_META, EVENT_ID_VARIABLE, INBOX, TURN_VARIABLES
+from mcp_cron.protocol import CONSUMER_META, EVENT_ID_VARIABLE, INBOX, TURN_META, TURN_VARIABLES
 from mcp_cron.service.replies import EventView
 from mcp_cron.worker.lease import Lease, Report
 from mcp_cron.worker.loop import Options, Worker
-from mcp_cron.worker.source import TURN_META, Outage
+from mcp_cron.worker.source import Outage
 from mcp_cron.worker.turn import Handler, Turn
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ from mcp_cron.client.http_errors import TooLargeError
 from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.core.records import Outcome, Status
 from mcp_cron.errors import CronError
-from mcp_cron.protocol import INBOX, LOG_META
+from mcp_cron.protocol import INBOX, LOG_META, WHOLE_INBOX_META
 from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
 from mcp_cron.text import cut
-from mcp_cron.worker.source import LATEST_RUNS, WHOLE_INBOX_META, Details
+from mcp_cron.worker.source import LATEST_RUNS, Details
 
 SMALLEST_RESULT_BYTES = 1024
 

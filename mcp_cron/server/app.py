@@ -17,7 +17,14 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents
 from mcp_cron.core.limits import NAME_CHARACTERS, Caller
 from mcp_cron.errors import Call, CronError
-from mcp_cron.protocol import CAPABILITIES_META, CONSUMER_META, LOG_META, RUNNER_META
+from mcp_cron.protocol import (
+    CAPABILITIES_META,
+    CONSUMER_META,
+    LOG_META,
+    RUNNER_META,
+    TURN_META,
+    WHOLE_INBOX_META,
+)
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claims import claim
 from mcp_cron.server.concurrency_limits import Streams, in_lane
@@ -95,6 +102,8 @@ class CronServer:
             capabilities=read_capabilities(_meta(ctx).get(CAPABILITIES_META)),
             client=cut(client.client_info.name, NAME_CHARACTERS) if client else None,
         )
+        if isinstance(turn := _meta(ctx).get(TURN_META), str):
+            caller = replace(caller, in_scheduled_turn=True, turn=caller.turn or turn)
         if caller.runner or _meta(ctx).get(CONSUMER_META) is True:
             self._service.presence.heard_from(caller)
         return caller
@@ -147,7 +156,9 @@ class CronServer:
         uri, caller = _known(ctx, params.uri), self._caller(ctx)
         with _as_protocol_error():
             agenda = await in_lane(caller.identity, self._service.agenda_of, caller.identity)
-        text = json.dumps(contents(uri, agenda, caller, self._service.now()), ensure_ascii=False)
+        whole = _meta(ctx).get(WHOLE_INBOX_META) is True
+        shown = contents(uri, agenda, caller, self._service.now(), whole_inbox=whole)
+        text = json.dumps(shown, ensure_ascii=False)
         resource = types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
         return types.ReadResourceResult(contents=[resource])
 

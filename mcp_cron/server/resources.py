@@ -35,10 +35,13 @@ RESOURCES = {
 }
 
 
-def contents(uri: str, agenda: Agenda, caller: Caller, now: datetime) -> dict[str, Any]:
+def contents(
+    uri: str, agenda: Agenda, caller: Caller, now: datetime, *, whole_inbox: bool = False
+) -> dict[str, Any]:
     if uri == INBOX:
         events = sorted(inbox(agenda, caller), key=claim_order)
-        shown = [event_view(event, now, brief=True) for event in events[:SHOWN]]
+        first = events if whole_inbox else events[:SHOWN]
+        shown = [event_view(event, now, brief=True) for event in first]
         return {"events": shown, "total": len(events)}
     if uri == JOBS:
         jobs = page_of_jobs(agenda, ListCron(limit=SHOWN), now).views

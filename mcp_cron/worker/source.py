@@ -11,10 +11,6 @@ from mcp_cron.worker.tasks import Changes
 RETRY_SECONDS = 1.0  # after a temporary fault
 LATEST_RUNS = 500
 
-# Keys of `_meta`, beside those in protocol.py.
-TURN_META = "mcp-cron/turn"  # the id of the event whose turn is calling
-WHOLE_INBOX_META = "mcp-cron/whole-inbox"  # true, with a read of the inbox: all its events
-
 
 class Details(NamedTuple):
     """What a program tells of a turn, beside the arguments of `ack_event`."""

@@ -244,6 +244,31 @@ async def test_a_long_result_is_cut_only_if_the_server_refuses_its_size(tmp_path
     assert kept == result if is_whole else kept.endswith(f'"{CUT_MARK}')
 
 
+async def test_a_turn_cannot_make_a_job_that_recurs_and_its_host_still_can(tmp_path):
+    async def turn(_event):
+        await cron.call("schedule_cron", prompt="Again", **NEVER_SOON)
+        return Report("done")
+
+    async with hosting(tmp_path, turn) as cron:
+        await fire(cron)
+        assert "not_allowed" in (await runs(cron, "failed"))[0]["result"]
+        assert (await cron.call("schedule_cron", prompt="More", **NEVER_SOON))["created"]
+
+
+async def test_in_a_runners_turn_the_server_gets_the_turns_variables(tmp_path, monkeypatch):
+    monkeypatch.setenv("MCP_CRON_EVENT_ID", "an-event")
+    monkeypatch.setenv("MCP_CRON_STORE", str(tmp_path / "store"))
+    monkeypatch.setenv("MCP_CRON_IDENTITY", "ada")
+    home = dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA"), str(tmp_path))
+    server = StdioServerParameters(command=sys.executable, args=["-m", "mcp_cron"], env=home)
+    async with Consumer(partial(Client, server)) as cron:
+        with pytest.raises(CronError, match=r"^not_allowed"):
+            await cron.call("schedule_cron", prompt="Again", **NEVER_SOON)
+        await cron.call("schedule_timer", prompt="Once", after="1h", durable=True)
+    with closing(open_store(str(tmp_path / "store"))) as store:
+        assert [job.prompt for job in store.read("ada").jobs.values()] == ["Once"]
+
+
 async def test_another_librarys_client_is_named():
     with pytest.raises(CronError, match=r"^invalid_argument: .*mcp\.Client.*httpx2\.AsyncClient"):
         async with Consumer(httpx2.AsyncClient):

@@ -9,7 +9,7 @@ from mcp_cron.core.limits import WHOLE_RESULT_BYTES
 from mcp_cron.text import CUT_MARK
 from tests.support.http import serving
 from tests.support.proxy import Proxy
-from tests.support.runner import HOLD, Site, is_gone
+from tests.support.runner import HOLD, HOLD_BY_PROMPT, Site, is_gone
 from tests.support.waiting import until
 
 
@@ -82,6 +82,19 @@ def test_a_result_is_whole_up_to_the_limit_and_visibly_cut_beyond(request, sourc
     assert site.whole_result(whole) == "\x1b" * WHOLE_RESULT_BYTES
     assert site.whole_result(longer).endswith(CUT_MARK)
     assert len(site.whole_result(longer).encode()) == WHOLE_RESULT_BYTES
+
+
+@pytest.mark.parametrize("source", ["site", "remote"])
+def test_a_long_queue_for_a_busy_workspace_hides_no_other_event(request, source):
+    site = request.getfixturevalue(source)
+    queued = site.job(prompt="queued", workspace=site.home.project)
+    for _ in range(60):
+        site.fire(queued)
+    site.fire(prompt="other", priority="low")
+    runner = site.start(HOLD_BY_PROMPT, "--parallel", 2)
+    site.held("other")
+    assert sum(run["attempts"] for run in site.tools.runs()) == 2
+    site.stop(runner)
 
 
 def test_a_turn_on_postgresql_reaches_the_same_store(postgres):
