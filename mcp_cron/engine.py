@@ -12,7 +12,7 @@ from mcp_cron.triggers.files import FileTriggers
 def running(service: Service, look_seconds: float = 0) -> Iterator[Scheduler]:
     """Keep jobs firing. At the end, finish the write in progress and close the store."""
     scheduler = Scheduler(service, look_seconds)
-    file_triggers = FileTriggers(service.store)
+    file_triggers = FileTriggers(service.files)
     if not service.disabled:
         scheduler.observe(file_triggers.jobs_changed)
     file_triggers.start()

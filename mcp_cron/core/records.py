@@ -4,7 +4,7 @@ A *tick* orders what happens within one agenda. It counts microseconds since 197
 repeats or goes back, whatever the clock does.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -76,6 +76,22 @@ class Policy:
 
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
+class FileProgress:
+    """Which changes a file job has been told of."""
+
+    start_tick: int = 0  # when it began to watch. A new start has a new index
+    batches: dict[str, int] = field(default_factory=dict)  # the last one taken from each index
+    reported_microsecond: int = 0  # the file time of the last reported change
+    self_triggers: int = 0  # runs in a row that were set off only during the one before
+
+    # What is being gathered into the next event.
+    paths: str | None = None
+    since_utc: Instant | None = None
+    outside_turns: bool = False  # some of it changed while no turn of this job ran
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Progress:
     """How far a job has come. The rules write this part; callers write the others."""
 
@@ -94,13 +110,7 @@ class Progress:
     last_status: Ending | None = None
     last_result: str | None = None
     failures: int = 0  # in a row
-
-    # File changes that are being gathered into the next event.
-    changed_paths: str | None = None
-    changed_since_utc: Instant | None = None
-    changed_during_run: bool = False
-    changes_seen_tick: int = 0  # files that changed later than this have not been reported
-    self_triggers: int = 0  # runs in a row that were set off during the one before
+    files: FileProgress = FileProgress()
 
 
 @with_config(STORED)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, UNSTORABLE, ScheduleTimer
 from mcp_cron.core.kinds.timer import Timer
-from mcp_cron.core.records import Job, Progress, Turn
+from mcp_cron.core.records import Job, Turn
 from mcp_cron.core.rules.job_builder import (
     check_interval,
     check_settings,
@@ -26,8 +26,6 @@ from mcp_cron.stores.format1 import upgrade_job
 from mcp_cron.text import quoted
 
 VERSION = 1  # of exports, whose jobs are flat
-# These are about events, which stay behind.
-IN_PROGRESS = {"stalled", "changed_paths", "changed_since_utc", "changed_during_run"}
 
 
 def export(agenda: Agenda) -> dict[str, Any]:
@@ -46,12 +44,14 @@ def flatten(job: Job) -> dict[str, Any]:
         flat["state_reason"] = str(job.progress.state_reason)
     if not flat["manual_runs"]:
         del flat["manual_runs"]
-    flat["echoes"] = flat.pop("self_triggers")
+    files = flat.pop("files")
+    flat["changes_seen_tick"] = max(files["start_tick"], files["reported_microsecond"])
+    flat["echoes"] = files["self_triggers"]
     return {"repeated_time": "both", **flat, "recurring": job.recurring}
 
 
 def _entry(job: Job) -> dict[str, Any]:
-    left_out = {"secret", *IN_PROGRESS}
+    left_out = {"secret", "stalled"}
     kept = {name: value for name, value in flatten(job).items() if name not in left_out}
     return kept | {"broken": True} if fault_of(job) else kept
 
@@ -87,7 +87,9 @@ def _parse(entry: Any, identity: str) -> Job:
         )
     except ValidationError as error:
         raise CronError("invalid_argument", f"{first_problem(error)}.") from None
-    job = job.with_progress(**{name: getattr(Progress(), name) for name in IN_PROGRESS})
+    # These are about events, which stay behind.
+    files = replace(job.progress.files, paths=None, since_utc=None, outside_turns=False)
+    job = job.with_progress(stalled=False, files=files)
     for name, value in flatten(job).items():
         if isinstance(value, str) and UNSTORABLE.search(value):
             raise CronError("invalid_argument", f"{name} must not hold a NUL character.")

@@ -40,6 +40,7 @@ from mcp_cron.errors import Call, CronError
 from mcp_cron.installation import OWN_CODE, UPGRADED
 from mcp_cron.service import notes, replies, retention
 from mcp_cron.service.deliveries import Deliveries
+from mcp_cron.service.file_jobs import FileJobs
 from mcp_cron.service.history import History
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.paths import watched_path
@@ -78,6 +79,7 @@ class Service:
         self.presence = Presence(self.store)
         self.tokens = Tokens(self.store)
         self._deliveries = Deliveries(self.store)
+        self.files = FileJobs(self.store, self.limits)
         self._writes = True
 
     def dry_run(self) -> "Service":
@@ -94,20 +96,25 @@ class Service:
                 "reach at the next call. Use durable=true.",
                 mend={"durable": True},
             )
+        path = None
         if isinstance(request, ScheduleTrigger) and request.source == "file":
             request = self._confined(caller, request)
-        applied = self._apply(
-            caller, lambda agenda, now: create(agenda, caller, request, now, self.limits)
-        )
+            path = request.path
+        with self.files.starting(caller.identity, path, writes=self._writes):
+            applied = self._apply(
+                caller, lambda agenda, now: create(agenda, caller, request, now, self.limits)
+            )
         job, created = applied.answer
         verb = "Scheduled" if created else "Already scheduled"
         return self._scheduled(caller, applied, job, verb, created=created, new_secret=created)
 
     def update(self, caller: Caller, request: UpdateCron) -> replies.Scheduled:
         request = self._confined(caller, request)
-        applied = self._apply(
-            caller, lambda agenda, now: update(agenda, caller, request, now, self.limits)
-        )
+        path = self.files.restarted_path(caller.identity, request)
+        with self.files.starting(caller.identity, path, writes=self._writes):
+            applied = self._apply(
+                caller, lambda agenda, now: update(agenda, caller, request, now, self.limits)
+            )
         rotated = bool(request.rotate_secret)
         job = applied.answer
         return self._scheduled(caller, applied, job, "Updated", created=False, new_secret=rotated)
@@ -302,7 +309,7 @@ class Service:
     def _confined(self, caller: Caller, request: WithPath) -> WithPath:
         if request.path is None:
             return request
-        store = Path(self.store.location).resolve()
+        store = self.files.indexes.store
         path = watched_path(request.path, caller.workspace, self.watch_roots, store)
         return request.model_copy(update={"path": path})
 

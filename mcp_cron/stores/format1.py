@@ -59,7 +59,7 @@ def upgrade_state(state: Json) -> Json:
 
 def upgrade_job(flat: Json) -> Json:
     job = {"kind": "cron"} | flat
-    _rename(job, "echoes", "self_triggers")
+    job["files"] = _file_progress(job)
     _reason_as_code(job, "state_reason")
     of_any_kind = _take(job, ANY_SCHEDULE_FIELD)
     kind = of_any_kind["kind"]
@@ -104,6 +104,20 @@ def upgrade_run(old: Json) -> Json:
         event = upgrade_event(run.pop("event"))
         run |= {"details": {"event": event}, "replay_of": event.get("replay_of")}
     return run
+
+
+def _file_progress(job: Json) -> Json:
+    files = _take(job, ("changed_paths", "changed_since_utc", "changes_seen_tick", "echoes"))
+    during_run = job.pop("changed_during_run", False)
+    if files.get("changed_paths"):
+        files["outside_turns"] = not during_run
+    # It held the store's time at the start, and a file's time from the first change on.
+    has_changed = files.get("changed_paths") or job.get("last_slot_at_utc")
+    _rename(files, "changes_seen_tick", "reported_microsecond" if has_changed else "start_tick")
+    _rename(files, "changed_paths", "paths")
+    _rename(files, "changed_since_utc", "since_utc")
+    _rename(files, "echoes", "self_triggers")
+    return files
 
 
 def _turn(record: Json) -> Json:

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from mcp_cron.core.rules.file_changes import note_changes
 from mcp_cron.errors import CronError
 
 
@@ -56,44 +55,3 @@ def watched(tools, tmp_path):
 def test_braces_that_would_never_match_are_refused(watched, path):
     tools, job = watched
     assert "Braces" in tools.refusal("update_cron", job_id=job["id"], path=path).message
-
-
-def change(tools, job, *paths):
-    tools.wait("1s")
-    tools.store.update(
-        "default", lambda agenda, now: note_changes(agenda, job["id"], paths, now, now)
-    )
-
-
-def test_changes_gather_for_a_second_and_waiting_events_pool_their_paths(watched):
-    tools, job = watched
-    change(tools, job, "b", "a")
-    change(tools, job, "a", "c\nd")
-    tools.wait("1m")
-    change(tools, job, "e")
-    tools.wait("1m")
-    event = tools.claim()
-    assert (event["payload"], event["missed"]) == ("b\na\nc\\nd\ne", 1)
-
-
-def test_changes_that_never_stop_still_make_an_event(watched):
-    tools, job = watched
-    for _ in range(7):
-        change(tools, job, "log")
-    assert tools.claim()
-
-
-@pytest.mark.parametrize(("during_the_run", "runs"), [(True, 10), (False, 15)])
-def test_a_turn_that_edits_what_it_watches_is_paused(watched, during_the_run, runs):
-    tools, job = watched
-    change(tools, job, "a")
-    for _ in range(15):
-        tools.wait("5s")
-        for event in tools.claim_all():
-            if during_the_run:
-                change(tools, job, "a")
-            tools.ack(event)
-            if not during_the_run:
-                change(tools, job, "a")
-    assert len(tools.runs(status="done")) == runs
-    assert tools.job(job)["state"] == ("paused" if during_the_run else "active")

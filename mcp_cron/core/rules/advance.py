@@ -117,7 +117,7 @@ def _undo_wrong_clock(agenda: Agenda, now: datetime) -> None:
         job = replace(job, updated_at_utc=today)
         job = agenda.put_job(job.with_progress(last_slot_at_utc=last_slot, skip_through_utc=None))
         if job.schedule.IS_TRIGGER and job.progress.next_run_at_utc:
-            agenda.edit_progress(job.id, next_run_at_utc=today, changed_since_utc=today)
+            agenda.edit_progress(job.id, next_run_at_utc=today)
         elif job.recurring and not job.schedule.IS_TRIGGER and not fault_of(job):
             _start_from_now(agenda, job, now)
     for event in [event for event in agenda.events if is_ahead(event.claimed_at_utc, now)]:

@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Any, cast
 from uuid import uuid4
 
-from mcp_cron.core.agenda import tick_of
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer, ScheduleTrigger
 from mcp_cron.core.capabilities import chooses_agent, needs_runner
 from mcp_cron.core.kinds import KINDS, AnySchedule, Kind
@@ -14,6 +13,7 @@ from mcp_cron.core.kinds.rrule import Recurrence
 from mcp_cron.core.kinds.timer import Timer
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.records import Job, Policy, Turn
+from mcp_cron.core.rules.file_changes import watching_from
 from mcp_cron.core.rules.skipping import check_slot_is_left, with_skipped_days
 from mcp_cron.core.schedules import due_at_slot
 from mcp_cron.core.time_arguments import in_the_past, time_argument
@@ -165,10 +165,6 @@ def with_first_run(job: Job, now: datetime, limits: Limits) -> Job:
     if slot := job.schedule.first_slot(now, job.progress.last_slot_at_utc):
         return due_at_slot(job, slot, stalled=False, skip_through_utc=None)
     return watching_from(job, now)
-
-
-def watching_from(job: Job, now: datetime) -> Job:
-    return job.with_progress(changes_seen_tick=tick_of(now)) if job.kind == "file" else job
 
 
 def touch(job: Job, now: datetime, limits: Limits) -> Job:

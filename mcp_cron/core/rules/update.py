@@ -14,6 +14,7 @@ from mcp_cron.core.lookup import find_job
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Job, Policy
 from mcp_cron.core.rules.create import check_name_free
+from mcp_cron.core.rules.file_changes import watching_again
 from mcp_cron.core.rules.firing import skip_overdue
 from mcp_cron.core.rules.followers import linked, rename_in_followers
 from mcp_cron.core.rules.history import last_result, pause
@@ -25,7 +26,6 @@ from mcp_cron.core.rules.job_builder import (
     may_recur,
     schedule_for,
     touch,
-    watching_from,
     with_arguments,
     with_first_run,
 )
@@ -79,8 +79,8 @@ def edit(
     if may_recur(caller, limits) or not (edited.recurring and job.progress.max_age_at_utc):
         edited = touch(edited, now, limits)
     if resuming:
-        edited = watching_from(edited, now).with_progress(
-            state="active", state_reason=None, paused_with_all=False, failures=0, self_triggers=0
+        edited = watching_again(edited, now).with_progress(
+            state="active", state_reason=None, paused_with_all=False, failures=0
         )
     if edited.turn.remember != job.turn.remember:
         remembered = last_result(agenda, job.id) if edited.turn.remember else None

@@ -1,0 +1,38 @@
+"""Whether each file job's tree can be watched in full."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from mcp_cron.core.records import Job
+from mcp_cron.doctor.finding import Finding
+from mcp_cron.filetree.index import Indexes, path_of
+from mcp_cron.filetree.pattern import Pattern
+from mcp_cron.filetree.problems import PATHS_NAMED, REMEDIES, Problems, describe
+from mcp_cron.filetree.scan import Scan, TooLargeError
+from mcp_cron.service.file_jobs import FileJobs
+
+
+def check_files(files: FileJobs, identity: str) -> Iterator[Finding]:
+    for job in files.jobs(identity):
+        if job.paused:
+            continue
+        for problem, paths in _problems(job, files.indexes).items():
+            message = f"{job.name or job.id}: {describe(path_of(job), problem, paths)}"
+            stops_it = problem == "too_large"
+            yield Finding("files", "problem" if stops_it else "warning", message, REMEDIES[problem])
+
+
+def _problems(job: Job, indexes: Indexes) -> Problems:
+    """What this process finds, and what the last watcher did, whose rights may differ."""
+    problems: Problems = {}
+    with suppress(OSError):
+        if (index := indexes.of(job)).exists():
+            problems = index.problems()
+    scan = Scan(pattern := Pattern.of(path_of(job)), indexes.store)
+    try:
+        scan.read(pattern.base)
+    except TooLargeError:
+        return {"too_large": []}
+    if scan.unreadable:
+        problems["unreadable"] = sorted(scan.unreadable)[:PATHS_NAMED]
+    return problems

@@ -1,0 +1,116 @@
+"""What file jobs need of the store: an index from the moment they are made, and their reports."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cached_property
+from time import time_ns
+
+from mcp_cron.core.agenda import Agenda, tick_of
+from mcp_cron.core.arguments import UpdateCron
+from mcp_cron.core.limits import Limits
+from mcp_cron.core.lookup import find_job
+from mcp_cron.core.records import Job
+from mcp_cron.core.rules.advance import advance
+from mcp_cron.core.rules.file_changes import (
+    Batch,
+    drops_changes,
+    end_gathering,
+    note_changes,
+    reported_until,
+)
+from mcp_cron.errors import Call, CronError
+from mcp_cron.filetree.index import Indexes, path_of
+from mcp_cron.filetree.pattern import Pattern
+from mcp_cron.filetree.problems import REMEDIES, TOO_LARGE
+from mcp_cron.filetree.scan import Scan, TooLargeError
+from mcp_cron.stores.base import Store
+from mcp_cron.stores.memory import MemoryStore
+from mcp_cron.stores.opening import folder_for
+
+
+class FileJobs:
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self._store = store
+        self._limits = limits
+
+    @cached_property
+    def indexes(self) -> Indexes:
+        """They describe this machine's disk, so they are kept on it whatever the store is."""
+        return Indexes(folder_for(self._store.location).resolve())
+
+    def jobs(self, identity: str | None = None) -> list[Job]:
+        """The file jobs of one identity, or of all whose records can be read."""
+        identities = {identity} if identity else self._store.watching_files()
+        agendas = self._store.read_many(identities).values() if identities else ()
+        return [job for agenda in agendas for job in agenda.jobs.values() if job.kind == "file"]
+
+    def has_dropped_index(self, watched: Job) -> bool:
+        """Whether the job is known to be gone, or to have started anew."""
+        try:
+            job = self._store.read(watched.identity).jobs.get(watched.id)
+        except CronError:
+            return False
+        return not job or self.indexes.of(job).file != self.indexes.of(watched).file
+
+    def restarted_path(self, identity: str, request: UpdateCron) -> str | None:
+        """The path that this update makes a job watch from now on, if it does."""
+        if request.path or request.paused is not False:
+            return request.path
+        with suppress(CronError):  # the update itself refuses
+            if drops_changes(job := find_job(self._store.read(identity), request.job_id)):
+                return path_of(job)
+        return None
+
+    @contextmanager
+    def starting(self, identity: str, path: str | None, *, writes: bool) -> Iterator[None]:
+        """Around the step that makes a job watch a path: refuse a tree that is too large, and
+        index it, so that every change after the reply counts even if nothing is running."""
+        if not path:
+            yield
+            return
+        scan = Scan(pattern := Pattern.of(path), self.indexes.store)
+        try:
+            scan.read(pattern.base)
+        except TooLargeError:
+            raise CronError(
+                "limit_reached",
+                f"{path} {TOO_LARGE}, which is too many to watch. {REMEDIES['too_large']}",
+                instead=Call("schedule_timer", {"every": "1h"}),
+            ) from None
+        if not writes or self._store.location == MemoryStore.location:
+            yield
+            return
+        staged, began = self.indexes.staged(identity, path), tick_of(self._store.now())
+        staged.remove()
+        with suppress(OSError):  # the first watcher then goes by the files' times
+            staged.create(scan.files)
+        try:
+            yield
+            with suppress(CronError):
+                for job in self.jobs(identity):
+                    if path_of(job) == path and job.progress.files.start_tick >= began:
+                        self.indexes.adopt_staged(job)
+        finally:
+            staged.remove()
+
+    def reported_until(self, job: Job) -> int:
+        offset = self.indexes.clock_offset()
+        return reported_until(job, self._store.now(), time_ns() + offset)
+
+    def note(self, identity: str, batches: Sequence[tuple[Job, Batch]]) -> None:
+        offset = self.indexes.clock_offset()
+
+        def note_all(agenda: Agenda, now: datetime) -> None:
+            file_now = time_ns() + offset
+            for job, batch in batches:
+                note_changes(agenda, job, batch, now, file_now)
+
+        self._store.update(identity, note_all)
+
+    def fire_gathered(self, identity: str) -> None:
+        def fire(agenda: Agenda, now: datetime) -> None:
+            end_gathering(agenda, now)
+            advance(agenda, now, self._limits)
+
+        self._store.update(identity, fire)

@@ -1,0 +1,187 @@
+"""One file job as this process watches it."""
+
+import logging
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+from threading import Lock
+from time import monotonic, thread_time
+
+from mcp_cron.core.limits import WATCHED_ENTRIES
+from mcp_cron.core.records import Job
+from mcp_cron.core.rules.file_changes import Batch
+from mcp_cron.filetree.index import path_of
+from mcp_cron.filetree.pattern import Pattern, is_within
+from mcp_cron.filetree.problems import PATHS_NAMED, Problems, describe
+from mcp_cron.filetree.scan import Scan, TooLargeError, time_in
+from mcp_cron.service.file_jobs import FileJobs
+from mcp_cron.triggers.compare import record_changes
+from mcp_cron.triggers.mounts import is_remote
+from mcp_cron.triggers.notifier import Notifier
+
+log = logging.getLogger(__name__)
+
+MOST_NOTICES = 5000  # past these, the whole tree is scanned
+
+Followed = tuple[str, str | None]  # a folder, and the one name in it that matters, if only one does
+
+
+class Watch:
+    """Gathers the paths that are worth a look, and looks when told to, on one thread at a time."""
+
+    def __init__(self, files: FileJobs, job: Job, notifier: Notifier | None = None) -> None:
+        self.job = job
+        self.index = files.indexes.of(job)
+        self.on_notice: Callable[[], None] = lambda: None
+        self.batches: list[Batch] = []  # recorded, and not yet in the store
+        self.polled: set[str] = set()  # paths of which no notification will come
+        self.scanned_at = self.polled_at = monotonic()
+        self.scan_cost = self.poll_cost = 0.0  # in seconds of CPU
+        self._files = files
+        self._notifier = notifier
+        self._path = path_of(job)
+        self._pattern = Pattern(self._path, ())  # until the first look, which may touch the disk
+        self._mutex = Lock()
+        self._noticed = {self._pattern.base}
+        self._followed: set[Followed] = set()
+        self._unreadable: set[str] = set()
+        self._entries = 0
+        self._problems: Problems = {}
+        self._failure = ""
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._noticed)
+
+    def notice(self, path: str | None) -> None:
+        """Look soon at this path and below it, or at everything."""
+        pattern = self._pattern
+        if path is None or is_within(pattern.base, path) or len(self._noticed) > MOST_NOTICES:
+            path = pattern.base
+        elif not pattern.positions_of(path):
+            return
+        with self._mutex:
+            self._noticed.add(path)
+        self.on_notice()
+
+    def poll(self) -> None:
+        self.polled_at = monotonic()
+        for path in self.polled.copy():
+            self.notice(path)
+
+    def look(self) -> None:
+        """Record what has changed where there were notices. What fails is polled."""
+        with self._mutex:
+            noticed, self._noticed = self._noticed, set()
+        whole = self._pattern.base in noticed
+        was_polled = not self.polled.isdisjoint(noticed)
+        began = thread_time()
+        try:
+            self._compare(noticed, whole)
+            self._report_problems(whole)
+            self.batches = self.index.batches()
+            self._failure = ""
+        except TooLargeError:
+            self.stop()
+            self._fail(describe(self._path, "too_large", []))
+            whole = True
+        except Exception as error:
+            self._fail(f"{self._path} cannot be watched for now: {error}")
+        if whole:
+            self.scanned_at, self.scan_cost = monotonic(), thread_time() - began
+        if whole or was_polled:
+            self.polled_at, self.poll_cost = monotonic(), thread_time() - began
+
+    def stop(self) -> None:
+        self._unfollow(self._followed.copy())
+
+    def _fail(self, message: str) -> None:
+        if message != self._failure:
+            log.warning("%s", message)
+        self.polled, self._failure = {self._pattern.base}, message
+
+    def _compare(self, noticed: set[str], whole: bool) -> None:
+        if whole:
+            self._pattern = Pattern.of(self._path)
+            self._open_index()
+        roots = {self._pattern.base} if whole else _outermost(noticed)
+        # Only a scan of a folder can find that folders below it have gone.
+        folders = {root for root in roots if (root, None) in self._followed}
+        stale = self._followed.copy() if whole else self._followed_below(folders)
+        self.polled = {path for path in self.polled if not (whole or _below(path, roots))}
+        self._unreadable = {path for path in self._unreadable if not (whole or _below(path, roots))}
+
+        def follow(folder: str, name: str | None) -> None:
+            stale.discard((folder, name))
+            self._follow(folder, name)
+
+        scan = Scan(self._pattern, self._files.indexes.store, follow)
+        again = record_changes(self.index, self._pattern, scan, roots)
+        self._unfollow(stale)
+        self._unreadable |= scan.unreadable
+        self.polled |= scan.unreadable
+        if whole and is_remote(self._pattern.base):
+            self.polled.add(self._pattern.base)
+        # Between whole scans this overestimates, so past the limit it is counted anew.
+        self._entries = scan.entries if whole else self._entries + scan.entries + len(roots)
+        if self._entries > WATCHED_ENTRIES * 1.1:
+            self.notice(None)
+        for path in again:
+            self.notice(path if self._pattern.positions_of(path) else None)
+
+    def _open_index(self) -> None:
+        """With no index, the files that changed after the last report are the new ones."""
+        self._files.indexes.adopt_staged(self.job)
+        if not self.index.exists():
+            until = self._files.reported_until(self.job)
+            scan = Scan(self._pattern, self._files.indexes.store)
+            scan.read(self._pattern.base)
+            self.index.create({p: s for p, s in scan.files.items() if time_in(s) <= until})
+        self.index.file.touch()
+
+    def _follow(self, folder: str, name: str | None) -> None:
+        if self._notifier is None:
+            return
+        try:
+            self._notifier.follow(self.notice, folder, name, self._pattern.is_recursive)
+            self._followed.add((folder, name))
+        except OSError:
+            path = Path(folder, name or "")
+            # A folder on the way, such as /home, need not be readable.
+            if not (name and path.is_dir()):
+                self.polled.add(str(path))
+
+    def _followed_below(self, folders: set[str]) -> set[Followed]:
+        return {one for one in self._followed if _below(one[0], folders)} if folders else set()
+
+    def _unfollow(self, followed: set[Followed]) -> None:
+        self._followed -= followed
+        for folder, name in followed:
+            if self._notifier:
+                self._notifier.unfollow(self.notice, folder, name)
+
+    def _report_problems(self, whole: bool) -> None:
+        """In the log, and in the index for `doctor`."""
+        found: Problems = {
+            "unreadable": sorted(self._unreadable)[:PATHS_NAMED],
+            "polled": sorted(self.polled - self._unreadable)[:PATHS_NAMED],
+        }
+        problems = {problem: paths for problem, paths in found.items() if paths}
+        for problem in problems.keys() - self._problems.keys():
+            log.warning("%s", describe(self._path, problem, problems[problem]))
+        if self._notifier and problems != (self.index.problems() if whole else self._problems):
+            self.index.set_problems(problems)
+        self._problems = problems
+
+
+def _below(path: str, roots: Collection[str]) -> bool:
+    """Whether it is one of the roots or below one, at a cost that does not grow with them."""
+    while roots and path not in roots:
+        path, separator, _ = path.rpartition(os.sep)
+        if not separator:
+            return False
+    return bool(roots)
+
+
+def _outermost(paths: set[str]) -> set[str]:
+    return {path for path in paths if not _below(path.rpartition(os.sep)[0], paths)}
