@@ -1,11 +1,11 @@
-"""`python -m benchmarks [peers] [growth] [commands] [runs]`: see docs/performance.md."""
+"""`python -m benchmarks [PART ...]`, with the parts named at the end: see docs/performance.md."""
 
 import shutil
 import sys
 from datetime import timedelta
 from statistics import median
 
-from benchmarks import chart, history, ours
+from benchmarks import chart, files, history, ours
 from benchmarks.gauges import IDLE_SECONDS, SCRATCH
 from benchmarks.peers import aps, floor, jolks
 
@@ -120,8 +120,20 @@ def runs():
     goals(*history.measure())
 
 
+def file_triggers():
+    start, idle = files.large_tree()
+    alone, among_many = files.many_jobs(1), files.many_jobs(1000)
+    table(
+        ("", "CPU, s"),
+        ("Start to watch 100,000 files", start),
+        ("500 writes, with 1 file job", alone),
+        ("500 writes, with 1,000 file jobs", among_many),
+    )
+    goals(("Idle CPU watching 100,000 files, % of a core", idle, 1))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, growth, commands, runs)}
+    parts = {part.__name__: part for part in (peers, growth, commands, runs, file_triggers)}
     try:
         for name in sys.argv[1:] or parts:
             parts[name]()

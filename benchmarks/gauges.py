@@ -28,7 +28,7 @@ def median_ms(action, times, between=lambda _: None):
     return median(taken)
 
 
-def _cpu_ms(pid):
+def cpu_ms(pid):
     # To the nanosecond, where the usual counters step by 10 ms.
     threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e6
@@ -36,9 +36,9 @@ def _cpu_ms(pid):
 
 def idle_cpu_ms(pid):
     sleep(3)
-    before = _cpu_ms(pid)
+    before = cpu_ms(pid)
     sleep(IDLE_SECONDS)
-    return _cpu_ms(pid) - before
+    return cpu_ms(pid) - before
 
 
 def memory_mb(pid):

@@ -19,6 +19,7 @@ from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
 from mcp_cron.service.service import Service
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.opening import folder_for, is_database
+from mcp_cron.triggers.files import catch_up
 from mcp_cron.worker.source import LATEST_RUNS, Details
 from mcp_cron.worker.tasks import Changes
 
@@ -74,6 +75,7 @@ class LocalSource:
         return await anyio.to_thread.run_sync(call, limiter=self._threads)
 
     async def fire_due(self) -> None:
+        await anyio.to_thread.run_sync(catch_up, self._service.files, self._caller.identity)
         await self._call(self._scheduler.fire_due)
 
     async def claim_next(self) -> EventView | None:

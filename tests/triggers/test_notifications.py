@@ -5,10 +5,12 @@ import os
 import shutil
 import sys
 from contextlib import ExitStack
+from datetime import timedelta
 from threading import Event
 
 import pytest
 
+from mcp_cron.core.rules import file_changes
 from mcp_cron.doctor.files import check_files
 from mcp_cron.engine import running
 from mcp_cron.triggers import files
@@ -23,6 +25,7 @@ only_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 def start(project, monkeypatch):
     """Start the engine, and wait until each job has had its first scan."""
     monkeypatch.setattr(files, "RESCAN_SECONDS", 3600)  # or it would hide a lost notification
+    monkeypatch.setattr(file_changes, "QUIET", timedelta())
     looks, look = [], Watch.look
     monkeypatch.setattr(Watch, "look", lambda watch: look(watch) or looks.append(watch.job.id))
 
