@@ -13,6 +13,7 @@ from mcp_cron.cli.output import styled
 from mcp_cron.core.limits import Caller
 from mcp_cron.daemon import installed_services
 from mcp_cron.daemon.upgrade import layered
+from mcp_cron.doctor.files import check_files
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.doctor.hosts import check_hosts
 from mcp_cron.doctor.jobs import (
@@ -100,6 +101,7 @@ def _check_contents(
     yield from check_store(store, agenda)
     if zones.status != "problem":
         yield from check_jobs(agenda, flags, local=isinstance(store, FolderStore))
+        yield from check_files(service.files, caller.identity)
         yield from check_ended_jobs(agenda, store.now(), flags)
         yield from check_troubles(service.troubles(caller))
         consumers = service.presence.consumers(caller.identity)
