@@ -45,7 +45,7 @@ class Index:
 
     def create(self, files: Stamps) -> None:
         """Unless another process just has."""
-        _make_folder(self.file.parent)
+        _touch_private(self.file)
         with self._transaction("IMMEDIATE") as database:
             if not _has_tables(database):
                 for statement in SCHEMA:
@@ -136,9 +136,7 @@ class Indexes:
 
     def clock_offset(self) -> int:
         """By how many nanoseconds the times of files are ahead of this process's clock."""
-        _make_folder(self._folder)
-        probe = self._folder / "clock"
-        probe.write_bytes(b".")
+        _touch_private(probe := self._folder / "clock")
         offset = probe.stat().st_mtime_ns - time.time_ns()
         return offset if abs(offset) > 2e9 else 0  # some disks count in steps of two seconds
 
@@ -159,9 +157,10 @@ def path_of(job: Job) -> str:
     return (isinstance(job.schedule, FileTrigger) and job.schedule.path) or ""
 
 
-def _make_folder(folder: Path) -> None:
-    make_private_folder(folder.parent)  # a store's folder is made by its first write
-    make_private_folder(folder)
+def _touch_private(file: Path) -> None:
+    make_private_folder(file.parent.parent)  # a store's folder is made by its first write
+    make_private_folder(file.parent)
+    file.touch(mode=0o600)
 
 
 def _has_tables(database: sqlite3.Connection) -> bool:

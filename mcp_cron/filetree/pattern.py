@@ -3,6 +3,7 @@ scan knows which folders it need not enter, and no glob can make it backtrack ac
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatch, translate
 from pathlib import Path
@@ -25,6 +26,13 @@ Positions = frozenset[int]  # how many of the glob's pieces a path can have matc
 def is_within(path: str, folder: str) -> bool:
     """Whether it is the folder or below it. `pathlib` takes many times as long."""
     return path == folder or path.startswith(prefix_of(folder))
+
+
+def is_within_any(path: str, folders: Collection[str]) -> bool:
+    """At a cost that does not grow with the number of folders."""
+    while path and path not in folders:
+        path = path.rpartition(os.sep)[0]
+    return bool(path)
 
 
 def prefix_of(folder: str) -> str:

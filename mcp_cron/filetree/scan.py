@@ -48,9 +48,6 @@ class Scan:
             elif self._pattern.enters_folder(positions):
                 pending += self._children(path, positions)
 
-    def could_read(self, path: str) -> bool:
-        return not any(is_within(path, unreadable) for unreadable in self.unreadable)
-
     def _reaches(self, root: Path) -> bool:
         """Whether only real folders lead there. Any of them may be replaced at any time."""
         for folder, child in pairwise([*reversed(root.parents), root]):

@@ -43,7 +43,7 @@ class FileJobs:
         """The file jobs of one identity, or of all whose records can be read."""
         identities = {identity} if identity else self._store.watching_files()
         agendas = self._store.read_many(identities).values() if identities else ()
-        return [job for agenda in agendas for job in agenda.jobs.values() if job.kind == "file"]
+        return [job for agenda in agendas for job in agenda.jobs.values() if path_of(job)]
 
     def has_dropped_index(self, watched: Job) -> bool:
         """Whether the job is known to be gone, or to have started anew."""

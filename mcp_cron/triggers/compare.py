@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcp_cron.core.limits import PAYLOAD_BYTES
 from mcp_cron.filetree.index import Index
-from mcp_cron.filetree.pattern import Pattern, is_within
+from mcp_cron.filetree.pattern import Pattern, is_within, is_within_any
 from mcp_cron.filetree.scan import Scan, Stamps, file_time, time_in
 from mcp_cron.text import cut
 
@@ -23,7 +23,8 @@ def record_changes(
     changes: dict[str, str | None] = {
         path: stamp for path, stamp in scan.files.items() if known.get(path) != stamp
     }
-    changes |= {path: None for path in known.keys() - scan.files.keys() if scan.could_read(path)}
+    unseen = known.keys() - scan.files.keys()
+    changes |= {path: None for path in unseen if not is_within_any(path, scan.unreadable)}
     if not changes:
         return ()
     changed_at = _time_of(changes, known, pattern.base)

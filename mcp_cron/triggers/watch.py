@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from threading import Lock
 from time import monotonic, thread_time
@@ -11,7 +11,7 @@ from mcp_cron.core.limits import WATCHED_ENTRIES
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.file_changes import Batch
 from mcp_cron.filetree.index import path_of
-from mcp_cron.filetree.pattern import Pattern, is_within
+from mcp_cron.filetree.pattern import Pattern, is_within, is_within_any
 from mcp_cron.filetree.problems import PATHS_NAMED, Problems, describe
 from mcp_cron.filetree.scan import Scan, TooLargeError, time_in
 from mcp_cron.service.file_jobs import FileJobs
@@ -38,6 +38,7 @@ class Watch:
         self.scanned_at = self.polled_at = monotonic()
         self.scan_cost = self.poll_cost = 0.0  # in seconds of CPU
         self._files = files
+        self._store_folder = str(files.indexes.store)
         self._notifier = notifier
         self._path = path_of(job)
         self._pattern = Pattern(self._path, ())  # until the first look, which may touch the disk
@@ -58,7 +59,7 @@ class Watch:
         pattern = self._pattern
         if path is None or is_within(pattern.base, path) or len(self._noticed) > MOST_NOTICES:
             path = pattern.base
-        elif not pattern.positions_of(path):
+        elif is_within(path, self._store_folder) or not pattern.positions_of(path):
             return
         with self._mutex:
             self._noticed.add(path)
@@ -107,9 +108,9 @@ class Watch:
         roots = {self._pattern.base} if whole else _outermost(noticed)
         # Only a scan of a folder can find that folders below it have gone.
         folders = {root for root in roots if (root, None) in self._followed}
-        stale = self._followed.copy() if whole else self._followed_below(folders)
-        self.polled = {path for path in self.polled if not (whole or _below(path, roots))}
-        self._unreadable = {path for path in self._unreadable if not (whole or _below(path, roots))}
+        stale = self._followed.copy() if whole else self._followed_in(folders)
+        for paths in (self.polled, self._unreadable):
+            paths -= {path for path in paths if whole or is_within_any(path, roots)}
 
         def follow(folder: str, name: str | None) -> None:
             stale.discard((folder, name))
@@ -151,8 +152,10 @@ class Watch:
             if not (name and path.is_dir()):
                 self.polled.add(str(path))
 
-    def _followed_below(self, folders: set[str]) -> set[Followed]:
-        return {one for one in self._followed if _below(one[0], folders)} if folders else set()
+    def _followed_in(self, folders: set[str]) -> set[Followed]:
+        return (
+            {one for one in self._followed if is_within_any(one[0], folders)} if folders else set()
+        )
 
     def _unfollow(self, followed: set[Followed]) -> None:
         self._followed -= followed
@@ -174,14 +177,5 @@ class Watch:
         self._problems = problems
 
 
-def _below(path: str, roots: Collection[str]) -> bool:
-    """Whether it is one of the roots or below one, at a cost that does not grow with them."""
-    while roots and path not in roots:
-        path, separator, _ = path.rpartition(os.sep)
-        if not separator:
-            return False
-    return bool(roots)
-
-
 def _outermost(paths: set[str]) -> set[str]:
-    return {path for path in paths if not _below(path.rpartition(os.sep)[0], paths)}
+    return {path for path in paths if not is_within_any(path.rpartition(os.sep)[0], paths)}

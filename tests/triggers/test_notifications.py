@@ -13,6 +13,7 @@ import pytest
 from mcp_cron.core.rules import file_changes
 from mcp_cron.doctor.files import check_files
 from mcp_cron.engine import running
+from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.triggers import files
 from mcp_cron.triggers.streams import Streams
 from mcp_cron.triggers.watch import Watch
@@ -57,6 +58,16 @@ def test_a_folder_is_heard_after_it_appears_moves_and_is_replaced(project, start
     project.hears("build/out/new/a.log", "build/out/b.log")
     project.write("previous/out/c.log", "build/out/c.log")
     project.hears("build/out/c.log")
+
+
+@pytest.mark.usefixtures("either_notifier")
+def test_the_stores_own_writes_are_no_change(open_project, tmp_path):
+    project = open_project(FolderStore(tmp_path / "project" / "store"))
+    project.watch()
+    with running(project.tools.service):
+        for name in ("a", "b"):
+            project.write(name)
+            project.hears(name)
 
 
 @only_linux
