@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-from mcp_cron.core.limits import WATCHED_ENTRIES
-
 Problem = Literal["too_large", "unreadable", "polled"]
 Problems = dict[Problem, list[str]]  # with the first few paths that have it
 
+WATCHED_ENTRIES = 250_000  # names in the folders that one job has to list
 PATHS_NAMED = 3
 TOO_LARGE = f"takes in over {WATCHED_ENTRIES:,} files and folders"
 REMEDIES: dict[Problem, str] = {

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
-from mcp_cron.core.limits import WATCHED_ENTRIES
 from mcp_cron.filetree.pattern import Pattern, Positions, is_within, prefix_of
+from mcp_cron.filetree.problems import WATCHED_ENTRIES
 
 Stamps = dict[str, str]  # by path. A file has changed when its stamp has
 Follow = Callable[[str, str | None], None]

@@ -7,12 +7,11 @@ from pathlib import Path
 from threading import Lock
 from time import monotonic, thread_time
 
-from mcp_cron.core.limits import WATCHED_ENTRIES
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.file_changes import Batch
 from mcp_cron.filetree.index import path_of
 from mcp_cron.filetree.pattern import Pattern, is_within, is_within_any
-from mcp_cron.filetree.problems import PATHS_NAMED, Problems, describe
+from mcp_cron.filetree.problems import PATHS_NAMED, WATCHED_ENTRIES, Problems, describe
 from mcp_cron.filetree.scan import Scan, TooLargeError, time_in
 from mcp_cron.service.file_jobs import FileJobs
 from mcp_cron.triggers.compare import record_changes
