@@ -14,7 +14,7 @@ from mcp_cron.core.rules import file_changes
 from mcp_cron.doctor.files import check_files
 from mcp_cron.engine import running
 from mcp_cron.stores.folder.store import FolderStore
-from mcp_cron.triggers import files
+from mcp_cron.triggers import files, mounts
 from mcp_cron.triggers.streams import Streams
 from mcp_cron.triggers.watch import Watch
 from tests.support.waiting import until
@@ -109,6 +109,16 @@ def test_past_the_limit_of_watches_the_rest_is_polled_and_doctor_says_so(
     project.hears("early/b", "late/deep/b")
     room.set()
     until(lambda: not list(check_files(project.files, "default")))
+
+
+def test_a_network_disk_is_polled_and_doctor_says_so(project, start, monkeypatch):
+    monkeypatch.setattr(mounts, "_mounts", lambda: {str(project / "share"): "nfs4"})
+    project.write("share/a", "local/a")
+    project.watch("share")
+    project.watch("local")
+    start()
+    [finding] = check_files(project.files, "default")
+    assert f"{project / 'share'} is polled" in finding.message
 
 
 def test_a_scan_that_hangs_holds_up_no_other_job(project, start, monkeypatch):
