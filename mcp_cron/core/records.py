@@ -83,6 +83,7 @@ class FileProgress:
     batches: dict[str, int] = field(default_factory=dict)  # the last one taken from each index
     reported_microsecond: int = 0  # the file time of the last reported change
     self_triggers: int = 0  # runs in a row that were set off only during the one before
+    last_paths: tuple[str, ...] = ()  # the first few of those that were last handed on
 
     # What is being gathered into the next event.
     paths: str | None = None

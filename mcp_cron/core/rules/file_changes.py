@@ -21,6 +21,7 @@ from mcp_cron.timing.times import ceil_second, floor_second
 
 QUIET = timedelta(seconds=1.3)  # a second, and the time that a watcher takes to report
 LONGEST_GATHERING = timedelta(seconds=5)
+PATHS_REMEMBERED = 10
 INDEXES_REMEMBERED = 16  # a job has one index on each machine that watches it
 
 
@@ -78,7 +79,13 @@ def fire_changes(agenda: Agenda, job: Job, slot: datetime, now: datetime, limits
     self_triggers = 0 if files.outside_turns else files.self_triggers + (how == "made")
     job = agenda.edit_progress(job.id, next_run_at_utc=None)
     job = _edit_files(
-        agenda, job, paths=None, since_utc=None, outside_turns=False, self_triggers=self_triggers
+        agenda,
+        job,
+        last_paths=tuple((files.paths or "").split("\n")[:PATHS_REMEMBERED]),
+        paths=None,
+        since_utc=None,
+        outside_turns=False,
+        self_triggers=self_triggers,
     )
     if how == "made" and self_triggers >= limit:
         pause(agenda, job, because("file_loop", self_triggers))

@@ -27,11 +27,10 @@ def was_in_a_turn(agenda: Agenda, job: Job, moment: datetime, now: datetime) -> 
 
 def loop_limit(agenda: Agenda, job: Job, now: datetime) -> int:
     """A conversation's turn is only assumed, so other paths than it was given prove less."""
-    runs = _runs(agenda, job, now)
-    if runs and runs[-1].status == "delivered" and (event := runs[-1].event):
-        given, changed = event.payload or "", job.progress.files.paths or ""
-        if set(given.split("\n")).isdisjoint(changed.split("\n")):
-            return SELF_TRIGGERS_THAT_PAUSE * WEAK_EVIDENCE_FACTOR
+    runs, files = _runs(agenda, job, now), job.progress.files
+    all_new = set(files.last_paths).isdisjoint((files.paths or "").split("\n"))
+    if all_new and runs and runs[-1].status == "delivered":
+        return SELF_TRIGGERS_THAT_PAUSE * WEAK_EVIDENCE_FACTOR
     return SELF_TRIGGERS_THAT_PAUSE
 
 
