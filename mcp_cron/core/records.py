@@ -182,6 +182,7 @@ class Event:
     missed: int = 0
     merged_slots: tuple[Instant, ...] = ()  # the latest, to take over if this one is skipped
     manual: bool = False  # made by `fire_cron`
+    depth: Count = 0  # how many turns, each firing the next, led to it
     replay_of: str | None = None
     delivery_key: str | None = None
 
@@ -263,6 +264,7 @@ class Run:
     whole_bytes: int | None = None  # the size of the whole result, if it was cut
     usage: Usage | None = None
     replay_of: str | None = None
+    depth: Count = 0
     log: str | None = None
     delivery_key: str | None = None
     created_tick: int = 0

@@ -29,6 +29,7 @@ from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.rules import leases, triggers
 from mcp_cron.core.rules.advance import advance
 from mcp_cron.core.rules.create import cancel, create
+from mcp_cron.core.rules.fire_loops import guard_against_loops
 from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.core.rules.update import update
@@ -154,9 +155,12 @@ class Service:
         rule = triggers.fire_now if request.job_id else triggers.replay
         reference = request.job_id or request.event_id or ""
         run = self.history(caller).get(request.event_id) if request.event_id else None
-        applied = self._apply(
-            caller, lambda agenda, now: rule(agenda, reference, now, self.limits), run
-        )
+
+        def fire(agenda: Agenda, now: datetime) -> Event:
+            event = rule(agenda, reference, now, self.limits)
+            return guard_against_loops(agenda, event, caller, self.limits)
+
+        applied = self._apply(caller, fire, run)
         reply = self._reply(caller, applied, notes.FIRED)
         return {**reply, "event": event_view(applied.answer, applied.now)}
 

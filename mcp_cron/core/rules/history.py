@@ -46,6 +46,7 @@ def end_event(
         claimed_at_utc=event.claimed_at_utc,
         ended_at_utc=floor_second(now),
         replay_of=event.replay_of,
+        depth=event.depth,
         log=event.log,
         delivery_key=event.delivery_key,
         created_tick=event.created_tick,
