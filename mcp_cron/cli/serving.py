@@ -67,6 +67,7 @@ def limit_options(command: Command) -> Command:
         ),
         flag("--min-interval", type=Duration(), default="1s", help="Refuse more frequent jobs."),
         flag("--max-age", type=Duration(), help="End recurring jobs this long after an update."),
+        flag("--keep-runs", type=Duration(), default="365d", help="Remove older runs."),
         flag("--allow-nested", is_flag=True, help="Let a scheduled turn make recurring jobs."),
         flag(
             "--watch-root",
