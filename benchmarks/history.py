@@ -6,6 +6,7 @@ Times are in milliseconds, over stdio. URL is an empty PostgreSQL database, in p
 import shutil
 import sys
 from contextlib import closing
+from statistics import median
 from time import sleep
 from uuid import uuid4
 
@@ -53,11 +54,13 @@ def claim_and_ack(server):
         server.tool("ack_event", event_id=event["event_id"], outcome="done", result=RESULT)
 
     fire()
-    return median_ms(turn, 100, between=fire)
+    taken = median_ms(turn, 16, between=fire)
+    turn()
+    return taken
 
 
 def first_page(server):
-    return median_ms(lambda: server.tool("list_runs"), 100)
+    return median_ms(lambda: server.tool("list_runs"), 16)
 
 
 def megabytes_an_hour(server, url=None, renewals=10):
@@ -80,16 +83,17 @@ def megabytes_an_hour(server, url=None, renewals=10):
     return (written() - before) / renewals * RENEWALS_AN_HOUR / 1e6
 
 
+def ratio(measure, many, few):
+    """In turns, so that a slow moment of the machine falls on both alike."""
+    return median(measure(many) / measure(few) for _ in range(7))
+
+
 def measure(runs=MANY, url=None):
     """Rows of a title, the figure and its goal."""
     with filled(FEW, url) as few, filled(runs, url) as many:
         return [
-            (f"First page, {runs:,} runs / {FEW}", first_page(many) / first_page(few), 1.5),
-            (
-                f"Claim and ack, {runs:,} runs / {FEW}",
-                claim_and_ack(many) / claim_and_ack(few),
-                1.5,
-            ),
+            (f"First page, {runs:,} runs / {FEW}", ratio(first_page, many, few), 1.5),
+            (f"Claim and ack, {runs:,} runs / {FEW}", ratio(claim_and_ack, many, few), 1.5),
             ("Written by a running turn, MB an hour", megabytes_an_hour(many, url), 10),
         ]
 

@@ -48,7 +48,7 @@ COUNT = click.IntRange(min=1)
 OF_THE_WORKER = ("parallel", "batch", "interrupt", "once")
 OF_THE_SERVER = (
     *("identity", "max_jobs", "max_events", "min_interval"),
-    *("max_age", "allow_nested", "watch_root"),
+    *("max_age", "keep_runs", "allow_nested", "watch_root"),
 )
 
 

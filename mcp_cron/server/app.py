@@ -154,10 +154,9 @@ class CronServer:
             identity = self._caller(ctx).identity
             return await in_lane(identity, mcp_app.read, self._service, identity, params.uri)
         uri, caller = _known(ctx, params.uri), self._caller(ctx)
-        with _as_protocol_error():
-            agenda = await in_lane(caller.identity, self._service.agenda_of, caller.identity)
         whole = _meta(ctx).get(WHOLE_INBOX_META) is True
-        shown = contents(uri, agenda, caller, self._service.now(), whole_inbox=whole)
+        with _as_protocol_error():
+            shown = await in_lane(caller.identity, contents, uri, self._service, caller, whole)
         text = json.dumps(shown, ensure_ascii=False)
         resource = types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
         return types.ReadResourceResult(contents=[resource])

@@ -1,21 +1,18 @@
 """The three resources, and which of them a change has touched."""
 
 from collections.abc import Iterator
-from datetime import datetime
-from heapq import nlargest
 from typing import Any
 
 import mcp_types as types
 
-from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import ListCron
 from mcp_cron.core.changes import Change
 from mcp_cron.core.limits import Caller
-from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.outbox import claim_order, inbox
-from mcp_cron.core.run_query import place_of
+from mcp_cron.core.run_query import RunQuery
 from mcp_cron.protocol import INBOX, JOBS, RUNS
 from mcp_cron.service.listing import page_of_jobs
+from mcp_cron.service.service import Service
 from mcp_cron.service.views import event_view, run_view
 
 SHOWN = 50
@@ -35,20 +32,19 @@ RESOURCES = {
 }
 
 
-def contents(
-    uri: str, agenda: Agenda, caller: Caller, now: datetime, *, whole_inbox: bool = False
-) -> dict[str, Any]:
+def contents(uri: str, service: Service, caller: Caller, whole_inbox: bool) -> dict[str, Any]:
+    if uri == RUNS:
+        history, query = service.history(caller), RunQuery(identity=caller.identity)
+        runs = [run_view(entry, brief=True) for entry in history.entries(query, SHOWN)]
+        return {"runs": runs, "total": history.totals(query).runs}
+    agenda, now = service.agenda_of(caller.identity), service.now()
     if uri == INBOX:
         events = sorted(inbox(agenda, caller), key=claim_order)
         first = events if whole_inbox else events[:SHOWN]
         shown = [event_view(event, now, brief=True) for event in first]
         return {"events": shown, "total": len(events)}
-    if uri == JOBS:
-        jobs = page_of_jobs(agenda, ListCron(limit=SHOWN), now).views
-        return {"jobs": jobs, "total": len(agenda.jobs)}
-    entries: list[Event | Run] = [*agenda.events, *agenda.runs]
-    runs = [run_view(entry, brief=True) for entry in nlargest(SHOWN, entries, key=place_of)]
-    return {"runs": runs, "total": len(entries)}
+    jobs = page_of_jobs(agenda, ListCron(limit=SHOWN), now).views
+    return {"jobs": jobs, "total": len(agenda.jobs)}
 
 
 def touched(change: Change, caller: Caller) -> Iterator[str]:

@@ -9,6 +9,8 @@ from mcp_cron.core.limits import LATEST_RUNS
 from mcp_cron.core.records import Usage
 from mcp_cron.core.rules.window import recall, stage
 from mcp_cron.errors import CronError
+from mcp_cron.protocol import RUNS
+from mcp_cron.server.resources import contents
 from mcp_cron.service.history import History
 from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.timing.durations import parse_duration
@@ -219,6 +221,8 @@ def test_an_overview_has_the_runs_of_a_rare_job_beside_frequent_ones(tools, job)
     add_runs(tools, job, 8)
     for number in range(10):
         add_runs(tools, tools.timer(every="300d", prompt=f"Frequent {number}"), 55)
+    resource = contents(RUNS, tools.service, tools.caller, whole_inbox=False)
+    assert (len(resource["runs"]), resource["total"]) == (50, 558)
     recent = History(tools.store, "default").recent()
     assert sorted(len(recent.runs.of(job_id)) for job_id in recent.jobs) == [8] + [20] * 10
 
