@@ -42,14 +42,23 @@ COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
     "--restore",
     "restoring",
     is_flag=True,
-    help="Put the previous snapshot in place of a damaged one, which is kept.",
+    help="Put the previous snapshot in place of a damaged one, or put back FILE, from `backup`. "
+    "What is replaced is kept.",
+)
+@click.argument(
+    "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @store_option
 @identity_option
 @workspace_option
 @json_option
 def doctor_command(
-    restoring: bool, store: str, identity: str, workspace: Path | None, as_json: bool
+    restoring: bool,
+    file: Path | None,
+    store: str,
+    identity: str,
+    workspace: Path | None,
+    as_json: bool,
 ) -> None:
     """Check that jobs will run, and say how to fix what is wrong.
 
@@ -60,14 +69,17 @@ def doctor_command(
     Examples:
       mcp-cron doctor
       mcp-cron doctor --restore
+      mcp-cron doctor --restore cron.zip
     """
+    if file and not restoring:
+        raise click.UsageError("A FILE goes with --restore.")
     address = StoreAddress.of(store)
     flags = store_flags(address, identity)
     opened = open_store(store)
     service = Service(layered(opened, store))
     with closing(service.store):
         if restoring:
-            findings = [Finding("store", "ok", restore(opened))]
+            findings = [Finding("store", "ok", restore(opened, file))]
         else:
             services = installed_services()
             findings = [

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import sys
 
@@ -35,12 +36,15 @@ def test_one_run_shows_its_whole_result_and_log(anyone):
     assert "\n1499\n" in shown
 
 
-def test_a_long_result_is_searched_and_shown_whole(person):
+def test_a_long_result_is_backed_up_searched_and_shown_whole(person, tmp_path):
     person.add("Look", "--name", "look")
     result = "A line\n" * 9000 + "Die STRASSE"
     for text in ("Nothing", result):
         person.run("fire", "look")
         event_id = person.finish("done", text)
+    person.run("backup", tmp_path / "cron.zip")
+    shutil.rmtree(person.store)
+    person.run("doctor", "--restore", tmp_path / "cron.zip")
 
     found = person.json("runs", "--search", "straße", "--since", "2020-01-01")["runs"]
     assert [run["event_id"] for run in found] == [event_id]

@@ -60,7 +60,7 @@ class Connection(psycopg.Connection[TupleRow]):
             return super().wait(gen, interval, timeout)
         try:
             return super().wait(gen, interval, TIMEOUT_SECONDS)
-        except errors._WaitTimeout:  # private, so pyproject.toml has an upper pin
+        except errors._WaitTimeout:  # private, but a test with a frozen database relies on it
             self.close()
             raise errors.ConnectionTimeout(SILENT) from None
 
