@@ -60,7 +60,7 @@ def test_the_time_is_the_databases_whatever_this_machine_says(connect, monkeypat
     tools.timer(after="1h")
     tools.sweep()
     [job] = tools.agenda.jobs.values()
-    for time in (tools.store.now(), job.next_run_at_utc - timedelta(hours=1)):
+    for time in (tools.store.now(), job.progress.next_run_at_utc - timedelta(hours=1)):
         assert abs(time - start) < timedelta(minutes=5)
     assert tools.runs() == []
 
