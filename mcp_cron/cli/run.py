@@ -18,7 +18,9 @@ from mcp_cron.cli.options import (
     store_option,
     workspace_option,
 )
-from mcp_cron.cli.serving import Duration, flag, limit_options, open_service
+from mcp_cron.cli.serving import Duration, config_option, flag, limit_options, open_service
+from mcp_cron.config import ConfigFile, Profile
+from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.hosts.registry import AGENTS
@@ -29,12 +31,14 @@ from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.console import ConsoleHandler, Progress, printer, say
 from mcp_cron.runner.event_loop import on_stop_signals, wait_for_children_without_threads
 from mcp_cron.runner.handler import Runner, Settings
+from mcp_cron.runner.launcher import Launcher
 from mcp_cron.runner.local import local_backend
 from mcp_cron.runner.notices import on_record
 from mcp_cron.runner.notifier import notifying
 from mcp_cron.runner.outdated import UpgradeWatch
 from mcp_cron.runner.process import Watchdog
-from mcp_cron.runner.programs import Program
+from mcp_cron.runner.profiles import Profiles
+from mcp_cron.runner.programs import CannotStartError, find_program, program_name
 from mcp_cron.stores.opening import folder_for
 from mcp_cron.text import printable
 from mcp_cron.worker.loop import Options, Worker
@@ -45,7 +49,7 @@ log = logging.getLogger(__name__)
 
 LAST_PRINT_SECONDS = 3
 COUNT = click.IntRange(min=1)
-OF_THE_WORKER = ("parallel", "batch", "interrupt", "once")
+OF_THE_WORKER = ("batch", "interrupt", "once")
 OF_THE_SERVER = (
     *("identity", "max_jobs", "max_events", "min_interval"),
     *("max_age", "keep_runs", "allow_nested", "watch_root"),
@@ -59,10 +63,12 @@ OF_THE_SERVER = (
     type=click.Choice(list(AGENTS), case_sensitive=False),
     help="Start this agent headless. Its own flags go after --.",
 )
+@flag("--profiles", metavar="NAMES", help="Which profiles to offer (with commas), or all.")
+@config_option
 @click.option("--once", is_flag=True, help="Do what is due now, and exit.")
-@flag("--timeout", type=Duration(), default="1h", help="Fail a turn that takes longer.")
+@flag("--timeout", type=Duration(), default="1h", help="For a profile that sets none.")
 @flag("--max-turns-per-day", type=COUNT, default=200, metavar="N", help="In any 24 hours.")
-@flag("--parallel", type=COUNT, default=1, metavar="N", help="Turns at once, one to a workspace.")
+@flag("--parallel", type=COUNT, metavar="N", help="Turns at once.  [default: the file's, or 1]")
 @flag("--interrupt", is_flag=True, help="Let a high event stop a lower one's turn.")
 @flag("--batch", type=COUNT, default=1, metavar="N", help="Low events that may share a turn.")
 @flag("--notify", multiple=True, metavar="URL", help="An Apprise URL for notices. Repeatable.")
@@ -82,11 +88,12 @@ def run_command(**options: Any) -> None:
     """Start an agent or a command for each due prompt, with every app closed.
 
     A command gets the prompt on standard input. Exit 0 is done, 75 retry, 77 blocked and anything
-    else failed. With no agent and no command, it only announces that prompts are waiting.
+    else failed. With no agent, command or profile, it only announces that prompts are waiting.
 
     \b
     Examples:
       mcp-cron run --agent claude-code -- --allowedTools "Bash(gh pr *)"
+      mcp-cron run --profiles all
       mcp-cron run --once -- ./my-agent.sh
       mcp-cron run --notify ntfys://my-topic
     """
@@ -106,33 +113,34 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
     stop = anyio.CancelScope()
     on_stop_signals(stop.cancel)
     wait_for_children_without_threads()
-    program, senders = check_options()
+    profiles, senders = check_options()
+    works = profiles.takes_work
     once, progress = options["once"], Progress(options["as_json"])
     outage = Outage(log, "runner")
     async with (
-        _backend(options, takes_work=bool(program)) as backend,
+        _backend(options, profiles.capabilities() if works else None) as backend,
         task_group() as tasks,
     ):
         source, results = backend.source, options["notify_on"] == "all"
-        news = partial(on_record, source, results=results, waiting=not program)
+        news = partial(on_record, source, results=results, waiting=not works)
         with stop:  # the source and the watchdog outlast a stop, for the turns that it ends
             async with notifying(backend, senders, news) as tell:
                 if not once:
-                    doing = f"Starting {program.words[0]} for" if program else "Only announcing"
-                    where = backend.location
+                    doing, where = _doing(profiles), backend.location
                     say(f"{doing} each prompt that falls due in {where}", err=progress.as_json)
                 watch = partial(upgrade.run, backend, stop=stop)
-                if not program:
+                if not works:
                     tasks.start_soon(watch, None)
                     await announce(source, outage, progress, once=once)
                     return
                 settings = Settings(
-                    program=program,
+                    profiles=profiles,
                     folder=options["workspace"],
-                    timeout=options["timeout"],
+                    parallel=options["parallel"],
                     turns_per_day=options["max_turns_per_day"],
                 )
-                runner = Runner(backend, settings, Watchdog(tasks), progress, tell)
+                launcher = Launcher(backend, Watchdog(tasks), options["timeout"])
+                runner = Runner(backend, settings, launcher, progress, tell)
                 how = Options(**{name: options[name] for name in OF_THE_WORKER})
                 worker = Worker(source, runner, outage, how)
                 if not once:
@@ -140,7 +148,14 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
                 await worker.run()
 
 
-def check_options() -> tuple[Program | None, list[apprise_sender.AppriseSender]]:
+def _doing(profiles: Profiles) -> str:
+    if profiles.names:
+        return f"Offering the profiles ({', '.join(profiles.offered) or 'none yet'}) for"
+    programs = map(program_name, profiles.offered.values())
+    return next((f"Starting {program} for" for program in programs), "Only announcing")
+
+
+def check_options() -> tuple[Profiles, list[apprise_sender.AppriseSender]]:
     """Refuse what could never work. `service install` does so too, while the user is there."""
     options = click.get_current_context().params
     if options["url"] is not None:
@@ -155,16 +170,27 @@ def check_options() -> tuple[Program | None, list[apprise_sender.AppriseSender]]
         apprise_sender.check(senders)
     else:
         refuse_flags("notify_on", because="needs --notify URL")
-    agent, words = options["agent"], options["words"]
+    names = [name.strip().lower() for name in (options["profiles"] or "").split(",")]
+    default = _default_profile(options["agent"], list(options["words"]))
+    return Profiles(ConfigFile(options["config"]), [*filter(None, names)], default), senders
+
+
+def _default_profile(agent: str | None, words: list[str]) -> Profile | None:
     if not (agent or words):
-        return None, senders
-    program = Program.of_agent(AGENTS[agent], words) if agent else Program.plain(words)
-    if not program.find():
-        name = program.words[0]
+        return None
+    # Not validated as the file is: the shell has had its say.
+    if agent:
+        profile = Profile.model_construct(agent=agent, args=words)
+    else:
+        profile = Profile.model_construct(command=words)
+    try:
+        find_program(profile)
+    except CannotStartError:
+        name = program_name(profile)
         hint = f" For the agent, write --agent {name}." if name in AGENTS and not agent else ""
         warning = f"Warning: {name} was not found, so no turn can start.{hint}"
         click.echo(printable(warning), err=True)
-    return program, senders
+    return profile
 
 
 def _token() -> str:
@@ -174,13 +200,17 @@ def _token() -> str:
     return token
 
 
-def _backend(options: dict[str, Any], *, takes_work: bool) -> AbstractAsyncContextManager[Backend]:
+def _backend(
+    options: dict[str, Any], capabilities: Capabilities | None
+) -> AbstractAsyncContextManager[Backend]:
     store, url = options["store"], options["url"]
     if url is None:
         identity, *limits = OF_THE_SERVER
-        service = open_service(store, **{name: options[name] for name in limits})
-        return local_backend(service, store, options[identity], takes_work=takes_work)
+        service = open_service(
+            store, config=options["config"], **{name: options[name] for name in limits}
+        )
+        return local_backend(service, store, options[identity], capabilities)
     with quick_imports():
         from mcp_cron.runner.remote import remote_backend
 
-    return remote_backend(endpoint(url), _token(), folder_for(store), takes_work=takes_work)
+    return remote_backend(endpoint(url), _token(), folder_for(store), capabilities)

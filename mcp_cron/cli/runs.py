@@ -21,6 +21,7 @@ from mcp_cron.cli.output import (
     say,
     warn,
 )
+from mcp_cron.cli.turn_text import print_steps, turn_details
 from mcp_cron.core.arguments import ListRuns
 from mcp_cron.core.records import FAILURES, Status
 from mcp_cron.errors import CronError
@@ -66,9 +67,15 @@ LOG_LINES_ON_TERMINAL = 1000
     help="How many of the latest to show.",
 )
 @click.option("-f", "--follow", is_flag=True, help="Go on printing runs as they start and end.")
+@click.option("--steps", is_flag=True, help="With a RUN: its messages, tool calls and results.")
 @at_context
 def runs_command(
-    context: Context, target: str | None, search: str | None, follow: bool, **wanted: Any
+    context: Context,
+    target: str | None,
+    search: str | None,
+    follow: bool,
+    steps: bool,
+    **wanted: Any,
 ) -> None:
     """Show the latest runs, those of one job, or one run with its full result and log.
 
@@ -90,14 +97,22 @@ def runs_command(
     if (wanted["since"] or wanted["until"]) and not wanted["timezone"] and (zone := machine_zone()):
         wanted["timezone"] = zone.key
     request = ListRuns.parse(wanted)
+    if steps and (follow or not request.event_id):
+        raise click.UsageError("--steps needs the id of one run, and does not go with --follow.")
     if follow:
         with suppress(KeyboardInterrupt):
             _follow(context, request, search)
         return
     page = _listed(context, request, search)
-    if context.as_json:
+    if steps and page["runs"]:
+        print_steps(context, page)
+    elif context.as_json:
         print_json(page)
-        return
+    else:
+        _print_page(context, page, request, search)
+
+
+def _print_page(context: Context, page: RunPage, request: ListRuns, search: str | None) -> None:
     for warning in page["warnings"]:
         warn(warning)
     if not page["runs"]:
@@ -155,6 +170,7 @@ def _print_run(context: Context, run: RunView, now: str) -> None:
             "Attempts": run["attempts"],
             "Missed": run["missed"] and counted(run["missed"], "more slot"),
             "Replay of": run["replay_of"],
+            **turn_details(run),
             "Result": run["result"],
             "Log": run["log"],
         }

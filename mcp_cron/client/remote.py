@@ -1,17 +1,19 @@
 """Work from a server, over MCP."""
 
 from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import Any, cast
 
 from mcp_cron.client.connection import Connection
 from mcp_cron.client.http_errors import TooLargeError
 from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.core.records import Outcome, Status
+from mcp_cron.core.turn_records import TurnDetails
 from mcp_cron.errors import CronError
-from mcp_cron.protocol import INBOX, LOG_META, WHOLE_INBOX_META
+from mcp_cron.protocol import DETAILS_META, INBOX, LOG_META, WHOLE_INBOX_META
 from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
 from mcp_cron.text import cut
-from mcp_cron.worker.source import LATEST_RUNS, Details
+from mcp_cron.worker.source import LATEST_RUNS
 
 SMALLEST_RESULT_BYTES = 1024
 
@@ -42,18 +44,23 @@ class RemoteSource:
         return next(iter(reply["events"]), None)
 
     async def ack(
-        self, event: EventView, outcome: Outcome, result: str | None, details: Details
+        self, event: EventView, outcome: Outcome, result: str | None, details: TurnDetails
     ) -> Acknowledged:
         report = {"event_id": event["event_id"], "attempt": event["attempt"], "outcome": outcome}
-        meta = {LOG_META: details.log} if details.log else {}
         while True:
+            told = {name: part for name, part in asdict(details).items() if part}
+            # Servers of the first release know only the log.
+            meta = {DETAILS_META: told, LOG_META: details.log} if told else {}
             try:
                 reply = await self._call("ack_event", {**report, "result": result}, meta)
                 return cast(Acknowledged, reply)
             except TooLargeError:  # for a proxy, say: the result's start is better than no report
-                if not result or (size := len(result.encode()) // 2) < SMALLEST_RESULT_BYTES:
+                if details.steps:
+                    details = replace(details, steps=())
+                elif result and (size := len(result.encode()) // 2) >= SMALLEST_RESULT_BYTES:
+                    result = cut(result, size)
+                else:
                     raise
-                result = cut(result, size)
 
     async def inbox(self, *, whole: bool = True) -> list[EventView]:
         inbox = await self._connection.read(INBOX, {**self._role, WHOLE_INBOX_META: whole})

@@ -5,6 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field, NaiveDatetime
 
+MOST_TOKENS = 10**12
+MOST_DOLLARS = 10**6
+
 
 def _whole_utc_seconds(moment: datetime) -> datetime:
     if moment.tzinfo is None:
@@ -23,7 +26,7 @@ Instant = Annotated[datetime, AfterValidator(_whole_utc_seconds)]
 WallTime = Annotated[NaiveDatetime, AfterValidator(_whole_wall_seconds)]
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[int, Field(ge=0, le=2**32)]
-Tokens = Annotated[int, Field(ge=0, le=10**12)]
-Dollars = Annotated[float, Field(ge=0, le=10**6)]
+Tokens = Annotated[int, Field(ge=0, le=MOST_TOKENS)]
+Dollars = Annotated[float, Field(ge=0, le=MOST_DOLLARS)]
 
 STORED = ConfigDict(extra="forbid", strict=True)

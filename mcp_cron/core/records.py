@@ -10,9 +10,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, with_config
 
-from mcp_cron.core.fields import STORED, Count, Dollars, Instant, Seconds, Tokens
+from mcp_cron.core.fields import STORED, Count, Instant, Seconds
 from mcp_cron.core.kinds import AnySchedule, Kind
 from mcp_cron.core.reasons import Reason
+from mcp_cron.core.turn_records import Conversation, Denied, Step, Usage
 
 Misfire = Literal["earliest", "latest", "all"]
 Overlap = Literal["merge", "allow", "skip", "replace"]
@@ -190,7 +191,14 @@ class Event:
     payload_type: str | None = None  # the name that a webhook's sender gave its event
     previous_result: str | None = None
     checkpoint: str | None = None
+
+    # What its attempts have told so far.
     log: str | None = None
+    usage: Usage | None = None
+    usage_attempt: int = 0  # the latest that `usage` counts
+    conversation: Conversation | None = None
+    branch: str | None = None
+    worktree: str | None = None
 
     state: EventState = "pending"
     reason: Reason | None = None  # why it was cancelled, or why the last attempt did not end it
@@ -224,22 +232,12 @@ class Event:
 
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Usage:
-    """What a turn used, as its agent reported it."""
-
-    model: str | None = None
-    input_tokens: Tokens | None = None
-    output_tokens: Tokens | None = None
-    cost_usd: Dollars | None = None
-
-
-@with_config(STORED)
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Details:
     """The large parts of a run. Once it is logged, only the run log has them."""
 
     result: str | None = None  # whole, if the run's own is cut
     event: Event | None = None  # what a replay would repeat
+    steps: tuple[Step, ...] = ()
 
 
 @with_config(STORED)
@@ -262,7 +260,13 @@ class Run:
     ended_at_utc: Instant
     result: str | None = None  # cut at 4 KiB
     whole_bytes: int | None = None  # the size of the whole result, if it was cut
-    usage: Usage | None = None
+    profile: str | None = None
+    usage: Usage | None = None  # of all its attempts
+    usage_attempt: int = 0  # the latest that `usage` counts
+    conversation: Conversation | None = None
+    denied: tuple[Denied, ...] = ()
+    branch: str | None = None
+    worktree: str | None = None
     replay_of: str | None = None
     depth: Count = 0
     log: str | None = None

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from mcp_cron.core.agenda import tick_of
-from mcp_cron.core.records import Event, Run, Status, Usage
+from mcp_cron.core.records import Event, Run, Status
+from mcp_cron.core.turn_records import Usage
 
 # Runs are listed by this, highest first.
 Place = tuple[int, int, str]
@@ -58,7 +59,7 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, entry: Event | Run) -> "Totals":
-        usage = entry.usage if isinstance(entry, Run) and entry.usage else Usage()
+        usage = entry.usage or Usage()
         cost = round((usage.cost_usd or 0) * NANODOLLARS)
         return cls(1, usage.input_tokens or 0, usage.output_tokens or 0, cost)
 

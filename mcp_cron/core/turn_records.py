@@ -1,8 +1,37 @@
 """What a run keeps of its turn, in one form for every agent."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
+from pydantic import with_config
 from typing_extensions import TypedDict
+
+from mcp_cron.core.fields import MOST_DOLLARS, MOST_TOKENS, STORED, Dollars, Tokens
+
+STEPS_BYTES = 1024 * 1024  # as JSON
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Usage:
+    """What a turn used, as its agent reported it."""
+
+    model: str | None = None
+    input_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
+    cost_usd: Dollars | None = None
+
+    def plus(self, later: "Usage") -> "Usage":
+        def added(name: str, most: int) -> Any:
+            known = [it for it in (getattr(self, name), getattr(later, name)) if it is not None]
+            return min(sum(known), most) if known else None
+
+        return Usage(
+            model=later.model or self.model,
+            input_tokens=added("input_tokens", MOST_TOKENS),
+            output_tokens=added("output_tokens", MOST_TOKENS),
+            cost_usd=added("cost_usd", MOST_DOLLARS),
+        )
 
 
 class Conversation(TypedDict):
@@ -23,3 +52,20 @@ class Step(TypedDict):
     kind: Literal["message", "call", "result", "error", "omitted"]
     tool: str | None
     text: str
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TurnDetails:
+    """What a program tells of one attempt, beside the arguments of `ack_event`."""
+
+    log: str | None = None  # the file that holds the turn's output
+    usage: Usage | None = None  # told once the turn has ended, and for one event of a batch
+    conversation: Conversation | None = None
+    denied: tuple[Denied, ...] = ()
+    branch: str | None = None
+    worktree: str | None = None
+    steps: tuple[Step, ...] = ()
+
+
+NO_DETAILS = TurnDetails()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.errors import CronError
 from mcp_cron.service.troubles import Troubles
 from mcp_cron.stores.base import KeyValueStore
@@ -15,6 +16,7 @@ LEASE_SECONDS = 30  # how long the event of a killed runner waits
 @dataclass(frozen=True, kw_only=True)
 class Backend:
     source: Source
+    declare: Callable[[Capabilities], None]  # what the runner can do from now on
     location: str  # fit to print
     environment: Mapping[str, str]  # tells a turn where its job is kept
     folder: Path  # private and on this machine, for logs and locks

@@ -2,40 +2,34 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
-import anyio.lowlevel
 import anyio.to_thread
 
 from mcp_cron.errors import CronError
-from mcp_cron.protocol import EVENT_ID_VARIABLE, IDENTITY_VARIABLE, JOB_ID_VARIABLE, STORE_VARIABLE
 from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.console import Progress, say, title
-from mcp_cron.runner.logs import Log
+from mcp_cron.runner.launcher import Launcher, Plan
 from mcp_cron.runner.notices import Notice
-from mcp_cron.runner.process import Watchdog, started
-from mcp_cron.runner.programs import CannotStartError, Output, Program
+from mcp_cron.runner.profiles import Profiles
+from mcp_cron.runner.programs import CannotStartError
 from mcp_cron.runner.turn_limit import TurnLimit
 from mcp_cron.service.replies import EventView
 from mcp_cron.service.troubles import Trouble
 from mcp_cron.text import counted
-from mcp_cron.timing.durations import describe_duration
 from mcp_cron.worker.lease import RELEASE, Lease, Report
 from mcp_cron.worker.turn import EventFilter, Handler, Turn, any_event
-
-# These are the runner's own. They would mislead a server in the turn, or hold a secret.
-NOT_PASSED_ON = (STORE_VARIABLE, "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    program: Program
+    profiles: Profiles
     folder: Path | None  # for events with no workspace. None: the current one
-    timeout: timedelta
     turns_per_day: int
+    parallel: int | None  # None: as the configuration file says
 
 
 class Runner(Handler):
@@ -47,13 +41,14 @@ class Runner(Handler):
         self,
         backend: Backend,
         settings: Settings,
-        watchdog: Watchdog,
+        launcher: Launcher,
         progress: Progress,
         tell: Callable[[Notice], None],
     ) -> None:
         self._backend = backend
         self._settings = settings
-        self._watchdog = watchdog
+        self._profiles = settings.profiles
+        self._launcher = launcher
         self._progress = progress
         self._tell = tell
         self._limit = TurnLimit(backend.key_values, backend.key, settings.turns_per_day)
@@ -62,13 +57,24 @@ class Runner(Handler):
         self._noted_until: float | None = 0  # unlike any answer, so that the first is noted
         self._cannot_start: CronError | None = None
 
+    def parallel(self) -> int:
+        return self._settings.parallel or self._profiles.config.parallel
+
+    def may_batch(self, event: EventView) -> bool:
+        return not self._has_worktree(event)
+
+    def _has_worktree(self, event: EventView) -> bool:
+        return bool((profile := self._profiles.of(event)) and profile.worktree)
+
     async def may_start(self, running: Sequence[Turn]) -> EventFilter | None:
         if self._cannot_start and not running:  # the other turns have finished first
             raise self._cannot_start
         if self._cannot_start or await self._at_limit(starting=len(set(running) - self._counted)):
             return None
-        busy = {turn.event["workspace"] for turn in running} - {None}
-        return (lambda event: event["workspace"] not in busy) if busy else any_event
+        busy = {turn.event["workspace"] for turn in running if not self._has_worktree(turn.event)}
+        if not (busy := busy - {None}):
+            return any_event
+        return lambda event: event["workspace"] not in busy or self._has_worktree(event)
 
     async def _at_limit(self, starting: int) -> bool:
         until = await anyio.to_thread.run_sync(self._limit.reached_until, starting)
@@ -98,59 +104,36 @@ class Runner(Handler):
         )
 
     async def run(self, turn: Turn) -> Report:
+        if (profile := self._profiles.of(turn.event)) is None:
+            turn.released_because = "its profile has changed"
+            return RELEASE
         folder = Path(turn.event["workspace"] or self._settings.folder or _current_folder())
         if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # noqa: PTH112
             return Report("failed", f"The folder {folder} is gone, or cannot be entered.")
+        plan = self._launcher.plan(turn, profile, folder)
+        return await self._launch(turn, plan)
+
+    async def _launch(self, turn: Turn, plan: Plan) -> Report:
+        """Only from here on does a turn count towards a limit."""
         try:
-            return await self._run_program(turn, self._settings, folder)
+            ending = await self._launcher.run(turn, plan, partial(self._on_start, turn))
+        except CronError as refusal:  # the agent cannot take the plan's options
+            return Report("failed", refusal.message)
         except CannotStartError as error:
             message = f"{error}. Check the command and the runner's PATH. The event still waits."
             self._tell(Notice("cannot-start", "The runner has stopped", message, "failure"))
             self._cannot_start = CronError("invalid_argument", message)
             turn.released_because = str(error)
             return RELEASE
+        return ending.report
 
-    async def _run_program(self, turn: Turn, settings: Settings, folder: Path) -> Report:
-        program, env = settings.program, self._environment(turn.event, folder)
-        texts = (program.prompt(lease.event["message"] or "") for lease in turn.leases)
-        with ExitStack() as stack:
-            async with started(program, folder, env, self._watchdog) as process:
-                log = stack.enter_context(closing(Log(self._backend.folder, turn.event)))
-                output = Output(program.parser(), log.write)
-                process.communicate("\n\n".join(texts), output.on_stdout, output.on_stderr)
-                for lease in turn.leases:
-                    lease.details = lease.details._replace(log=log.path)
-                    self._progress.show("running", lease.event)
-                await self._count(turn)
-                in_time = await process.wait(settings.timeout.total_seconds())
-        if process.ended_by_watchdog and process.exit_code != 0:
-            turn.released_because = "the runner was frozen"
-            return RELEASE
-        if not in_time:
-            limit = describe_duration(settings.timeout)
-            ending = f"The turn timed out after {limit} (--timeout).\n{output.stderr}"
-            return Report("failed", ending.rstrip())
-        if process.exit_code != 0:
-            # At a shutdown, the turn may get the signal before the runner does.
-            await anyio.lowlevel.checkpoint()
-        return Report(*output.verdict(process.exit_code))
-
-    async def _count(self, turn: Turn) -> None:
+    async def _on_start(self, turn: Turn) -> None:
+        for lease in turn.leases:
+            self._progress.show("running", lease.event)
         with anyio.CancelScope(shield=True):
             await anyio.to_thread.run_sync(self._limit.count_turn)
         self._counted.add(turn)
         self._backend.source.changes.notify()
-
-    def _environment(self, event: EventView, folder: Path) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if name not in NOT_PASSED_ON}
-        return {
-            **inherited,
-            **self._backend.environment,
-            EVENT_ID_VARIABLE: event["event_id"],
-            JOB_ID_VARIABLE: event["job_id"],
-            IDENTITY_VARIABLE: event["identity"],
-            "PWD": str(folder),  # some hosts trust it over the real one
-        }
 
     def ended(self, turn: Turn, lease: Lease) -> None:
         self._counted.discard(turn)

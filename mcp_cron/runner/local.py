@@ -3,24 +3,28 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TypeVar
 
 import anyio.to_thread
 
 from mcp_cron.core.arguments import AckEvent, ClaimEvents, ListCron, ListRuns
+from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Outcome, Status
+from mcp_cron.core.turn_records import TurnDetails
 from mcp_cron.engine import running
 from mcp_cron.protocol import STORE_VARIABLE
 from mcp_cron.runner.backend import LEASE_SECONDS, Backend
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
 from mcp_cron.service.service import Service
+from mcp_cron.service.turn_details import read_details
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.opening import folder_for, is_database
 from mcp_cron.triggers.files import catch_up
-from mcp_cron.worker.source import LATEST_RUNS, Details
+from mcp_cron.worker.source import LATEST_RUNS
 from mcp_cron.worker.tasks import Changes
 
 WAIT_SECONDS = 3600
@@ -34,14 +38,22 @@ Reply = TypeVar("Reply")
 
 @asynccontextmanager
 async def local_backend(
-    service: Service, store: str, identity: str, *, takes_work: bool
+    service: Service, store: str, identity: str, capabilities: Capabilities | None
 ) -> AsyncIterator[Backend]:
-    caller, loop = Caller(identity, runner=takes_work), asyncio.get_running_loop()
+    """A runner with no `capabilities` takes no work."""
+    caller = Caller(identity, runner=bool(capabilities), capabilities=capabilities)
+    loop = asyncio.get_running_loop()
     with ExitStack() as stack:
-        if takes_work:
-            stack.enter_context(service.presence.attending(caller))
+        attendance = stack.enter_context(ExitStack())
+        if capabilities:
+            attendance.enter_context(service.presence.attending(caller))
         scheduler = stack.enter_context(running(service, POLL_SECONDS))
         source = LocalSource(scheduler, caller)
+
+        def declare(capabilities: Capabilities) -> None:
+            source.caller = replace(caller, capabilities=capabilities)
+            with attendance.pop_all():
+                attendance.enter_context(service.presence.attending(source.caller))
 
         def on_change(_agenda: object) -> None:
             loop.call_soon_threadsafe(source.changes.notify)
@@ -50,6 +62,7 @@ async def local_backend(
         location = service.store.location
         yield Backend(
             source=source,
+            declare=declare,
             location=location,
             # A turn starts in another folder, and a database's `location` lacks its password.
             environment={STORE_VARIABLE: store if is_database(store) else location},
@@ -67,25 +80,25 @@ class LocalSource:
         self.changes = Changes()
         self._scheduler = scheduler
         self._service = scheduler.service
-        self._caller = caller
+        self.caller = caller
         self._threads = anyio.CapacityLimiter(THREADS)
 
     async def _call(self, method: Callable[..., Reply], *arguments: object) -> Reply:
-        call = partial(method, self._caller, *arguments)
+        call = partial(method, self.caller, *arguments)
         return await anyio.to_thread.run_sync(call, limiter=self._threads)
 
     async def fire_due(self) -> None:
-        await anyio.to_thread.run_sync(catch_up, self._service.files, self._caller.identity)
+        await anyio.to_thread.run_sync(catch_up, self._service.files, self.caller.identity)
         await self._call(self._scheduler.fire_due)
 
     async def claim_next(self) -> EventView | None:
         request = ClaimEvents(lease_seconds=self.lease_seconds)
-        claim = self._scheduler.claim(self._caller, request, WAIT_SECONDS)
+        claim = self._scheduler.claim(self.caller, request, WAIT_SECONDS)
         try:
             return next(iter((await asyncio.wrap_future(claim))["events"]), None)
         except asyncio.CancelledError:
             if not claim.cancel() and not claim.exception():
-                self._scheduler.release(self._caller, claim.result())
+                self._scheduler.release(self.caller, claim.result())
             raise
 
     async def claim(self, event_id: str) -> EventView | None:
@@ -93,12 +106,12 @@ class LocalSource:
         return next(iter((await self._call(self._scheduler.claim_now, request))["events"]), None)
 
     async def ack(
-        self, event: EventView, outcome: Outcome, result: str | None, details: Details
+        self, event: EventView, outcome: Outcome, result: str | None, details: TurnDetails
     ) -> Acknowledged:
         report = AckEvent(
             event_id=event["event_id"], attempt=event["attempt"], outcome=outcome, result=result
         )
-        return await self._call(self._service.ack, report, details.log)
+        return await self._call(self._service.ack, report, read_details(asdict(details)))
 
     async def inbox(self, *, whole: bool = True) -> list[EventView]:
         return await self._call(self._scheduler.inbox, None if whole else INBOX_START)

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from mcp_cron.runner import watchdog
 from mcp_cron.runner.backend import LEASE_SECONDS
-from mcp_cron.runner.programs import CannotStartError, Program
+from mcp_cron.runner.programs import CannotStartError
 from mcp_cron.worker.lease import RENEWAL_SECONDS
 from mcp_cron.worker.tasks import alongside, task_group
 
@@ -143,10 +143,9 @@ async def _drain(pipe: ByteReceiveStream, sink: Sink, drained: anyio.Event) -> N
 
 @asynccontextmanager
 async def started(
-    program: Program, folder: Path, env: Mapping[str, str], guard: Watchdog
+    command: Sequence[str], folder: Path, env: Mapping[str, str], guard: Watchdog, name: str = ""
 ) -> AsyncIterator[Process]:
     """However the block ends, none of the program's processes is left."""
-    command = program.command()
     async with task_group() as tasks:
         await anyio.lowlevel.checkpoint_if_cancelled()
         try:
@@ -154,7 +153,7 @@ async def started(
                 child = await anyio.open_process(command, cwd=folder, env=env, **APART)
                 await guard.guard(child.pid)
         except OSError as error:
-            message = f"{program.words[0]} cannot be started ({error.strerror})"
+            message = f"{name or command[0]} cannot be started ({error.strerror})"
             raise CannotStartError(message) from error
         process = Process(child, tasks)
         try:

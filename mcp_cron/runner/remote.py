@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -13,7 +14,8 @@ from mcp.client.streamable_http import streamable_http_client
 
 from mcp_cron.client.connection import ANSWER_SECONDS, Connection
 from mcp_cron.client.remote import RemoteSource
-from mcp_cron.protocol import INBOX, JOBS, RUNNER_META, RUNS
+from mcp_cron.core.capabilities import Capabilities
+from mcp_cron.protocol import CAPABILITIES_META, INBOX, JOBS, RUNNER_META, RUNS
 from mcp_cron.runner.backend import LEASE_SECONDS, Backend
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.folder.key_values import FolderKeyValues
@@ -25,7 +27,7 @@ POLL_SECONDS = 30  # in case a notification was lost
 
 @asynccontextmanager
 async def remote_backend(
-    url: str, token: str, folder: Path, *, takes_work: bool
+    url: str, token: str, folder: Path, capabilities: Capabilities | None
 ) -> AsyncIterator[Backend]:
     http = httpx2.AsyncClient(
         headers={"Authorization": f"Bearer {token}"} if token else {},
@@ -36,10 +38,17 @@ async def remote_backend(
         return Client(streamable_http_client(url, http_client=http, max_sse_event_size=None))
 
     connection = Connection(connect, [INBOX, JOBS, RUNS], url, TIMEOUT_SECONDS)
-    role = {RUNNER_META: True} if takes_work else {}
+    role: dict[str, object] = {}
+
+    def declare(capabilities: Capabilities) -> None:
+        role.update({RUNNER_META: True, CAPABILITIES_META: asdict(capabilities)})
+
+    if capabilities:
+        declare(capabilities)
     async with http, connection, alongside(partial(_poll, connection.changes)):
         yield Backend(
             source=RemoteSource(connection, role, LEASE_SECONDS, waits=True),
+            declare=declare,
             location=url,
             environment={},
             folder=folder,

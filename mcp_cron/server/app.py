@@ -20,6 +20,7 @@ from mcp_cron.errors import Call, CronError
 from mcp_cron.protocol import (
     CAPABILITIES_META,
     CONSUMER_META,
+    DETAILS_META,
     LOG_META,
     RUNNER_META,
     TURN_META,
@@ -35,12 +36,12 @@ from mcp_cron.server.subscriptions import Context, Subscriptions, listen
 from mcp_cron.server.suggestions import refusal_text
 from mcp_cron.server.tools import INSTRUCTIONS, RUN_DUE, TOOLS, Tool
 from mcp_cron.service.presence import read_capabilities
+from mcp_cron.service.turn_details import read_details
 from mcp_cron.text import cut, quoted
 
 RUN_DUE_PROMPT = types.Prompt(
     name="run_due", title="Run what is due", description="Do the scheduled work that is waiting."
 )
-LOG_PATH_BYTES = 1024
 OLDER_RESOURCE_NOT_FOUND = -32002  # the code before protocol 2026-07-28
 STREAMING_METHODS = frozenset({"subscriptions/listen", "events/stream"})
 
@@ -132,9 +133,10 @@ class CronServer:
     ) -> Mapping[str, Any]:
         if isinstance(request, ClaimEvents):
             return await claim(self._scheduler, self.streams, caller, request)
-        if isinstance(request, AckEvent) and isinstance(log := _meta(ctx).get(LOG_META), str):
-            log = cut(log, LOG_PATH_BYTES)
-            return await in_lane(caller.identity, self._service.ack, caller, request, log)
+        if isinstance(request, AckEvent):
+            meta = _meta(ctx)
+            told = read_details(meta.get(DETAILS_META) or {"log": meta.get(LOG_META)})
+            return await in_lane(caller.identity, self._service.ack, caller, request, told)
         return await in_lane(caller.identity, tool.use_case, self._service, caller, request)
 
     async def _list_resources(self, _ctx: Context, _params: object) -> types.ListResourcesResult:

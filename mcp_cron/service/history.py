@@ -13,6 +13,7 @@ from mcp_cron.core.lookup import entry_with_id, find_entry, job_with, recorded_j
 from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.window import staged_runs
 from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
+from mcp_cron.core.turn_records import Step
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.run_log import RunLog
@@ -111,6 +112,11 @@ class History:
             return entry
         self.raise_fault()
         return find_entry(self.agenda, event_id)
+
+    def steps(self, event_id: str) -> list[Step]:
+        """What the run's last turn did, if its agent said."""
+        run = self.get(event_id)
+        return list(run.details.steps) if isinstance(run, Run) and run.details else []
 
     def raise_fault(self) -> None:
         """For when something was not found, and may be in a log that cannot be read."""

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict  # pydantic cannot read the standard one
 
 from mcp_cron.core.kinds import Kind
 from mcp_cron.core.records import Deliver, Misfire, NotifyOn, Overlap, Priority, Status
+from mcp_cron.core.turn_records import Conversation, Denied
 from mcp_cron.timing.cron.schedule import RepeatedTime
 
 
@@ -108,7 +109,12 @@ class RunView(TypedDict):
     ended_at_utc: str | None
     result: str | None
     result_bytes: int | None
+    profile: str | None
     usage: UsageView | None
+    conversation: Conversation | None
+    denied: list[Denied] | None
+    branch: str | None
+    worktree: str | None
     replay_of: str | None
     log: str | None
 

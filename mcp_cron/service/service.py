@@ -37,6 +37,7 @@ from mcp_cron.core.rules.update_all import EVERY_JOB, update_all
 from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import status_of
 from mcp_cron.core.schedules import upcoming
+from mcp_cron.core.turn_records import NO_DETAILS, TurnDetails
 from mcp_cron.errors import Call, CronError
 from mcp_cron.installation import OWN_CODE, UPGRADED
 from mcp_cron.service import notes, replies, retention
@@ -185,9 +186,11 @@ class Service:
         reply = self._reply(caller, applied, notes.CLAIMED if events else notes.NOTHING_CLAIMED)
         return {**reply, "events": events}
 
-    def ack(self, caller: Caller, report: AckEvent, log: str | None = None) -> replies.Acknowledged:
+    def ack(
+        self, caller: Caller, report: AckEvent, told: TurnDetails = NO_DETAILS
+    ) -> replies.Acknowledged:
         def acknowledge(agenda: Agenda, now: datetime) -> Event | Run:
-            return leases.acknowledge(agenda, report, now, self.limits, log)
+            return leases.acknowledge(agenda, report, now, self.limits, told)
 
         def if_open(agenda: Agenda, now: datetime) -> Event | Run | None:
             return acknowledge(agenda, now) if agenda.events.get(report.event_id) else None

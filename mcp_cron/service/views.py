@@ -121,7 +121,12 @@ def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
         ended_at_utc=_utc(run.ended_at_utc if run else None),
         result=_text(run.result if run else None, brief),
         result_bytes=run.result_bytes if run else None,
-        usage=cast(UsageView, asdict(run.usage)) if run and run.usage else None,
+        profile=entry.profile if isinstance(entry, Run) else entry.turn.profile,
+        usage=cast(UsageView, asdict(entry.usage)) if entry.usage else None,
+        conversation=entry.conversation,
+        denied=list(run.denied) if run and run.denied else None,
+        branch=entry.branch,
+        worktree=entry.worktree,
         replay_of=entry.replay_of,
         log=entry.log,
     )

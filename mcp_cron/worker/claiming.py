@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import anyio
+
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import EventView
 from mcp_cron.worker.lease import Lease
@@ -10,11 +12,13 @@ from mcp_cron.worker.source import Source
 from mcp_cron.worker.turn import EventFilter, Turn, any_event
 
 INTERRUPTIBLE_ATTEMPTS = 2  # or a frequent high job would keep an event from ever finishing
+SHARED_IN_A_BATCH = ("workspace", "profile", "model", "timeout")
 
 
 def can_share_a_turn(first: EventView, other: EventView) -> bool:
     both_low = first["priority"] == other["priority"] == "low"
-    return both_low and first["workspace"] == other["workspace"]
+    alike = all(first.get(option) == other.get(option) for option in SHARED_IN_A_BATCH)
+    return both_low and alike and not (first.get("check") or other.get("check"))
 
 
 def interruptible(running: Sequence[Turn]) -> list[Turn]:
@@ -36,6 +40,10 @@ class Claimer:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._owed: Counter[str] | None = None
+        self._waiting = anyio.CancelScope()
+
+    def stop_waiting(self) -> None:
+        self._waiting.cancel()
 
     async def only_what_is_due(self) -> None:
         # By job, not by event: under `misfire=latest` or `overlap=replace` a waiting event may
@@ -51,8 +59,10 @@ class Claimer:
     async def next(self, fits: EventFilter, running: Sequence[Turn]) -> Lease | None:
         if fits is any_event and self._owed is None and not running:
             # This claim may wait, and then fires a slot and leases it in one write.
-            event = await self._source.claim_next()
-            return event and Lease(self._source, event)
+            with anyio.CancelScope() as self._waiting:
+                event = await self._source.claim_next()
+                return event and Lease(self._source, event)
+            return None
         if not (start := await self._source.inbox(whole=False)):
             return None
         lease = await self.first(filter(fits, start), running)

@@ -1,5 +1,6 @@
 """A worker's hold on one event."""
 
+from dataclasses import replace
 from time import time
 from typing import Literal, NamedTuple
 
@@ -7,10 +8,11 @@ import anyio
 
 from mcp_cron.core.limits import WHOLE_RESULT_BYTES
 from mcp_cron.core.records import Outcome, Status
+from mcp_cron.core.turn_records import NO_DETAILS
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import Acknowledged, EventView
 from mcp_cron.text import cut
-from mcp_cron.worker.source import Details, Source
+from mcp_cron.worker.source import Source
 
 RENEWAL_SECONDS = 5  # at most, because a renewal is also how a turn learns that it was cancelled
 
@@ -38,7 +40,7 @@ class Lease:
 
     def __init__(self, source: Source, event: EventView) -> None:
         self.event = event
-        self.details = Details()
+        self.details = NO_DETAILS
         self.standing: Standing = "held"
         self.status: Status = "running"
         self.closed = False
@@ -49,7 +51,7 @@ class Lease:
 
     @property
     def has_new_details(self) -> bool:
-        return self.details != self._sent_details
+        return replace(self.details, steps=()) != self._sent_details
 
     async def renew(self) -> None:
         """Renew it, and learn where it stands."""
@@ -72,8 +74,19 @@ class Lease:
                 await self._ack(report.outcome, report.result)
             self.closed = True
 
+    async def close_with_details(self) -> None:
+        """For an event that the turn itself has ended or handed back. Only the details are new."""
+        async with self._acking:
+            if not self.closed and (self.has_new_details or self.details.steps):
+                standing = self.standing
+                await self._ack("release")
+                self.standing = standing
+            self.closed = True
+
     async def _ack(self, outcome: Outcome, result: str | None = None) -> Acknowledged | None:
-        details, result = self.details, cut(result, WHOLE_RESULT_BYTES) if result else None
+        brief = replace(self.details, steps=())  # an open event keeps no steps
+        details = brief if outcome == "working" else self.details
+        result = cut(result, WHOLE_RESULT_BYTES) if result else None
         try:
             reply = await self._source.ack(self.event, outcome, result, details)
         except CronError as error:
@@ -81,5 +94,5 @@ class Lease:
                 raise
             self.standing = "lost" if error.code == "conflict" else "forgotten"
             return None
-        self.status, self._sent_details = reply["status"], details
+        self.status, self._sent_details = reply["status"], brief
         return reply

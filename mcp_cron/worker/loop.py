@@ -23,7 +23,6 @@ LAST_REPORT_SECONDS = 5  # for the reports of a worker that is being stopped
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    parallel: int = 1
     batch: int = 1
     interrupt: bool = False
     once: bool = False
@@ -31,7 +30,7 @@ class Options:
 
 
 class Worker:
-    """Runs the handler for each event, in a task of its own, up to `parallel` at once.
+    """Runs the handler for each event, in a task of its own, as many at once as it allows.
 
     Cancelling `run` ends the turns and releases their events.
     """
@@ -74,6 +73,14 @@ class Worker:
         while self._turns:
             await self._turns[0].ended.wait()
 
+    def reconsider(self) -> None:
+        """What the handler may start has changed."""
+        self._claimer.stop_waiting()
+        self._source.changes.notify()
+
+    def _batch_size(self, turn: Turn) -> int:
+        return self._options.batch if self._handler.may_batch(turn.event) else 1
+
     async def _take_turn(self, task_status: TaskStatus[Turn | None]) -> None:
         """Claim and run in one task, since a lock belongs to the task that took it."""
         turn = None
@@ -85,7 +92,7 @@ class Worker:
                 self._turns.append(turn)
                 self._outage.over()
                 with suppress(CronError):  # the turn goes ahead with the events that it has
-                    await self._claimer.fill_batch(turn, self._options.batch)
+                    await self._claimer.fill_batch(turn, self._batch_size(turn))
                 task_status.started(turn)
                 self._source.changes.notify()
                 await self._run(turn)
@@ -101,7 +108,7 @@ class Worker:
             await self._source.inbox(whole=False)  # the claim may not answer for a long time
             self._outage.over()
         running = self._turns.copy()
-        if len(running) < self._options.parallel:
+        if len(running) < self._handler.parallel():
             fits = await self._handler.may_start(running)
             if fits and (lease := await self._claimer.next(fits, running)):
                 return Turn(lease)
@@ -148,7 +155,8 @@ class Worker:
         for lease in turn.leases:
             if self._handler.turn_has_last_word:
                 await lease.renew()
-                lease.closed |= lease.standing == "reported"
+                if lease.standing in ("reported", "lost"):
+                    await lease.close_with_details()
             await lease.close(turn.report)
 
     async def _finish(self, turn: Turn) -> None:

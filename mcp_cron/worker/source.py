@@ -1,21 +1,16 @@
 """Where a worker's events come from: a store that this process opens, or a server."""
 
 import logging
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from mcp_cron.core.records import Outcome, Status
+from mcp_cron.core.turn_records import TurnDetails
 from mcp_cron.errors import CronError
 from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
 from mcp_cron.worker.tasks import Changes
 
 RETRY_SECONDS = 1.0  # after a temporary fault
 LATEST_RUNS = 500
-
-
-class Details(NamedTuple):
-    """What a program tells of a turn, beside the arguments of `ack_event`."""
-
-    log: str | None = None
 
 
 class Source(Protocol):
@@ -34,7 +29,7 @@ class Source(Protocol):
         """Claim that event, if it is in the inbox."""
 
     async def ack(
-        self, event: EventView, outcome: Outcome, result: str | None, details: Details
+        self, event: EventView, outcome: Outcome, result: str | None, details: TurnDetails
     ) -> Acknowledged: ...
 
     async def inbox(self, *, whole: bool = True) -> list[EventView]:

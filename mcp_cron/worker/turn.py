@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
 
 import anyio
 
@@ -29,6 +31,13 @@ class Turn:
         self.began_at = anyio.current_time()
         self.ended = anyio.Event()
 
+    def add_details(self, **details: Any) -> None:
+        """Parts of `TurnDetails`, to go with the report. Only one run of a batch has the usage."""
+        for lease in self.leases:
+            if not lease.closed:
+                lease.details = replace(lease.details, **details)
+                details.pop("usage", None)
+
     def stop(self, because: str, *, after: float = 0) -> None:
         """Cancel the handler. Unless it has returned by then, the events are released."""
         self.released_because = self.released_because or because
@@ -42,6 +51,13 @@ class Handler(ABC):
     turn_has_last_word = False
     # Held from the claim to the end of the turn.
     lock: AbstractAsyncContextManager[object] = nullcontext()
+
+    def parallel(self) -> int:
+        """How many turns may run at once."""
+        return 1
+
+    def may_batch(self, event: EventView) -> bool:
+        return True
 
     async def may_start(self, running: Sequence[Turn]) -> EventFilter | None:
         """Which events may start now beside these turns, or `None` if none may.

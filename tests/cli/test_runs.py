@@ -4,6 +4,7 @@ import signal
 import sys
 
 from mcp_cron.core.arguments import AckEvent
+from mcp_cron.core.turn_records import TurnDetails
 from tests.support.owner import Owner
 from tests.support.person import Person
 
@@ -59,7 +60,9 @@ def test_a_file_that_a_client_names_as_its_log_is_not_shown(person, tmp_path):
     for path in (diary, person.store / "logs" / ".." / ".." / "diary.log"):
         event_id = owner.fire("Look")["event_id"]
         owner.claim()
-        owner.service.ack(owner.caller, AckEvent(event_id=event_id, outcome="done"), str(path))
+        owner.service.ack(
+            owner.caller, AckEvent(event_id=event_id, outcome="done"), TurnDetails(log=str(path))
+        )
         assert path.is_file()
         assert "Dear diary" not in person.run("runs", event_id).stdout
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from mcp_cron.core.limits import LATEST_RUNS
-from mcp_cron.core.records import Usage
 from mcp_cron.core.rules.window import recall, stage
+from mcp_cron.core.turn_records import Usage
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import RUNS
 from mcp_cron.server.resources import contents

@@ -1,6 +1,7 @@
 """Real runners on a fresh store, with shell scripts for turns, and a receiver for notices."""
 
 import json
+import os
 import subprocess
 from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +21,20 @@ PATIENCE = 60
 HOLD = 'echo $$ >"$HOME/p"; mv "$HOME/p" "$HOME/pid"; until [ -e "$HOME/go" ]; do sleep 0.05; done'
 # The same for turns side by side: the file has the name of the turn's one-word prompt.
 HOLD_BY_PROMPT = "read _ name; " + HOLD.replace('/p"', '/p$$"').replace("/pid", "/$name")
+ANSWER = [
+    {"type": "system", "subtype": "init", "session_id": "c1", "model": "haiku"},
+    {"type": "assistant", "message": {"content": [{"type": "text", "text": "Fine"}]}},
+    {
+        "type": "result",
+        "subtype": "success",
+        "is_error": False,
+        "result": "Fine",
+        "session_id": "c1",
+        "total_cost_usd": 0.25,
+        "modelUsage": {"haiku": {"inputTokens": 10, "outputTokens": 2}},
+        "usage": {"input_tokens": 10, "output_tokens": 2},
+    },
+]
 
 
 def is_gone(process):
@@ -46,6 +61,19 @@ class Site(ExitStack):
         """One that fires only when told to."""
         tools = self.tools.seen_by(workspace=workspace and str(workspace))
         return tools.timer(prompt=prompt, every="30d", **options)
+
+    def configure(self, text):
+        (self.home / "new.toml").write_text(text)
+        self.env["MCP_CRON_CONFIG"] = str((self.home / "new.toml").replace(self.home / "c.toml"))
+
+    def agent(self, script):
+        """A shell script in the place of Claude Code. `answer` prints a finished turn."""
+        program = self.home / "agents" / "claude"
+        program.parent.mkdir(exist_ok=True)
+        lines = "\n".join(map(json.dumps, ANSWER))
+        program.write_text(f"#!/bin/sh\nanswer() {{ echo '{lines}'; }}\n{script}\n")
+        program.chmod(0o755)
+        self.env["PATH"] = f"{program.parent}{os.pathsep}{self.home.env['PATH']}"
 
     def fire(self, job=None, **options):
         return self.tools.fire_cron(job_id=(job or self.job(**options))["id"])["event"]

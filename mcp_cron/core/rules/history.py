@@ -8,6 +8,7 @@ from mcp_cron.core.kinds import KINDS
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE, RESULT_BYTES, WHOLE_RESULT_BYTES
 from mcp_cron.core.reasons import Reason, because
 from mcp_cron.core.records import FAILURES, Details, Ending, Event, Job, Run
+from mcp_cron.core.rules.turn_details import handed_on
 from mcp_cron.core.rules.window import stage
 from mcp_cron.text import cut, shorten
 from mcp_cron.timing.times import floor_second
@@ -47,12 +48,12 @@ def end_event(
         ended_at_utc=floor_second(now),
         replay_of=event.replay_of,
         depth=event.depth,
-        log=event.log,
         delivery_key=event.delivery_key,
         created_tick=event.created_tick,
         entered_tick=event.entered_tick,
         ended_tick=agenda.tick(now),
         details=Details(event=event) if status in REPLAYABLE else None,
+        **handed_on(event),
     )
     run = _with_result(run, result)
     if status == "skipped" and not KINDS[event.kind].IS_TRIGGER:

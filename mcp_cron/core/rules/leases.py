@@ -12,7 +12,8 @@ from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.followers import start_followers
 from mcp_cron.core.rules.history import amend_run, end_event
 from mcp_cron.core.rules.outbox import claim_order, inbox, settle
-from mcp_cron.core.rules.window import stage
+from mcp_cron.core.rules.turn_details import keep_details
+from mcp_cron.core.turn_records import NO_DETAILS, TurnDetails
 from mcp_cron.errors import Call, CronError
 from mcp_cron.text import cut, shorten
 from mcp_cron.timing.times import ceil_second, floor_second
@@ -64,18 +65,17 @@ def _was_handed_back(event: Event) -> bool:
 
 
 def acknowledge(
-    agenda: Agenda, report: AckEvent, now: datetime, limits: Limits, log: str | None = None
+    agenda: Agenda, report: AckEvent, now: datetime, limits: Limits, told: TurnDetails = NO_DETAILS
 ) -> Event | Run:
-    """Apply a consumer's report. `log` names the file that holds the turn's full output."""
+    """Apply a consumer's report, and keep what it tells of the turn."""
     entry = find_entry(agenda, report.event_id)
     _check_holder(entry, report)
     result, was_done = report.result, isinstance(entry, Run) and entry.status == "done"
     if isinstance(entry, Run):
         entry = _report_on_run(agenda, entry, report, result, now)
-        if log:
-            entry = stage(agenda, entry, log=log)
     else:
-        entry = _report_on_event(agenda, replace(entry, log=log or entry.log), report, result, now)
+        entry = _report_on_event(agenda, entry, report, result, now)
+    entry = keep_details(agenda, entry, told, report.attempt)
     if isinstance(entry, Run) and not was_done:
         start_followers(agenda, entry, now, limits)
     settle(agenda, now, limits)

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from click import unstyle
 from pydantic import TypeAdapter, ValidationError
 
-from mcp_cron.core.records import Usage
-from mcp_cron.core.turn_records import Denied, Step
+from mcp_cron.core.turn_records import Denied, Step, Usage
 from mcp_cron.hosts.agents.report import Outage, Outcome, Report, Steps, Verdict
 from mcp_cron.text import SHORT_CHARACTERS
 

@@ -1,18 +1,16 @@
 """What is known of a turn once it has ended."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from mcp_cron.core.records import Usage
-from mcp_cron.core.turn_records import Denied, Step
+from mcp_cron.core.turn_records import STEPS_BYTES, Denied, Step, Usage
 from mcp_cron.text import counted, cut
 
 Outcome = Literal["done", "blocked", "retry", "failed"]
 OutageKind = Literal["usage_limit", "login", "network"]
 
-STEPS_BYTES = 1024 * 1024
 STEP_BYTES = 16 * 1024  # so that one long output does not crowd out the other steps
 
 
@@ -32,15 +30,15 @@ class Outage(NamedTuple):
 @dataclass(frozen=True)
 class Report:
     verdict: Verdict
-    usage: Usage | None  # its input includes what was read from or written to a cache
-    cumulative: tuple[str, ...]  # the figures in `usage` that count the whole conversation
-    conversation: str | None
-    conversation_gone: bool  # the one to continue was not found, and no turn ran
-    denied: list[Denied]
-    outage: Outage | None
-    empty: bool  # it is done, and its last message was empty
-    memory: str | None  # what a refused `ack_event` would have recorded
-    steps: list[Step]
+    usage: Usage | None = None  # its input includes what was read from or written to a cache
+    cumulative: tuple[str, ...] = ()  # the figures in `usage` that count the whole conversation
+    conversation: str | None = None
+    conversation_gone: bool = False  # the one to continue was not found, and no turn ran
+    denied: list[Denied] = field(default_factory=list)
+    outage: Outage | None = None
+    empty: bool = False  # it is done, and its last message was empty
+    memory: str | None = None  # what a refused `ack_event` would have recorded
+    steps: list[Step] = field(default_factory=list)
 
     def usage_since(self, earlier: Usage | None) -> Usage | None:
         """This turn's own, given `usage` as the conversation's previous turn reported it."""

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mcp_cron.core.records import Usage
+from mcp_cron.core.turn_records import Usage
 from mcp_cron.hosts.agents.report import STEPS_BYTES
 from mcp_cron.hosts.registry import AGENTS
 from tests.hosts.agents.test_verdicts import FINISHED, claude_result, codex_item, denied

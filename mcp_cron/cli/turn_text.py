@@ -1,0 +1,52 @@
+"""What a run's turn used and did, for a person."""
+
+import json
+from textwrap import indent
+
+from mcp_cron.cli.context import Context
+from mcp_cron.cli.output import print_json, say
+from mcp_cron.service.replies import RunPage, RunView, UsageView
+
+STEP_LABELS = {
+    "message": "Message",
+    "call": "Call of",
+    "result": "Result of",
+    "error": "Error from",
+    "omitted": "Left out",
+}
+
+
+def turn_details(run: RunView) -> dict[str, object]:
+    conversation = run["conversation"]
+    denied = (f"{call['tool']} {json.dumps(call['input'])}" for call in run["denied"] or ())
+    return {
+        "Profile": run["profile"],
+        "Usage": run["usage"] and _usage(run["usage"]),
+        "Conversation": conversation and f"{conversation['agent']} {conversation['id']}",
+        "Denied": "\n".join(denied),
+        "Branch": run["branch"],
+        "Worktree": run["worktree"],
+    }
+
+
+def _usage(usage: UsageView) -> str:
+    parts = {
+        "{}": usage["model"],
+        "{:,} tokens in": usage["input_tokens"],
+        "{:,} tokens out": usage["output_tokens"],
+        "${:.4f}": usage["cost_usd"],
+    }
+    return ", ".join(words.format(value) for words, value in parts.items() if value is not None)
+
+
+def print_steps(context: Context, page: RunPage) -> None:
+    [run] = page["runs"]
+    steps = context.service.history(context.caller).steps(run["event_id"])
+    if context.as_json:
+        print_json({**page, "runs": [{**run, "steps": steps}]})
+        return
+    if not steps:
+        say("No steps are on record. They come from an agent, once a runner's turn has ended.")
+    for step in steps:
+        say(" ".join(filter(None, (STEP_LABELS[step["kind"]], step["tool"]))) + ":")
+        say(indent(step["text"].rstrip(), "  "))

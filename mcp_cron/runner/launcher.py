@@ -1,0 +1,133 @@
+"""Running one turn's program, from a plan to what came of it."""
+
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio.lowlevel
+
+from mcp_cron.config import Profile
+from mcp_cron.core.turn_records import Conversation, Usage
+from mcp_cron.hosts import agents
+from mcp_cron.hosts.agents import TurnOptions
+from mcp_cron.protocol import EVENT_ID_VARIABLE, IDENTITY_VARIABLE, JOB_ID_VARIABLE, STORE_VARIABLE
+from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.logs import Log
+from mcp_cron.runner.process import Watchdog, started
+from mcp_cron.runner.profiles import profile_name
+from mcp_cron.runner.programs import MODEL_VARIABLE, Output, Program, program_name
+from mcp_cron.service.replies import EventView
+from mcp_cron.timing.durations import describe_duration, parse_duration
+from mcp_cron.worker.lease import RELEASE, Report
+from mcp_cron.worker.turn import Turn
+
+# These are the runner's own. They would mislead a server in the turn, or hold a secret.
+NOT_PASSED_ON = (STORE_VARIABLE, "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY", MODEL_VARIABLE)
+
+
+class Timeout(NamedTuple):
+    length: timedelta
+    set_by: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """How a turn is to run. A step before the turn may `replace` any part."""
+
+    profile: Profile
+    folder: Path
+    messages: list[str]  # one for each event
+    timeout: Timeout
+    options: TurnOptions  # the model, the environment, a conversation to continue, and so on
+    earlier_usage: Usage | None = None  # as that conversation's last turn reported it
+
+
+class Ending(NamedTuple):
+    report: Report
+    told: agents.Report  # by the program's output
+
+
+class Launcher:
+    def __init__(self, backend: Backend, watchdog: Watchdog, timeout: timedelta) -> None:
+        self.watchdog = watchdog
+        self._backend = backend
+        self._timeout = Timeout(timeout, "--timeout")
+
+    def plan(self, turn: Turn, profile: Profile, folder: Path) -> Plan:
+        event = turn.event
+        model = event.get("model") or profile.model
+        return Plan(
+            profile=profile,
+            folder=folder,
+            messages=[lease.event["message"] or "" for lease in turn.leases],
+            timeout=self._timeout_for(event, profile),
+            options=TurnOptions(profile.args, model, env=self._environment(event, profile)),
+        )
+
+    def _timeout_for(self, event: EventView, profile: Profile) -> Timeout:
+        longest = self._timeout
+        if profile.timeout:
+            longest = Timeout(profile.timeout, f"the timeout of the profile {profile_name(event)}")
+        if (own := event.get("timeout")) and parse_duration(own) < longest.length:
+            return Timeout(parse_duration(own), "the job's timeout")
+        return longest
+
+    def _environment(self, event: EventView, profile: Profile) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if name not in NOT_PASSED_ON}
+        return {
+            **inherited,
+            **profile.env,
+            **self._backend.environment,
+            EVENT_ID_VARIABLE: event["event_id"],
+            JOB_ID_VARIABLE: event["job_id"],
+            IDENTITY_VARIABLE: event["identity"],
+        }
+
+    async def run(self, turn: Turn, plan: Plan, on_start: Callable[[], Awaitable[None]]) -> Ending:
+        """However this ends, the turn's details have what the program said."""
+        env = {**plan.options.env, "PWD": str(plan.folder)}  # some hosts trust it over the real one
+        program = Program.of(plan.profile, replace(plan.options, env=env))
+        text = "\n\n".join(map(program.prompt, plan.messages))
+        output, name = None, program_name(plan.profile)
+        try:
+            with ExitStack() as stack:
+                async with started(
+                    program.words, plan.folder, program.env, self.watchdog, name
+                ) as process:
+                    log = stack.enter_context(closing(Log(self._backend.folder, turn.event)))
+                    output = Output(program.parser(), log.write)
+                    process.communicate(text, output.on_stdout, output.on_stderr)
+                    turn.add_details(log=log.path)
+                    await on_start()
+                    in_time = await process.wait(plan.timeout.length.total_seconds())
+        finally:
+            if output:
+                told = output.report(process.exit_code)
+                _add_details(turn, plan, told)
+        if process.ended_by_watchdog and process.exit_code != 0:
+            turn.released_because = "the runner was frozen"
+            return Ending(RELEASE, told)
+        if not in_time:
+            limit = f"{describe_duration(plan.timeout.length)} ({plan.timeout.set_by})"
+            ending = f"The turn timed out after {limit}.\n{output.stderr}"
+            return Ending(Report("failed", ending.rstrip()), told)
+        if process.exit_code != 0:
+            # At a shutdown, the turn may get the signal before the runner does.
+            await anyio.lowlevel.checkpoint()
+        return Ending(Report(*told.verdict), told)
+
+
+def _add_details(turn: Turn, plan: Plan, told: agents.Report) -> None:
+    agent = plan.profile.agent
+    turn.add_details(
+        usage=told.usage_since(plan.earlier_usage),
+        conversation=Conversation(agent=agent, id=told.conversation)
+        if agent and told.conversation
+        else None,
+        denied=tuple(told.denied),
+        steps=tuple(told.steps),
+    )

@@ -1,0 +1,67 @@
+"""The profiles that a runner offers: those of the file, and the one of its command line."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from mcp_cron.config import Config, ConfigFile, Profile, mistake
+from mcp_cron.core.capabilities import DEFAULT_PROFILE, REMINDER, Capabilities
+from mcp_cron.hosts.registry import AGENTS
+from mcp_cron.runner.programs import ACP
+from mcp_cron.service.replies import EventView
+from mcp_cron.text import quoted
+
+ALL = "all"
+
+
+def profile_name(event: EventView) -> str:
+    return event.get("profile") or DEFAULT_PROFILE
+
+
+def read_config(file: ConfigFile) -> Config:
+    """Also refuses an unknown agent, which takes the list of hosts to tell."""
+    config, known = file.read(), [*AGENTS, ACP]
+    for name, profile in config.profiles.items():
+        if profile.agent and profile.agent not in known:
+            problem = f"{quoted(profile.agent)} is unknown (known: {', '.join(known)})"
+            raise mistake(file.path, f"profiles.{name}.agent {problem}")
+    return config
+
+
+class Profiles:
+    """The last good configuration. `names` are those of `--profiles`."""
+
+    def __init__(self, file: ConfigFile, names: Collection[str], default: Profile | None) -> None:
+        self.file = file
+        self.names = names
+        self._default = {DEFAULT_PROFILE: default} if default else {}
+        self.config = read_config(file)
+        known = [*self.config.profiles, *self._default, REMINDER.name]
+        for name in names:
+            if name not in (*known, ALL):
+                problem = f"--profiles names {quoted(name)}, which it does not define"
+                raise mistake(file.path, f"{problem} (known: {', '.join(known)})")
+
+    @property
+    def takes_work(self) -> bool:
+        return bool(self.names or self._default)
+
+    @property
+    def offered(self) -> Mapping[str, Profile]:
+        defined = self.config.profiles
+        chosen = defined if ALL in self.names else [it for it in defined if it in self.names]
+        return {name: defined[name] for name in chosen} | self._default
+
+    def capabilities(self) -> Capabilities:
+        offered = tuple(profile.named(name) for name, profile in self.offered.items())
+        return replace(self.config.capabilities(), profiles=offered)
+
+    def of(self, event: EventView) -> Profile | None:
+        """None if the file has changed since the claim, and no longer allows the event."""
+        profile, model = self.offered.get(profile_name(event)), event.get("model")
+        models = profile.named("").models if profile else None
+        return profile if model is None or models is None or model in models else None
+
+    def refresh(self) -> bool:
+        """Take up a changed file, and say whether there was one. A mistake is a `CronError`."""
+        earlier, self.config = self.config, read_config(self.file)
+        return self.config is not earlier

@@ -1,0 +1,44 @@
+"""Reading what a consumer tells of a turn, which may come from any client."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+
+from mcp_cron.core.turn_records import STEPS_BYTES, TurnDetails
+from mcp_cron.stores.codec import adapter
+from mcp_cron.text import cut
+
+LOG_PATH_BYTES = 1024
+MOST_BYTES = {  # of each part, as JSON
+    "log": 6 * LOG_PATH_BYTES + 2,
+    "usage": 1024,
+    "conversation": 1024,
+    "denied": 144 * 1024,
+    "branch": 1024,
+    "worktree": 8 * 1024,
+    "steps": STEPS_BYTES,
+}
+DEEPEST = 32  # a store cannot read back what is nested without end
+
+
+def read_details(told: object) -> TurnDetails:
+    """From the form that `asdict` gives. A part that is wrong or too long is left out, since the
+    report that it came with must still count."""
+    parts = dict(told) if isinstance(told, Mapping) else {}
+    if isinstance(log := parts.get("log"), str):
+        parts["log"] = cut(log, LOG_PATH_BYTES)
+    read = {}
+    for name, most in MOST_BYTES.items():
+        if (part := parts.get(name)) and _is_flat(part, DEEPEST):
+            with suppress(ValueError):
+                if len(text := json.dumps(part)) <= most:
+                    details = adapter(TurnDetails).validate_json(f'{{"{name}": {text}}}')
+                    read[name] = getattr(details, name)
+    return TurnDetails(**read)
+
+
+def _is_flat(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return True
+    inner = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_flat(item, levels - 1) for item in inner)

@@ -1,0 +1,41 @@
+"""What a run keeps of its turn, and how `runs` shows it."""
+
+import json
+
+import pytest
+
+from mcp_cron.core.turn_records import TurnDetails
+from mcp_cron.service.turn_details import read_details
+
+USAGE = {"model": "haiku", "input_tokens": 10, "output_tokens": 2, "cost_usd": 0.25}
+
+
+def test_a_run_has_its_agents_usage_conversation_and_steps(site):
+    site.agent("answer")
+    event = site.fire()
+    site.once(None, "--agent", "claude-code")
+    run = site.run_of(event)
+    assert (run["status"], run["profile"], run["usage"]) == ("done", None, USAGE)
+    assert run["conversation"] == {"agent": "claude-code", "id": "c1"}
+    steps = ["runs", *site.flags, event["event_id"], "--steps"]
+    assert site.home.run(*steps).stdout == "Message:\n  Fine\n"
+    [shown] = json.loads(site.home.run(*steps, "--json").stdout)["runs"]
+    assert shown["steps"] == [{"kind": "message", "tool": None, "text": "Fine"}]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"usage": {"cost_usd": -1}},
+        {"usage": {"cost_usd": float("nan")}},
+        {"conversation": "c1"},
+        {"worktree": "x" * 10_000},
+        {"worktree": "\ud800"},
+        {"denied": [{"tool": "Bash", "input": json.loads('{"a":' * 100 + "1" + "}" * 100)}]},
+        {"steps": [{"kind": "message", "tool": None, "text": "x" * 2**20}]},
+        {"of_a_later_version": 1},
+    ],
+    ids=lambda wrong: next(iter(wrong)),
+)
+def test_a_wrong_part_is_left_out_and_the_others_are_kept(wrong):
+    assert read_details({"branch": "b", **wrong}) == TurnDetails(branch="b")
