@@ -121,7 +121,10 @@ async def test_a_busy_host_claims_nothing(tmp_path):
 
 async def test_a_turn_may_outlast_its_lease(tmp_path):
     async def slow(event):
-        await anyio.sleep(4)
+        async def first_lease_is_over():
+            return (await cron.call("list_runs"))["now_utc"] > event["lease_until_utc"]
+
+        await eventually(first_lease_is_over)
         return Report("done", str((await cron.call("claim_events"))["events"]))
 
     async with hosting(tmp_path, slow, lease_seconds=2) as cron:

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from mcp_cron.stores.folder.store import FolderStore
-from tests.support.runner import HOLD, is_gone
+from tests.support.runner import BOTH_AT_ONCE, HOLD, HOLD_BY_PROMPT, is_gone
 from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
@@ -132,10 +132,11 @@ def test_a_runner_whose_output_nobody_reads_still_times_out_reports_and_stops(si
 def test_a_turn_that_reports_for_itself_is_left_to_finish_and_has_the_last_word(
     site, outcome, ending
 ):
-    event = site.fire()
-    runner = site.start(f'{HOLD}; sleep 2; touch "$HOME/finished"; {ending}', "--once")
-    site.held()
+    event, other = site.fire(prompt="own"), site.fire(prompt="other")
+    runner = site.start(f'{HOLD_BY_PROMPT}; touch "$HOME/finished"; {ending}', *BOTH_AT_ONCE)
+    site.held("own")
     site.tools.ack(event, outcome, result="my own words")
+    site.await_a_stop(other)
     site.let_go()
     assert runner.wait() == 0
     run = site.run_of(event)
@@ -145,9 +146,7 @@ def test_a_turn_that_reports_for_itself_is_left_to_finish_and_has_the_last_word(
 
 
 def test_a_turn_that_cancels_its_own_job_finishes_and_its_result_is_recorded(site):
-    event = site.fire()
-    site.once('"$MCP_CRON" cancel "$MCP_CRON_JOB_ID" >&2; sleep 2; echo It is released.')
-    run = site.run_of(event)
+    run = site.cancel_from_its_turn(result="It is released.")
     assert (run["status"], run["result"]) == ("done", "It is released.")
     assert site.tools.jobs() == []
 

@@ -1,17 +1,18 @@
 """The whole loop through real server processes, with the SDK's own client in both eras."""
 
 import json
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from datetime import UTC, datetime
 
-import anyio
 import jsonschema
 import pytest
 from mcp import MCPError
 
 from mcp_cron.protocol import INBOX, JOBS, RUNS
+from mcp_cron.stores.folder.store import FolderStore
 from tests.support.owner import Owner
 from tests.support.stdio import ERAS, NEVER_SOON, connected, eventually, notified
+from tests.support.tools import ScriptedClock, ToolCaller
 
 pytestmark = pytest.mark.anyio
 both_eras = pytest.mark.parametrize("mode", ERAS.values(), ids=ERAS)
@@ -168,9 +169,11 @@ async def test_identities_and_workspaces_keep_their_work_apart(tmp_path):
 
 
 async def test_a_disabled_server_neither_fires_nor_hands_out_and_says_so(tmp_path):
+    long_ago = ScriptedClock("2020-01-01T00:00:00Z")  # so any scheduler would fire it at its start
+    with closing(FolderStore(tmp_path, long_ago)) as store:
+        job = ToolCaller(store, long_ago).timer(after="1s")
     async with connected(tmp_path, "--disabled") as tools:
-        job = (await tools.schedule_timer(prompt="Check", durable=True, after="1s"))["job"]
-        await anyio.sleep(4.5)  # past the time when a follower would sweep
+        assert (await tools.schedule_timer(prompt="Later", durable=True, after="1d"))["created"]
         reply = await tools.claim_events(wait_seconds=50)
         assert (reply["events"], "disabled" in reply["note"]) == ([], True)
         assert (await tools.list_runs())["runs"] == []

@@ -35,6 +35,7 @@ ANSWER = [
         "usage": {"input_tokens": 10, "output_tokens": 2},
     },
 ]
+BOTH_AT_ONCE = ["--once", "--parallel", "2"]
 
 
 def is_gone(process):
@@ -128,6 +129,25 @@ class Site(ExitStack):
         pid = int(until(lambda: self.text(name)))
         (self.home / name).unlink()
         return psutil.Process(pid)
+
+    def await_a_stop(self, event):
+        """Cancel a held turn whose prompt is `other`, and wait for its end. By then the runner
+        has acted on all that came before."""
+        turn = self.held("other")
+        self.tools.cancel_cron(job_id=event["job_id"])
+        until(lambda: is_gone(turn))
+
+    def cancel_from_its_turn(self, result):
+        """The run of a turn that cancels its own job, and goes on after others were stopped."""
+        event, other = self.fire(prompt="own"), self.fire(prompt="other")
+        job_id = event["job_id"]
+        cancel = f'[ "$MCP_CRON_JOB_ID" = {job_id} ] && "$MCP_CRON" cancel {job_id}'
+        runner = self.start(f"{cancel} >&2; {HOLD_BY_PROMPT}; echo {result}", *BOTH_AT_ONCE)
+        self.held("own")
+        self.await_a_stop(other)
+        self.let_go()
+        assert runner.wait() == 0
+        return self.run_of(event)
 
     def let_go(self):
         (self.home / "go").touch()

@@ -6,9 +6,11 @@ import time
 import pytest
 
 from mcp_cron.hosts.claude_code import REST_SECONDS
-from tests.support.waiting import until
+from mcp_cron.hosts.wake.waiting import LOOK_SECONDS
+from tests.support.waiting import until, until_read
 
 REAL = {"CLAUDE_PID": "41"}
+STATUS = ".claude/sessions/41.json"
 
 
 def publish(home, status, pid=41):
@@ -83,7 +85,7 @@ def test_a_host_that_has_just_become_busy_uses_up_no_attempt(hook, home, owner):
     until(owner.consumers)
     publish(home, "busy")
     owner.fire("For later")
-    time.sleep(0.5)  # nothing shows that it has looked
+    until_read(home / STATUS, times=3)
     publish(home, "idle")
     assert "This is a repeat" not in ending(waiter)[1]
 
@@ -175,7 +177,7 @@ def test_it_outlasts_a_fault_of_the_store_and_says_nothing_of_it_to_the_model(ho
     until(owner.consumers)
     state.write_text("{")
     publish(home, "idle")
-    time.sleep(1)  # nothing shows that it has met the fault
+    until_read(home / STATUS, times=round(REST_SECONDS / LOOK_SECONDS) + 3)  # until it has claimed
     state.write_bytes(sound)
     status, message = ending(waiter)
     assert status == 2

@@ -4,12 +4,11 @@ import json
 import shlex
 import shutil
 import subprocess
-import time
 
 import pytest
 
 from tests.support.programs import MCP_CRON
-from tests.support.waiting import until
+from tests.support.waiting import until, until_read
 
 
 class Codex:
@@ -92,7 +91,8 @@ def test_a_busy_or_interrupted_thread_keeps_the_event_for_later(codex, owner, ma
     owner.fire("Feed the cat")
     waiter = codex.hook()
     until(owner.consumers)
-    time.sleep(0.5)  # nothing shows that it has looked
+    # It reads the transcript only when that has grown.
+    until_read(codex.transcript, times=3, meanwhile=lambda: codex.record("token_count"))
     assert [run["attempts"] for run in owner.runs()] == [0]
     codex.record("task_complete")
     assert ends_quietly(waiter)
