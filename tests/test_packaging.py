@@ -13,6 +13,7 @@ from tests.support.programs import PROJECT, program
 
 PACKAGED = ["mcp_cron", "pyproject.toml", "README.md", "LICENSE", ".gitignore"]
 PYPROJECT = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))
+FOR_DEVELOPERS = {"test", "test-all", "bench", "fuzz", "lint"}
 
 
 def run(*command, cwd):
@@ -50,6 +51,18 @@ def test_an_installed_copy_has_every_file_and_runs_the_demo(tmp_path, delivered)
         source / "mcp_cron"
     )
     assert "[Scheduled] " in run(next(tmp_path.glob(".venv/*/mcp-cron*")), "demo", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
+@pytest.mark.parametrize("platform", ["x86_64-apple-darwin", "aarch64-apple-darwin", "windows"])
+def test_an_install_needs_no_compiler(tmp_path, platform, python):
+    """The versions are chosen first, since `--only-binary` would go back to older ones."""
+    resolve = [find_uv_bin(), "pip", "compile", "--python", sys.executable]
+    resolve += ["--python-platform", platform, "--python-version", python]
+    extras = PYPROJECT["project"]["optional-dependencies"].keys() - FOR_DEVELOPERS
+    flags = [f"--extra={name}" for name in extras]
+    run(*resolve, PROJECT / "pyproject.toml", *flags, "-o", "chosen.txt", cwd=tmp_path)
+    run(*resolve, "chosen.txt", "--only-binary", ":all:", cwd=tmp_path)
 
 
 def test_the_registry_entry_is_of_this_version():
