@@ -98,9 +98,7 @@ def test_a_long_queue_for_a_busy_workspace_hides_no_other_event(request, source)
 
 
 def test_a_turn_on_postgresql_reaches_the_same_store(postgres):
-    event = postgres.fire()
-    postgres.once('"$MCP_CRON" cancel "$MCP_CRON_JOB_ID" >&2; sleep 2; echo released')
-    assert postgres.run_of(event)["result"] == "released"
+    assert postgres.cancel_from_its_turn(result="released")["result"] == "released"
     assert postgres.tools.jobs() == []
 
 
