@@ -141,6 +141,7 @@ def test_a_write_is_seen_even_with_the_same_inode_size_and_time(open_tools, home
 
 
 @pytest.mark.parametrize("step", ["write_new", "move_over"])
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot delete an open file")
 def test_two_holders_of_a_deleted_lock_lose_nothing(open_tools, home, monkeypatch, step):
     first, second = open_tools(), open_tools()
     first.cron(prompt="before")
