@@ -37,8 +37,9 @@ def main(names, stores, seed, short, times):
         trials = defaultdict(dict)
         for name, fault in FAULTS.items():
             if name in names and store in fault.stores:
-                # The clock always has a trial of its own, since faking it slows everything.
-                trial = "mixed" if short and "clock" not in fault.needs else name
+                # Faking the clock slows everything, so those faults have a trial of their own.
+                mixed = "mixed clocks" if "clock" in fault.needs else "mixed"
+                trial = mixed if short else name
                 trials[trial][fault] = times or (fault.short if short else fault.full)
         passed += [judge(name, store, faults, seed) for name, faults in trials.items()]
         for bug in BUGS if PLANTED in names else ():
@@ -63,6 +64,8 @@ def judge(name, store, faults, seed, bug=None):
         "slots": sum(map(len, slots_run(facts).values())),
         "events": len(facts.events),
         "claims": sum(map(len, facts.claims.values())),
+        "deliveries and files": len(facts.carriers),
+        "edits": sum(map(len, facts.edits.values())),
     }
     for counts in filter(None, (work_done, facts.tally, kinds)):
         click.echo(f"       {', '.join(f'{n:,} {what}' for what, n in counts.items())}")

@@ -13,7 +13,7 @@ from torture.history import Recorder
 from torture.session import Session
 from torture.wire import Http, Pipes
 
-BELL = "bell"  # the job that is only ever fired by hand
+MANUAL = "manual"  # the job that is only ever fired by hand
 BACKLOG = 15  # with more events waiting than this, a client makes no new work
 PAUSE_SECONDS = 0.06
 
@@ -27,7 +27,7 @@ class Workload:
 
     def step(self):
         if self._waiting < BACKLOG:
-            makers = [self._once, self._repeating, self._ring, self._look_for_dead]
+            makers = [self._once, self._repeating, self._fire, self._read_runs]
             self._dice.choices(makers, [4, 2, 6, 0.3])[0]()
         self._consume()
 
@@ -47,12 +47,11 @@ class Workload:
             misfire=self._dice.choice(["earliest", "latest", "all"]),
         )
 
-    def _ring(self):
-        self._session.call("fire_cron", job_id=BELL)
+    def _fire(self):
+        self._session.call("fire_cron", job_id=MANUAL)
 
-    def _look_for_dead(self):
-        """No consumer ends a dead event, so someone has to see its run before it is evicted."""
-        self._session.call("list_runs", status="dead", limit=50)
+    def _read_runs(self):
+        self._session.call("list_runs", limit=5)
 
     def _consume(self):
         claimed = self._session.call(
@@ -71,9 +70,10 @@ class Workload:
         reports = [["done"], ["working", "done"], ["release"], ["working"], []]
         for outcome in self._dice.choices(reports, [75, 10, 7, 2, 6])[0]:
             self.pause()
-            self._session.call(
-                "ack_event", event_id=event["event_id"], attempt=event["attempt"], outcome=outcome
-            )
+            report = {"outcome": outcome, "attempt": event["attempt"]}
+            if outcome == "done":  # some results are longer than the snapshot keeps
+                report["result"] = "x" * self._dice.choices([10, 5000], [9, 1])[0]
+            self._session.call("ack_event", event_id=event["event_id"], **report)
 
     def pause(self):
         time.sleep(self._dice.uniform(0, PAUSE_SECONDS))

@@ -6,12 +6,15 @@ from itertools import count
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
+from torture import outsider
 from torture.history import Recorder
 from torture.wire import TIMEOUT_SECONDS
 
 PROJECT = Path(__file__).parents[1]
 PORT = 8765  # in a network namespace of our own
+PARALLEL = 2
 NO_LIMIT = str(10**9)
+PRODUCT_ROLES = {"stdio server", "HTTP server", "runner", "remote runner"}
 HTTP = ["--transport", "http", "--port", str(PORT), "--no-auth", "--max-requests", NO_LIMIT]
 
 
@@ -19,19 +22,26 @@ class Product:
     """Starts the product's commands on one store."""
 
     def __init__(self, work, location, environment=None, bug=None):
+        self.work = work
         self.log = work / "stderr"
+        self.watched = work / "watched"
         self._location = location
         self._command = ["torture.planted", bug] if bug else ["mcp_cron"]
-        self._environment = {"PATH": os.environ["PATH"], "HOME": str(work), **(environment or {})}
+        self._environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(work),
+            "MCP_CRON_WATCH_ROOT": str(self.watched),
+            **(environment or {}),
+        }
 
-    def start(self, command, *arguments, stdin=DEVNULL, stdout=DEVNULL, stderr=None):
-        words = [sys.executable, "-m", *self._command, command, "--store", self._location]
+    def start(self, command, *arguments, store=None, stdin=DEVNULL, stdout=DEVNULL):
+        words = [sys.executable, "-m", *self._command, command, "--store", store or self._location]
         with self.log.open("a") as log:
             return Popen(
                 [*words, *arguments],
                 stdin=stdin,
                 stdout=stdout,
-                stderr=stderr or log,
+                stderr=log,
                 env=self._environment,
                 cwd=PROJECT,
             )
@@ -61,7 +71,8 @@ class Cluster:
         self._seed = seed
         self._complain = complain
         self._numbers = count(1)
-        starters = [self._stdio_pair, self._http_client, self._runner] * 2 + [self._http_server]
+        starters = [self._stdio_pair, self._http_client] * 2
+        starters += [self._local_runner, self._remote_runner, self._http_server, self._outsider]
         self._groups = [(start, start()) for start in starters]
 
     @property
@@ -70,7 +81,7 @@ class Cluster:
 
     @property
     def product_members(self):
-        return [member for member in self.members if "client" not in member.role]
+        return [member for member in self.members if member.role in PRODUCT_ROLES]
 
     @property
     def all_at_work(self):
@@ -98,10 +109,17 @@ class Cluster:
     def _name(self, prefix):
         return f"{prefix}-{next(self._numbers)}"
 
-    def _client(self, name, *port, **pipes):
-        words = [sys.executable, "-m", "torture.client", self._history, name, str(self._seed)]
+    def _program(self, module, *arguments, **pipes):
+        words = [sys.executable, "-m", module, self._history, *map(str, arguments)]
         with self._product.log.open("a") as log:
-            return Popen([*words, *port], stderr=log, cwd=PROJECT, **pipes)
+            return Popen(words, stderr=log, cwd=PROJECT, **pipes)
+
+    def _client(self, name, *port, **pipes):
+        return self._program("torture.client", name, self._seed, *port, **pipes)
+
+    def _outsider(self):
+        process = self._program("torture.outsider", PORT, self._product.watched, stdin=DEVNULL)
+        return [Member("outsider", process, outsider.NAME)]
 
     def _stdio_pair(self):
         name, server = self._name("stdio"), self._product.serve()
@@ -115,13 +133,21 @@ class Cluster:
 
     def _http_client(self):
         name = self._name("http")
-        return [Member("HTTP client", self._client(name, str(PORT), stdin=DEVNULL), name)]
+        return [Member("HTTP client", self._client(name, PORT, stdin=DEVNULL), name)]
 
-    def _runner(self):
-        name = self._name("runner")
+    def _local_runner(self):
+        return self._runner("runner")
+
+    def _remote_runner(self):
+        url, own_folder = f"http://127.0.0.1:{PORT}/mcp", self._product.work / "remote"
+        return self._runner("remote runner", "--url", url, store=own_folder)
+
+    def _runner(self, role, *flags, store=None):
+        name = self._name(role.replace(" ", "-"))
         recorder = Recorder(self._history, name)
-        recorder.write("start")
+        recorder.write("start", parallel=PARALLEL)
         recorder.close()
         turn = [sys.executable, "-m", "torture.turn", str(self._history), name]
-        process = self._product.start("run", "--max-turns-per-day", NO_LIMIT, "--", *turn)
-        return [Member("runner", process, name)]
+        limits = ["--parallel", str(PARALLEL), "--max-turns-per-day", NO_LIMIT]
+        process = self._product.start("run", *flags, *limits, "--", *turn, store=store)
+        return [Member(role, process, name)]

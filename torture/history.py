@@ -5,8 +5,14 @@ Each record has `kind`, `who`, and `at`, by the machine's monotonic clock, which
 
 import json
 import os
+import re
 import time
 from contextlib import suppress
+
+
+def labels_in(message):
+    """The deliveries, files and wordings of a prompt that an event's message has."""
+    return re.findall(r"\b(?:delivery|file|wording)-\d+\b", message)
 
 
 class Recorder:

@@ -48,7 +48,31 @@ def _ignore_leases():
     leases.inbox = inbox
 
 
-BUGS = {"lost": _lose_slots, "twice": _double_slots, "two holders": _ignore_leases}
+def _ignore_new_prompts():
+    """An edit of the prompt is confirmed, but not stored."""
+    from mcp_cron.core.rules import job_builder, update
+
+    def with_arguments(job, given, now):
+        rest = {name: value for name, value in given.items() if name != "prompt"}
+        return job_builder.with_arguments(job, rest, now)
+
+    update.with_arguments = with_arguments
+
+
+def _cut_results():
+    """Only the start of a result is kept."""
+    from mcp_cron.core.rules import history
+
+    history.WHOLE_RESULT_BYTES = 5
+
+
+BUGS = {
+    "lost": _lose_slots,
+    "twice": _double_slots,
+    "two holders": _ignore_leases,
+    "edit ignored": _ignore_new_prompts,
+    "record": _cut_results,
+}
 
 if __name__ == "__main__":
     from mcp_cron.cli import main

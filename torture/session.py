@@ -2,9 +2,10 @@
 
 from itertools import count
 
+from torture.history import labels_in
 from torture.wire import tool_request
 
-PROSE = {"note", "message", "warnings", "description"}
+PROSE = {"note", "message", "warnings", "description", "result"}
 
 
 class Session:
@@ -17,7 +18,7 @@ class Session:
     def call(self, tool, **arguments):
         """The result, or None for a refusal. Raises ConnectionError if the server has gone."""
         number = next(self._numbers)
-        self._recorder.write("call", number=number, tool=tool, arguments=arguments)
+        self._recorder.write("call", number=number, tool=tool, arguments=_brief(arguments))
         try:
             reply = self._wire.ask(tool_request(tool, **arguments))
         except TimeoutError:
@@ -28,8 +29,8 @@ class Session:
         self._recorder.write("answer", number=number, result=_brief(result), refusal=refusal)
         return result
 
-    def list_all(self, tool, field):
-        page = self.call(tool, limit=100_000)
+    def list_all(self, tool, field, **filters):
+        page = self.call(tool, limit=100_000, **filters)
         return page and page[field]
 
 
@@ -46,5 +47,10 @@ def _brief(value):
     if isinstance(value, list):
         return [_brief(item) for item in value]
     if isinstance(value, dict):
-        return {k: _brief(v) for k, v in value.items() if k not in PROSE and v is not None}
+        brief = {k: _brief(v) for k, v in value.items() if k not in PROSE and v is not None}
+        if value.get("message"):
+            brief["labels"] = labels_in(value["message"])
+        if value.get("result"):
+            brief.setdefault("result_bytes", len(value["result"]))
+        return brief
     return value

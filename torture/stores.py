@@ -21,11 +21,11 @@ class Folder:
         self._scratch = scratch
 
     def size(self):
-        """The bytes that it takes."""
+        """The bytes that it takes, without the run log, which is meant to grow."""
         total = 0
         for path in self.folder.rglob("*"):
             with suppress(FileNotFoundError):
-                total += path.stat().st_size
+                total += 0 if path.name.startswith("runs.") else path.stat().st_size
         return total
 
     def writers(self, pids):
@@ -65,9 +65,10 @@ class Database:
         self.location = server.new_database()
 
     def size(self):
-        """The bytes that it takes, once autovacuum's work is done for it."""
+        """The bytes that it takes without the run log, once autovacuum's work is done."""
         sql(self.location, "VACUUM")
-        return sql(self.location, "SELECT pg_database_size(current_database())")[0][0]
+        size = "pg_database_size(current_database()) - pg_total_relation_size('mcp_cron.run_log')"
+        return sql(self.location, f"SELECT {size}")[0][0]
 
     @contextmanager
     def looking_for_writers(self):

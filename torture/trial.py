@@ -6,7 +6,8 @@ from itertools import count
 from random import Random
 from subprocess import TimeoutExpired
 
-from torture.client import BELL
+from torture.checker import Facts
+from torture.client import MANUAL
 from torture.clock import FakeClock
 from torture.cluster import Cluster, Product
 from torture.disk import tiny_disk
@@ -16,6 +17,7 @@ from torture.stores import STORES
 from torture.wire import Pipes
 
 STALL_SECONDS = 120
+LAST_FILES_SECONDS = 30
 HISTORY = "history.jsonl"
 
 
@@ -38,6 +40,8 @@ class Trial:
         self.store = stack.enter_context(STORES[store](work, self.disk, self.database_clock))
         environment = self.clock and self.clock.environment
         self.product = Product(work, self.store.location, environment, bug)
+        self.product.watched.mkdir()
+        self.turns = {}  # job id: the record of its latest turn
         self._reader = Reader(work / HISTORY)
         self._finished = 0
         self._numbers = count(1)
@@ -61,7 +65,8 @@ class Trial:
         def make(tool, name, **when):
             self.witness.call(tool, name=name, prompt=name, durable=True, **when)
 
-        make("schedule_timer", BELL, after="3650d")
+        make("schedule_timer", MANUAL, after="3650d")
+        make("schedule_trigger", "files", source="file", path=str(self.product.watched))
         make("schedule_cron", "minutely", cron="* * * * *", timezone="UTC", recurring=True)
         make("schedule_timer", "earliest", every="1s")
         make("schedule_timer", "latest", every="1s", misfire="latest")
@@ -76,6 +81,8 @@ class Trial:
         for record in self._reader.news():
             if record["kind"] in ("answer", "turn"):
                 self.cluster.heard(record["who"])
+            if record["kind"] == "turn":
+                self.turns[record["event"]["job_id"]] = record
             self._finished += (record.get("result") or {}).get("status") == "done"
         self.cluster.revive()
 
@@ -99,6 +106,9 @@ class Trial:
         goal = self._finished + events
         self.until(lambda: self._finished >= goal, f"{events} more events to be done")
 
+    def end_long_turn(self, event_id):
+        self._reader.path.with_name(event_id).touch()
+
     def can_write(self, size=1):
         """Have the witness make a job, and say whether the store took it."""
         name = f"probe/{next(self._numbers)}"
@@ -110,20 +120,34 @@ class Trial:
 
     def audit(self):
         """Kill everything. Then list the jobs, and finish the event of every slot before those
-        that they have next."""
+        that they have next. Last, list every run."""
         self.cluster.kill_all()
         with self._session("auditor") as auditor:
             _finish_events(auditor)
+            self._await_last_files(auditor)
             auditor.list_all("list_cron", "jobs")
             owed = _open_runs(auditor).keys()
             self.until(lambda: not owed & _finish_events(auditor), "the outbox to empty")
+            auditor.list_all("list_runs", "runs")
         if "Traceback" in self.product.log.read_text(errors="replace"):
             self.complain("crash", f"there is a traceback in {self.product.log}")
 
+    def _await_last_files(self, auditor):
+        """If they do not come in time, the checker calls them lost."""
+        facts, reader = Facts([]), Reader(self._reader.path)
+        deadline = time.monotonic() + LAST_FILES_SECONDS
+        while time.monotonic() < deadline:
+            facts.add(reader.news())
+            if facts.files <= facts.carriers.keys():
+                return
+            time.sleep(0.5)
+            _finish_events(auditor)
+
 
 def _open_runs(auditor):
-    runs = auditor.list_all("list_runs", "runs")
-    return {run["event_id"]: run for run in runs if not run["ended_at_utc"]}
+    # In this order, an event whose lease ends in between is still seen.
+    lists = [auditor.list_all("list_runs", "runs", status=one) for one in ("running", "waiting")]
+    return {run["event_id"]: run for runs in lists for run in runs}
 
 
 def _finish_events(auditor):

@@ -4,10 +4,12 @@ import os
 import re
 import sys
 import time
+from pathlib import Path
 
-from torture.history import Recorder
+from torture.history import Recorder, labels_in
 
 TURN_SECONDS = 0.15
+LONG = "long-turn"  # the job whose turn lasts until there is a file with its event's id
 
 
 def main(history, runner):
@@ -25,10 +27,13 @@ def main(history, runner):
         "slot_at_utc": re.search(r"\(([-\d]+T[:\d]+Z)\)", message)[1],
         "attempt": number(r"\(attempt (\d+)\)", 1),
         "missed": number(r"([\d,]+) missed slot", 0),
+        "labels": labels_in(message),
     }
     recorder = Recorder(history, runner)
     recorder.write("turn", event=event)
     time.sleep(TURN_SECONDS)
+    while LONG in message and not Path(history).with_name(event["event_id"]).exists():
+        time.sleep(TURN_SECONDS)
     recorder.write("turn done", event_id=event["event_id"])
 
 

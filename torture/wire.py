@@ -75,14 +75,18 @@ class Http:
     def __init__(self, port):
         self._connection = HTTPConnection("127.0.0.1", port, timeout=TIMEOUT_SECONDS)
 
-    def ask(self, message):
+    def post(self, path, body, headers):
+        """The status and the body of the answer."""
         try:
-            self._connection.request("POST", "/mcp", json.dumps(message), headers_for(message))
+            self._connection.request("POST", path, body, headers)
             response = self._connection.getresponse()
-            body = response.read().decode()
+            return response.status, response.read().decode()
         except (ConnectionError, HTTPException) as error:
             self._connection.close()
             raise ConnectionResetError from error
-        if response.getheader("Content-Type", "").startswith("text/event-stream"):
+
+    def ask(self, message):
+        _, body = self.post("/mcp", json.dumps(message), headers_for(message))
+        if not body.startswith("{"):  # an event stream
             body = next(line[5:] for line in body.splitlines() if line.startswith("data:"))
         return json.loads(body)

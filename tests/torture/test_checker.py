@@ -1,5 +1,6 @@
 """The checker, on histories small enough to judge by eye."""
 
+import json
 import subprocess
 import sys
 from itertools import count
@@ -39,8 +40,8 @@ class History:
         self.records.append({"kind": kind, "at": at, **details})
 
     @staticmethod
-    def event(second, event_id=None, attempt=1, missed=0):
-        names = {"event_id": event_id or f"e{second}", "job_id": "job"}
+    def event(second, event_id=None, attempt=1, missed=0, job_id="job", labels=()):
+        names = {"event_id": event_id or f"e{second}", "job_id": job_id, "labels": labels}
         return {**names, "slot_at_utc": slot(second), "attempt": attempt, "missed": missed}
 
     def claim(self, at, who, second, **details):
@@ -57,7 +58,11 @@ class History:
         self.ack(at + 0.5, "bob", self.claim(at, "bob", second, **details), "done", "done")
         return self
 
-    def findings(self, next_slot=None):
+    def findings(self, next_slot=None, runs=None):
+        """By default, every event that was seen is on record as done."""
+        if runs is None:
+            runs = [{"event_id": one, "status": "done"} for one in Facts(self.records).events]
+        self.call(98, "auditor", "list_runs", {}, {"runs": runs})
         jobs = [] if next_slot is None else [{"id": "job", "next_run_at_utc": slot(next_slot)}]
         self.call(99, "auditor", "list_cron", {}, {"jobs": jobs})
         return {finding.kind for finding in check(Facts(self.records))}
@@ -102,7 +107,7 @@ def test_an_abandoned_event_must_come_back_or_be_on_record_as_dead():
 
 def test_an_event_fired_by_hand_must_run():
     history = History().run(5, 0, missed=2)
-    history.call(6, "ada", "fire_cron", {}, {"event": {"event_id": "rung", "job_id": "bell"}})
+    history.call(6, "ada", "fire_cron", {}, {"event": {"event_id": "fired", "job_id": "manual"}})
     assert history.findings() == {"lost"}
 
 
@@ -144,9 +149,64 @@ def test_a_jump_forward_shortens_only_the_leases_that_it_falls_in():
 @pytest.mark.parametrize(("at", "found"), [(20, {"two holders"}), (40, set())])
 def test_a_runners_turn_is_a_lease(at, found):
     history = History()
-    history.note("start", 9, who="runner")
+    history.note("start", 9, who="runner", parallel=1)
     history.note("turn", 10, who="runner", event=history.event(0, missed=2))
     assert history.run(at, 0, missed=2, attempt=2).findings() == found
+
+
+def with_a_trigger(source):
+    history = History().run(5, 0, missed=2)
+    history.call(6, "ada", "schedule_trigger", {"source": source}, {"job": {"id": "trigger"}})
+    return history
+
+
+def test_a_delivery_makes_one_event_which_must_run():
+    history = with_a_trigger("webhook")
+
+    def deliver(event_id):
+        body = json.dumps({"event_id": event_id})
+        history.note("delivery", 7, label="delivery-1", status=202, body=body)
+
+    deliver("first")
+    assert history.findings() == {"lost"}
+    history.run(8, 8, event_id="first", job_id="trigger", labels=["delivery-1"])
+    deliver("first")
+    assert history.findings() == set()
+    deliver("second")
+    assert "twice" in history.findings()
+
+
+def test_a_new_file_is_in_one_event():
+    history = with_a_trigger("file")
+    history.note("file", 7, label="file-1")
+    assert history.findings() == {"lost"}
+    assert history.run(8, 8, job_id="trigger", labels=["file-1"]).findings() == set()
+    assert history.run(9, 9, job_id="trigger", labels=["file-1"]).findings() == {"twice"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "edit"),
+    [("cancel_cron", {}), ("update_cron", {"paused": True}), ("update_cron", {"prompt": "new"})],
+)
+@pytest.mark.parametrize(("claimed_at", "found"), [(9, set()), (11, {"edit ignored"})])
+def test_an_edit_binds_the_claims_that_follow_it(tool, edit, claimed_at, found):
+    history = History()
+    history.call(10, "ada", tool, {"job_id": "job", **edit}, {"job_id": "job"})
+    assert history.run(claimed_at, 0, missed=2, labels=["wording-0"]).findings() == found
+
+
+def test_a_resumed_job_runs_with_its_new_prompt():
+    history = History()
+    for at, edit in enumerate([{"prompt": "wording-1"}, {"paused": True}, {"paused": False}]):
+        history.call(at, "ada", "update_cron", {"job_id": "job", **edit}, {"job_id": "job"})
+    assert history.run(5, 4, labels=["wording-1"]).findings() == set()
+
+
+def test_every_event_is_on_record_once_and_as_it_was_reported():
+    history, run = History().run(5, 0, missed=2), {"event_id": "e0", "status": "done"}
+    assert history.findings(runs=[run]) == set()
+    for runs in ([], [run, run], [run | {"status": "failed"}], [run | {"result_bytes": 1}]):
+        assert history.findings(runs=runs) == {"record"}
 
 
 @pytest.mark.parametrize(
@@ -168,7 +228,8 @@ def test_a_line_cut_short_by_a_kill_spoils_no_other(tmp_path):
 
 
 def test_the_checker_and_the_clients_share_no_code_with_the_product():
-    code = "import sys, torture.checker, torture.client, torture.turn; print(*sys.modules)"
+    programs = "torture.checker, torture.client, torture.outsider, torture.turn"
+    code = f"import sys, {programs}; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=PROJECT, text=True).split()
     assert "torture.checker.slots" in modules
     assert not [name for name in modules if name.startswith("mcp")]

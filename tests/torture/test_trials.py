@@ -1,5 +1,6 @@
 """A little of `make torture` and `make soak`."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -30,13 +31,14 @@ def test_nothing_is_lost_or_doubled_under_a_little_of_each_fault(store):
     if not find_library() or (store == "postgres" and not find_programs()):
         missing("needs libfaketime and PostgreSQL: run .ci/tools")
     report = torture("--short", "--store", store)
-    for evidence in ("killed", "lock holders frozen", "full disks", "store_unavailable answers"):
+    for evidence in ("killed", "lock holders frozen", "full disks", "sleeps", "store_unavailable"):
         assert evidence in report
+    assert not re.search(r" 0 (deliveries|edits)", report)
 
 
 def test_the_checker_finds_a_planted_bug_of_each_kind():
     report = torture("planted", "--store", "folder")
-    assert report.count("ok     planted") == 3
+    assert report.count("ok     planted") == 5
 
 
 def test_the_soak_measures_a_real_server(tmp_path):

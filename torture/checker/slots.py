@@ -22,12 +22,15 @@ def slots_run(facts):
 
 def losses(facts):
     for event_id in (facts.fired | facts.events.keys()) - facts.finished:
-        yield Finding("lost", f"event {event_id} was never worked to its end")
+        if not any(event.job_id in facts.edited_jobs for event in facts.events.get(event_id, ())):
+            yield Finding("lost", f"event {event_id} was never worked to its end")
     if facts.next_slots is None:
         yield Finding("lost", "the jobs could not be listed at the end")
         return
     run = slots_run(facts)
     for job_id, job in facts.jobs.items():
+        if job_id in facts.edited_jobs:
+            continue  # a pause skips slots
         if missing := _owed(job, run[job_id], facts.next_slots.get(job_id)):
             yield Finding("lost", f"job {job_id} never ran {_some(missing)}")
 

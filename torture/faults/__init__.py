@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from torture.faults import clocks, deaf, processes, storage
+from torture.faults import clocks, deaf, processes, sleep, storage
 
 
 class Fault(NamedTuple):
@@ -29,5 +29,6 @@ FAULTS = {
     "read-only": Fault(storage.read_only, 5, 1),
     "full-disk": Fault(storage.fill_disk, 5, 1, needs=("disk",)),
     "database-crash": Fault(storage.crash_database, 5, 1, stores=("postgres",)),
+    "sleep": Fault(sleep.sleep, 10, 1, needs=("clock",)),
     "clock": Fault(clocks.jump, 4, 1, needs=("clock",)),
 }

@@ -18,11 +18,15 @@ def jump(trial, times):
         _jump(trial, step)
 
 
-def _jump(trial, step):
+def move_clocks(trial, step):
     began = time.monotonic()
     trial.clock.jump(step)
     trial.database_clock.jump(step)
     trial.recorder.write("clock", step=step, began=began)
+
+
+def _jump(trial, step):
+    move_clocks(trial, step)
     trial.note("jumps forward" if step > 0 else "jumps back")
     trial.wait(1)
     trial.work()

@@ -10,7 +10,15 @@ import psutil
 from torture.stores import Folder
 
 AIM_SECONDS = 0.2
-ROLES = {"stdio server": 3, "HTTP server": 2, "runner": 3, "stdio client": 1, "HTTP client": 2}
+ROLES = {  # how often each is the victim
+    "stdio server": 3,
+    "HTTP server": 2,
+    "runner": 4,
+    "remote runner": 3,
+    "stdio client": 1,
+    "HTTP client": 2,
+    "outsider": 0,
+}
 
 
 def kill(trial, times):
