@@ -123,6 +123,9 @@ class Trial:
         that they have next. Last, list every run."""
         self.cluster.kill_all()
         with self._session("auditor") as auditor:
+            for job in auditor.list_all("list_cron", "jobs"):
+                if job["state"] == "paused":  # its events would be held for ever
+                    auditor.call("update_cron", job_id=job["id"], paused=False)
             _finish_events(auditor)
             self._await_last_files(auditor)
             auditor.list_all("list_cron", "jobs")
