@@ -9,6 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from mcp_cron.core.kinds.follower import leader_of
 from mcp_cron.core.rules.window import trim
 from mcp_cron.core.schedules import jitter_of, next_slot
 from mcp_cron.errors import CronError
@@ -19,6 +20,7 @@ from tests.support.tools import ToolCaller
 MAX_JOBS, MAX_EVENTS = 4, 6
 # Schedules whose slots plain arithmetic can count, with their periods in seconds.
 PERIODS = {"* * * * *": 60, "*/5 * * * *": 300, "0 * * * *": 3600, "7s": 7, "90s": 90, "1h": 3600}
+PERIODS |= {"FREQ=HOURLY;INTERVAL=2": 7200, "FREQ=HOURLY;BYMINUTE=0,15,30,45": 900}
 
 pick = st.integers(0, 99)
 spans = st.sampled_from(["1s", "20s", "61s", "4m", "17m"])
@@ -29,6 +31,7 @@ OPTIONS = {
     "max_delay": st.sampled_from(["10s", "1m", "20m"]),
     "overlap": st.sampled_from(["merge", "allow", "skip", "replace"]),
     "jitter": st.sampled_from(["5s", "2m"]),
+    "skip": st.sampled_from(["next", "2026-06-01", "2026-06-02..2026-06-09,next", "holidays:US"]),
     "priority": st.sampled_from(["high", "low"]),
     "deliver": st.sampled_from(["foreground", "background"]),
     "remember": st.booleans(),
@@ -39,7 +42,13 @@ schedules = st.sampled_from(list(PERIODS))
 
 def spelling(job):
     view = job.schedule.view()
-    return view.get("cron") or view.get("every")
+    return view.get("cron") or view.get("every") or view.get("rrule")
+
+
+def as_arguments(schedule):
+    if "FREQ" in schedule:
+        return {"rrule": schedule, "timezone": "UTC"}
+    return {"cron": schedule, "timezone": "UTC"} if " " in schedule else {"every": schedule}
 
 
 @dataclass
@@ -100,6 +109,8 @@ class Scheduling(RuleBasedStateMachine):
         """Add to `owed` the slots that each job has left behind since the last look."""
         jobs = self.tools.agenda.jobs
         for old in self.jobs_before.values():
+            if leader_of(old):
+                continue  # its slots are counted in `report_outcome`
             new, front = jobs.get(old.id), next_slot(old)
             period = timedelta(seconds=PERIODS.get(spelling(old), 10**9))
             if new and spelling(new) == spelling(old):
@@ -118,7 +129,7 @@ class Scheduling(RuleBasedStateMachine):
         due_at = self.tools.store.poll().due_at
         assert due_at is None or due_at > self.now, "the scheduler would spin"
         for job in self.tools.jobs():
-            if job["state"] == "active" and not job["state_reason"]:
+            if job["state"] == "active" and not job["state_reason"] and job["kind"] != "job":
                 assert datetime.fromisoformat(job["next_run_at_utc"]) > self.now
 
     @initialize(schedule=schedules, given=options)
@@ -127,11 +138,24 @@ class Scheduling(RuleBasedStateMachine):
 
     @rule(schedule=schedules, given=options, durable=st.booleans())
     def schedule(self, schedule, given, durable):
-        given = given | {"prompt": "Check", "durable": durable}
+        given = given | {"prompt": "Check", "durable": durable} | as_arguments(schedule)
         if " " in schedule:
-            self.call("schedule_cron", cron=schedule, timezone="UTC", recurring=True, **given)
+            self.call("schedule_cron", recurring=True, **given)
         else:
-            self.call("schedule_timer", every=schedule, **given)
+            self.call("schedule_timer", **given)
+
+    @rule(job=pick, durable=st.booleans())
+    def follow(self, job, durable):
+        given = {"prompt": "Go on", "source": "job", "follows": self.some_job(job)}
+        self.call("schedule_trigger", durable=durable, **given)
+
+    @rule(job=pick, leader=pick)
+    def follow_another(self, job, leader):
+        self.call("update_cron", job_id=self.some_job(job), follows=self.some_job(leader))
+
+    @rule(change=st.sampled_from([{"paused": True}, {"paused": False}, {"skip": "next"}]))
+    def change_all(self, change):
+        self.call("update_cron", job_id="*", **change)
 
     @rule(after=spans, given=options)
     def schedule_once(self, after, given):
@@ -148,8 +172,7 @@ class Scheduling(RuleBasedStateMachine):
     @rule(job=pick, schedule=schedules)
     def reschedule(self, job, schedule):
         if (found := self.tools.agenda.jobs.get(self.some_job(job))) and found.recurring:
-            argument = "cron" if " " in schedule else "every"
-            self.call("update_cron", job_id=found.id, **{argument: schedule})
+            self.call("update_cron", job_id=found.id, **as_arguments(schedule))
 
     @rule(job=pick, paused=st.booleans())
     def pause_or_resume(self, job, paused):
@@ -196,13 +219,26 @@ class Scheduling(RuleBasedStateMachine):
         lease = self.leases[-recent:][0]
         event_id, attempt = lease.event["event_id"], lease.event["attempt"]
         first = self.tools.agenda.runs.get(event_id)
-        reply = self.call("ack_event", event_id=event_id, outcome=outcome, attempt=attempt)
+        reply = self.report_outcome(lease.event, outcome=outcome, attempt=attempt)
         if reply and first and first.status not in ("delivered", "dead"):
             assert reply["status"] == first.status, "the first ending wins"
         if reply and outcome in ("working", "retry", "release"):
             assert lease is self.leases_on(lease.event)[-1], "an old attempt was heard"
             until = reply["lease_until_utc"]
             lease.until = until and datetime.fromisoformat(until)
+
+    def report_outcome(self, event, **given):
+        """A run that turns done owes each follower of its job one slot."""
+        earlier = (self.ended | self.tools.agenda.runs.by_id).get(event["event_id"])
+        followers = [
+            job.id
+            for job in self.tools.agenda.jobs.values()
+            if leader_of(job) == event["job_id"] and self.now <= (job.ends_at or self.now)
+        ]
+        reply = self.call("ack_event", event_id=event["event_id"], **given)
+        if reply and reply["status"] == "done" and not (earlier and earlier.status == "done"):
+            self.owed.update(followers)
+        return reply
 
     @rule(span=spans)
     def time_passes(self, span):
@@ -236,7 +272,7 @@ class Scheduling(RuleBasedStateMachine):
         for _ in range(MAX_EVENTS + 1):
             for runner in (True, False):
                 for event in self.claimed(runner, MAX_EVENTS, 30):
-                    self.call("ack_event", event_id=event["event_id"], outcome="done")
+                    self.report_outcome(event, outcome="done")
         paused = {job["id"] for job in self.tools.jobs() if job["state"] == "paused"}
         for event in self.tools.agenda.events:
             # After a step back of the clock, a lease or a retry can be further off than it was.
@@ -254,6 +290,13 @@ class Scheduling(RuleBasedStateMachine):
         for job_id in (accounted.keys() | self.owed.keys()) - self.uncounted:
             assert accounted[job_id] == self.owed[job_id]
         assert all(run.reason for run in runs if run.status in ("skipped", "cancelled", "dead"))
+
+    @invariant()
+    def a_follower_has_an_end_once_its_leader_is_gone(self):
+        agenda = self.tools.agenda
+        for job in agenda.jobs.values():
+            if leader := leader_of(job):
+                assert leader in agenda.jobs or agenda.events.of(leader) or job.ends_at
 
     @invariant()
     def limits_hold(self):
