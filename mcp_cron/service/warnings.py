@@ -8,7 +8,7 @@ from mcp_cron.core.schedules import SECOND, fault_of, first_free_slot, free_slot
 from mcp_cron.timing.times import format_utc
 
 DAY = timedelta(days=1)
-CENTURY = 36_500 * DAY
+YEAR = 365 * DAY
 OFTEN_A_DAY = 48
 
 
@@ -40,9 +40,10 @@ def _frequency(job: Job) -> list[str]:
         return []
     cost = "and each run is a model turn that costs money."
     if job.ends_at or most:
-        return [
-            f"It runs very often: {a_day:,} times a day, {runs_within(CENTURY):,} in all, {cost}"
-        ]
+        # Count a century only if need be: that is slow with a rule or holidays.
+        left = most and most - job.progress.run_count
+        in_all = left if runs_within(YEAR) == left else runs_within(100 * YEAR)
+        return [f"It runs very often: {a_day:,} times a day, {in_all:,} in all, {cost}"]
     return [
         f"It runs very often: {a_day:,} times a day, {runs_within(7 * DAY):,} a week, {cost} "
         "`max_runs` or `expires_at` puts an end to it."

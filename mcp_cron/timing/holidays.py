@@ -3,6 +3,7 @@
 That takes a while to import, so it is imported on use.
 """
 
+import warnings
 from datetime import date
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -47,6 +48,8 @@ def _calendar(place: str, part: str | None = None, year: int | None = None) -> "
     import holidays
     from holidays.registry import COUNTRIES, FINANCIAL
 
+    # It warns of years that it has no data for, and a search ahead may ask about those.
+    warnings.filterwarnings("ignore", category=UserWarning, module="holidays")
     # Each entry is a class's name, then its codes.
     if any(place in entry[1:] for entry in COUNTRIES.values()):
         return holidays.country_holidays(place, subdiv=part, years=year)
