@@ -10,8 +10,11 @@ import click
 from mcp_cron.cli.install import store_flags
 from mcp_cron.cli.options import identity_option, json_option, store_option, workspace_option
 from mcp_cron.cli.output import styled
+from mcp_cron.cli.serving import config_option
+from mcp_cron.config import ConfigFile
 from mcp_cron.core.limits import Caller
 from mcp_cron.daemon import installed_services
+from mcp_cron.daemon.manager import Manager
 from mcp_cron.daemon.upgrade import layered
 from mcp_cron.doctor.files import check_files
 from mcp_cron.doctor.finding import Finding
@@ -24,6 +27,7 @@ from mcp_cron.doctor.jobs import (
     check_zone_data,
 )
 from mcp_cron.doctor.processes import check_processes
+from mcp_cron.doctor.profiles import check_config, check_config_is_out_of_reach
 from mcp_cron.doctor.services import check_other_stores, check_services
 from mcp_cron.doctor.store import check_store, restore
 from mcp_cron.errors import CronError
@@ -48,6 +52,7 @@ COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 @click.argument(
     "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
+@config_option
 @store_option
 @identity_option
 @workspace_option
@@ -55,6 +60,7 @@ COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 def doctor_command(
     restoring: bool,
     file: Path | None,
+    config: Path | None,
     store: str,
     identity: str,
     workspace: Path | None,
@@ -62,8 +68,9 @@ def doctor_command(
 ) -> None:
     """Check that jobs will run, and say how to fix what is wrong.
 
-    It looks at the store, the time zone data, each host's configuration, the service, what needs
-    a restart, and whether anything is there to run jobs. It exits 1 if it finds a problem.
+    It looks at the store, the time zone data, the configuration file and its profiles, each host,
+    the service, what needs a restart, and whether anything is there to run jobs. It exits 1 if it
+    finds a problem.
 
     \b
     Examples:
@@ -76,14 +83,16 @@ def doctor_command(
     address = StoreAddress.of(store)
     flags = store_flags(address, identity)
     opened = open_store(store)
-    service = Service(layered(opened, store))
+    services = [] if restoring else installed_services()
+    config_file = ConfigFile(config or _config_of(services, identity))
+    service = Service(layered(opened, store), config=config_file)
     with closing(service.store):
         if restoring:
             findings = [Finding("store", "ok", restore(opened, file))]
         else:
-            services = installed_services()
             findings = [
                 *_check_contents(service, opened, Caller(identity), flags),
+                *check_config(config_file),
                 *check_other_stores(store),
                 *check_services(services, store, identity),
                 *check_processes(store, services),
@@ -96,6 +105,12 @@ def doctor_command(
     else:
         _show(findings, problems)
     raise SystemExit(1 if problems else 0)
+
+
+def _config_of(services: list[Manager], identity: str) -> Path | None:
+    """The file that this identity's service was told to use."""
+    launches = filter(None, (service.launch for service in services))
+    return next((launch.config for launch in launches if launch.identity == identity), None)
 
 
 def _check_contents(
@@ -115,6 +130,7 @@ def _check_contents(
         yield from check_jobs(agenda, flags, local=isinstance(store, FolderStore))
         yield from check_files(service.files, caller.identity)
         yield from check_ended_jobs(agenda, store.now(), flags)
+        yield from check_config_is_out_of_reach(service.config or ConfigFile(), agenda)
         yield from check_troubles(service.troubles(caller))
         consumers = service.presence.consumers(caller.identity)
         yield from check_consumers(agenda, consumers, store.now(), flags)

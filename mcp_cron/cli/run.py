@@ -26,11 +26,14 @@ from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.hosts.registry import AGENTS
 from mcp_cron.installation import start_anew
 from mcp_cron.runner import apprise_sender
+from mcp_cron.runner.alerts import Alerts
 from mcp_cron.runner.announcer import announce
 from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.config_watch import ConfigWatch
 from mcp_cron.runner.console import ConsoleHandler, Progress, printer, say
 from mcp_cron.runner.event_loop import on_stop_signals, wait_for_children_without_threads
 from mcp_cron.runner.handler import Runner, Settings
+from mcp_cron.runner.heartbeat import beating
 from mcp_cron.runner.launcher import Launcher
 from mcp_cron.runner.local import local_backend
 from mcp_cron.runner.notices import on_record
@@ -124,10 +127,15 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
         source, results = backend.source, options["notify_on"] == "all"
         news = partial(on_record, source, results=results, waiting=not works)
         with stop:  # the source and the watchdog outlast a stop, for the turns that it ends
-            async with notifying(backend, senders, news) as tell:
+            async with (
+                notifying(backend, senders, news) as tell,
+                beating(profiles, backend, alerts := Alerts(backend, tell)),
+            ):
+                config_watch = ConfigWatch(profiles, backend, alerts)
                 if not once:
                     doing, where = _doing(profiles), backend.location
                     say(f"{doing} each prompt that falls due in {where}", err=progress.as_json)
+                    tasks.start_soon(config_watch.run)
                 watch = partial(upgrade.run, backend, stop=stop)
                 if not works:
                     tasks.start_soon(watch, None)
@@ -140,9 +148,10 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
                     turns_per_day=options["max_turns_per_day"],
                 )
                 launcher = Launcher(backend, Watchdog(tasks), options["timeout"])
-                runner = Runner(backend, settings, launcher, progress, tell)
+                runner = Runner(backend, settings, launcher, config_watch, progress, tell)
                 how = Options(**{name: options[name] for name in OF_THE_WORKER})
                 worker = Worker(source, runner, outage, how)
+                config_watch.on_change = worker.reconsider
                 if not once:
                     tasks.start_soon(watch, worker)
                 await worker.run()

@@ -49,7 +49,9 @@ def job_wake(job: Job) -> datetime | None:
 def event_wake(event: Event) -> datetime | None:
     if event.leased:
         return event.lease_until_utc or EPOCH
-    return event.retry_at_utc or EPOCH if event.state == "backoff" else event.skip_at_utc
+    if event.state == "backoff":
+        return event.retry_at_utc or EPOCH
+    return None if event.attempt else event.skip_at_utc
 
 
 def summarise(agenda: Agenda) -> Summary:

@@ -28,6 +28,7 @@ ReasonCode = Literal[
     # An attempt did not end its event, or too many did not.
     "lease_expired",
     "retry",
+    "outage",
     "too_many_expired_leases",
     "too_many_retries",
     # A job has stopped.
@@ -58,6 +59,7 @@ WORDS: dict[ReasonCode, str] = {
     "cancelled_by_its_turn": "the job was cancelled by this turn",
     "lease_expired": "Its lease ran out with no report.",
     "retry": "To be retried: {}",
+    "outage": "{}",
     "too_many_expired_leases": "Its lease ran out {} times with no report.",
     "too_many_retries": "It was to be retried {} times.",
     "job_expired": "The job has ended: it has no run before {}, {}.",

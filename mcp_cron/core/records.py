@@ -212,6 +212,7 @@ class Event:
     retry_at_utc: Instant | None = None
     retries: Count = 0
     expired_leases: int = 0
+    partly_done: bool = False  # by a turn that an outage ended, and that counts as no attempt
 
     @property
     def prompt(self) -> str:

@@ -66,6 +66,7 @@ class TurnDetails:
     branch: str | None = None
     worktree: str | None = None
     steps: tuple[Step, ...] = ()
+    outage: str | None = None  # with `release`: why its agent cannot work, whatever the job
 
 
 NO_DETAILS = TurnDetails()

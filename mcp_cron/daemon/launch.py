@@ -74,6 +74,11 @@ class Launch:
         return None if self._is_remote else given or DEFAULT_IDENTITY
 
     @property
+    def config(self) -> Path | None:
+        given = flag_value(self.arguments, "--config") or self.environment.get("MCP_CRON_CONFIG")
+        return self.project / given if given else None
+
+    @property
     def _is_remote(self) -> bool:
         return bool(flag_value(self.arguments, "--url")) or "MCP_CRON_URL" in self.environment
 

@@ -18,6 +18,10 @@ from mcp_cron.timing.zones import ZONE_DATA, zone_named
 NEWS = timedelta(days=7)  # how long a job that has ended in failure is mentioned
 TROUBLE_REMEDIES: dict[TroubleCode, str] = {
     "turn_limit": "Pause a job that runs too often, or give the runner more --max-turns-per-day.",
+    "cost_limit": "See what each job costs with `mcp-cron costs`, or raise max_cost_per_day.",
+    "outage": "Wait, or remove the cause. A profile that you change is tried at once.",
+    "config": "Correct the file. The runner then takes it up by itself.",
+    "heartbeat": "Check heartbeat_url in the configuration file.",
     "notices": "Check the runner's --notify URL: `apprise -vv -b test URL` says why it fails.",
 }
 

@@ -3,25 +3,27 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from time import time
 
-import anyio.to_thread
+import anyio
 
 from mcp_cron.errors import CronError
+from mcp_cron.hosts.agents import Outage
+from mcp_cron.runner.alerts import Alerts
 from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.ceilings import CostCeilings, TurnCeiling
+from mcp_cron.runner.config_watch import ConfigWatch
 from mcp_cron.runner.console import Progress, say, title
 from mcp_cron.runner.launcher import Launcher, Plan
 from mcp_cron.runner.notices import Notice
-from mcp_cron.runner.profiles import Profiles
+from mcp_cron.runner.outages import Outages
+from mcp_cron.runner.profiles import Profiles, profile_name
 from mcp_cron.runner.programs import CannotStartError
-from mcp_cron.runner.turn_limit import TurnLimit
 from mcp_cron.service.replies import EventView
-from mcp_cron.service.troubles import Trouble
-from mcp_cron.text import counted
 from mcp_cron.worker.lease import RELEASE, Lease, Report
-from mcp_cron.worker.turn import EventFilter, Handler, Turn, any_event
+from mcp_cron.worker.turn import EventFilter, Handler, Turn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +35,7 @@ class Settings:
 
 
 class Runner(Handler):
-    """Starts a program for each turn, one at a time in a workspace and within the daily limit."""
+    """Starts a program for each turn, under its event's profile and within the ceilings."""
 
     turn_has_last_word = True  # an exit status says less than the turn's own `ack_event`
 
@@ -42,6 +44,7 @@ class Runner(Handler):
         backend: Backend,
         settings: Settings,
         launcher: Launcher,
+        config_watch: ConfigWatch,
         progress: Progress,
         tell: Callable[[Notice], None],
     ) -> None:
@@ -51,10 +54,11 @@ class Runner(Handler):
         self._launcher = launcher
         self._progress = progress
         self._tell = tell
-        self._limit = TurnLimit(backend.key_values, backend.key, settings.turns_per_day)
-        self._counted: set[Turn] = set()
-        self._said_limit = False
-        self._noted_until: float | None = 0  # unlike any answer, so that the first is noted
+        alerts = Alerts(backend, tell)
+        self._config_watch = config_watch
+        self._turn_ceiling = TurnCeiling(backend, self._profiles, alerts, settings.turns_per_day)
+        self._cost_ceilings = CostCeilings(backend, self._profiles, alerts)
+        self._outages = Outages(backend, self._profiles, alerts)
         self._cannot_start: CronError | None = None
 
     def parallel(self) -> int:
@@ -69,41 +73,20 @@ class Runner(Handler):
     async def may_start(self, running: Sequence[Turn]) -> EventFilter | None:
         if self._cannot_start and not running:  # the other turns have finished first
             raise self._cannot_start
-        if self._cannot_start or await self._at_limit(starting=len(set(running) - self._counted)):
+        if self._cannot_start or not (allowed := await self._turn_ceiling.allows(running)):
             return None
+        held = await self._cost_ceilings.held(running) | await self._outages.held(running)
         busy = {turn.event["workspace"] for turn in running if not self._has_worktree(turn.event)}
-        if not (busy := busy - {None}):
-            return any_event
-        return lambda event: event["workspace"] not in busy or self._has_worktree(event)
+        busy.discard(None)
 
-    async def _at_limit(self, starting: int) -> bool:
-        until = await anyio.to_thread.run_sync(self._limit.reached_until, starting)
-        if not starting and until != self._noted_until:
-            self._noted_until = until
-            await anyio.to_thread.run_sync(self._note_limit, until)
-        if until is None:
-            self._said_limit = False
-        elif not (starting or self._said_limit) and await self._backend.source.inbox(whole=False):
-            self._said_limit = True
-            text = self._limit_text(until)
-            say(text, err=True)
-            self._tell(Notice("ceiling", "The daily limit of turns is reached", text, "warning"))
-        return until is not None
+        def fits(event: EventView) -> bool:
+            has_room = event["workspace"] not in busy or self._has_worktree(event)
+            return has_room and profile_name(event) not in held and allowed(event)
 
-    def _note_limit(self, until: float | None) -> None:
-        if until is None:
-            self._backend.troubles.clear("turn_limit")
-        else:
-            self._backend.troubles.note(Trouble("turn_limit", self._limit_text(until), until))
-
-    def _limit_text(self, until: float) -> str:
-        return (
-            f"The limit of {counted(self._limit.turns, 'turn')} in 24 hours is reached "
-            "(--max-turns-per-day). Events wait until "
-            f"{datetime.fromtimestamp(until, UTC).astimezone():%Y-%m-%d %H:%M %Z}."
-        )
+        return fits if busy or held else allowed
 
     async def run(self, turn: Turn) -> Report:
+        await self._config_watch.look()
         if (profile := self._profiles.of(turn.event)) is None:
             turn.released_because = "its profile has changed"
             return RELEASE
@@ -115,28 +98,48 @@ class Runner(Handler):
 
     async def _launch(self, turn: Turn, plan: Plan) -> Report:
         """Only from here on does a turn count towards a limit."""
+        name, began_at = profile_name(turn.event), time()
         try:
             ending = await self._launcher.run(turn, plan, partial(self._on_start, turn))
         except CronError as refusal:  # the agent cannot take the plan's options
             return Report("failed", refusal.message)
         except CannotStartError as error:
-            message = f"{error}. Check the command and the runner's PATH. The event still waits."
-            self._tell(Notice("cannot-start", "The runner has stopped", message, "failure"))
-            self._cannot_start = CronError("invalid_argument", message)
-            turn.released_because = str(error)
-            return RELEASE
+            if self._profiles.names:
+                return await self._put_off(turn, plan, Outage("program", str(error)))
+            return self._give_up(turn, error)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._cost_ceilings.count(turn)
+        if ending.report is not RELEASE:
+            if ending.told.outage and ending.report.outcome != "done":
+                return await self._put_off(turn, plan, ending.told.outage)
+            await self._outages.end(name, plan.profile, began_at)
         return ending.report
+
+    async def _put_off(self, turn: Turn, plan: Plan, outage: Outage) -> Report:
+        words = await self._outages.begin(profile_name(turn.event), plan.profile, outage)
+        await self._turn_ceiling.take_back(turn)
+        turn.add_details(outage=words)
+        turn.released_because = "its agent cannot work"
+        return RELEASE
+
+    def _give_up(self, turn: Turn, error: CannotStartError) -> Report:
+        """A runner with only the one program has nothing else to do."""
+        message = f"{error}. Check the command and the runner's PATH. The event still waits."
+        self._tell(Notice("cannot-start", "The runner has stopped", message, "failure"))
+        self._cannot_start = CronError("invalid_argument", message)
+        turn.released_because = str(error)
+        return RELEASE
 
     async def _on_start(self, turn: Turn) -> None:
         for lease in turn.leases:
             self._progress.show("running", lease.event)
         with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(self._limit.count_turn)
-        self._counted.add(turn)
+            await self._turn_ceiling.count(turn)
         self._backend.source.changes.notify()
 
     def ended(self, turn: Turn, lease: Lease) -> None:
-        self._counted.discard(turn)
+        self._turn_ceiling.forget(turn)
         if lease.closed:
             status, detail = _in_words(turn, lease)
             self._progress.show(status, lease.event, detail, anyio.current_time() - turn.began_at)

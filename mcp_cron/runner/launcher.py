@@ -17,16 +17,19 @@ from mcp_cron.hosts.agents import TurnOptions
 from mcp_cron.protocol import EVENT_ID_VARIABLE, IDENTITY_VARIABLE, JOB_ID_VARIABLE, STORE_VARIABLE
 from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.logs import Log
-from mcp_cron.runner.process import Watchdog, started
+from mcp_cron.runner.process import Process, Watchdog, started
 from mcp_cron.runner.profiles import profile_name
 from mcp_cron.runner.programs import MODEL_VARIABLE, Output, Program, program_name
 from mcp_cron.service.replies import EventView
 from mcp_cron.timing.durations import describe_duration, parse_duration
 from mcp_cron.worker.lease import RELEASE, Report
+from mcp_cron.worker.tasks import alongside
 from mcp_cron.worker.turn import Turn
 
 # These are the runner's own. They would mislead a server in the turn, or hold a secret.
 NOT_PASSED_ON = (STORE_VARIABLE, "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY", MODEL_VARIABLE)
+OUTAGE_SECONDS = 45  # an agent may get over a shorter one without losing its work
+OUTAGE_LOOK_SECONDS = 5
 
 
 class Timeout(NamedTuple):
@@ -103,7 +106,7 @@ class Launcher:
                     process.communicate(text, output.on_stdout, output.on_stderr)
                     turn.add_details(log=log.path)
                     await on_start()
-                    in_time = await process.wait(plan.timeout.length.total_seconds())
+                    in_time = await _wait(process, output, plan.timeout.length.total_seconds())
         finally:
             if output:
                 told = output.report(process.exit_code)
@@ -119,6 +122,22 @@ class Launcher:
             # At a shutdown, the turn may get the signal before the runner does.
             await anyio.lowlevel.checkpoint()
         return Ending(Report(*told.verdict), told)
+
+
+async def _wait(process: Process, output: Output, seconds: float) -> bool:
+    """Whether it exits in time. Some agents would wait out an outage, which is not waited for."""
+
+    async def give_up_on_an_outage() -> None:
+        looks = 0
+        while looks * OUTAGE_LOOK_SECONDS < OUTAGE_SECONDS:
+            await anyio.sleep(OUTAGE_LOOK_SECONDS)
+            looks = looks + 1 if output.parser.has_outage() else 0
+        waiting.cancel()
+
+    with anyio.CancelScope() as waiting:
+        async with alongside(give_up_on_an_outage):
+            return await process.wait(seconds)
+    return False
 
 
 def _add_details(turn: Turn, plan: Plan, told: agents.Report) -> None:

@@ -26,6 +26,9 @@ class CannotStartError(Exception):
 
 
 class OutputParser(Protocol):
+    def has_outage(self) -> bool:
+        """Whether the program is waiting for one to end."""
+
     def feed(self, chunk: bytes) -> None:
         """Take the next piece of standard output."""
 
@@ -88,6 +91,9 @@ class PlainParser:
     def feed_errors(self, chunk: bytes) -> None:
         pass
 
+    def has_outage(self) -> bool:
+        return False
+
     def report(self, exit_code: int, stderr_tail: str) -> Report:
         return Report(self._verdict(exit_code, stderr_tail))
 
@@ -133,6 +139,9 @@ class AgentParser:
     def feed_errors(self, chunk: bytes) -> None:
         self._errors.feed(chunk)
 
+    def has_outage(self) -> bool:
+        return self._reader.outage is not None
+
     def report(self, exit_code: int, stderr_tail: str) -> Report:
         self._output.end_line()
         self._errors.end_line()
@@ -159,17 +168,17 @@ class Output:
 
     def __init__(self, parser: OutputParser, log: Callable[[bytes], None]) -> None:
         self.stderr = Tail()
-        self._parser = parser
+        self.parser = parser
         self._log = log
 
     def on_stdout(self, chunk: bytes) -> None:
         self._log(chunk)
-        self._parser.feed(chunk)
+        self.parser.feed(chunk)
 
     def on_stderr(self, chunk: bytes) -> None:
         self._log(chunk)
         self.stderr.feed(chunk)
-        self._parser.feed_errors(chunk)
+        self.parser.feed_errors(chunk)
 
     def report(self, exit_code: int) -> Report:
-        return self._parser.report(exit_code, str(self.stderr))
+        return self.parser.report(exit_code, str(self.stderr))

@@ -50,6 +50,11 @@ def _circumstances(event: Event, now: datetime) -> list[str]:
             f"This is a repeat (attempt {event.attempt}): an earlier attempt may have done part "
             "of it, so check before doing anything twice."
         )
+    elif event.partly_done:
+        sentences.append(
+            "An earlier turn was cut short and may have done part of it, so check before doing "
+            "anything twice."
+        )
     sentences.append(
         f"If it cannot be done, say why with ack_event (event_id {event.event_id}, outcome failed)."
     )

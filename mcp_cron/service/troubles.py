@@ -8,13 +8,14 @@ from mcp_cron.stores.base import KeyValueStore
 
 KIND = "troubles"
 
-TroubleCode = Literal["turn_limit", "notices"]
+TroubleCode = Literal["turn_limit", "cost_limit", "outage", "config", "heartbeat", "notices"]
 
 
 class Trouble(NamedTuple):
     code: TroubleCode
     message: str
     until: float  # when it is over, unless it is noted again
+    profile: str | None = None  # the one that it holds back, if not all
 
 
 class Troubles:
@@ -36,7 +37,9 @@ class Troubles:
     def at(self, now: float) -> list[Trouble]:
         found = self._key_values.items(KIND, self._prefix).values()
         return [
-            Trouble(it["code"], it["message"], it["until"]) for it in found if it["until"] > now
+            Trouble(it["code"], it["message"], it["until"], it.get("profile"))
+            for it in found
+            if it["until"] > now
         ]
 
     def _key(self, code: TroubleCode, subject: str) -> str:

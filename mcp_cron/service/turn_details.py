@@ -16,6 +16,7 @@ MOST_BYTES = {  # of each part, as JSON
     "denied": 144 * 1024,
     "branch": 1024,
     "worktree": 8 * 1024,
+    "outage": 8 * 1024,
     "steps": STEPS_BYTES,
 }
 DEEPEST = 32  # a store cannot read back what is nested without end

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from mcp_cron.runner.turn_limit import DAY_SECONDS, TurnLimit
+from mcp_cron.runner.tally import DAY_SECONDS, Tally, reached_until
 from mcp_cron.stores.folder.key_values import FolderKeyValues
 from tests.support.runner import HOLD, is_gone
 from tests.support.waiting import until
@@ -138,14 +138,14 @@ def test_a_turn_counts_for_24_hours_and_for_its_own_identity_only(tmp_path):
     key_values, now = FolderKeyValues(tmp_path), 6000
 
     def ceiling(key="ada"):
-        return TurnLimit(key_values, key, 2, lambda: now)
+        return Tally(key_values, "turns", key, lambda: now)
 
-    ceiling().count_turn()
+    ceiling().add(1)
     now += 3600
-    assert ceiling().reached_until() is None
-    ceiling().count_turn()
-    assert ceiling().reached_until() == 6000 + DAY_SECONDS
-    assert ceiling("bob").reached_until() is None
+    assert reached_until(ceiling().uses(), 2) is None
+    ceiling().add(1)
+    assert reached_until(ceiling().uses(), 2) == 6000 + DAY_SECONDS
+    assert reached_until(ceiling("bob").uses(), 2) is None
     now = 6000 + DAY_SECONDS
-    assert ceiling().reached_until() is None
+    assert reached_until(ceiling().uses(), 2) is None
     assert len(key_values.items("turns")) == 1

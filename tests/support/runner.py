@@ -88,6 +88,9 @@ class Site(ExitStack):
     def awaited(self, event, status):
         return until(lambda: (run := self.run_of(event))["status"] == status and run)
 
+    def troubles(self):
+        return {it.code: it for it in self.tools.service.troubles(self.tools.caller)}
+
     def statuses(self):
         return sorted(run["status"] for run in self.tools.runs())
 
@@ -181,6 +184,11 @@ class Receiver(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.calls += 1
+        self.send_response(self.server.status)
+        self.end_headers()
+
     def do_POST(self):
         notice = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         status = self.server.status

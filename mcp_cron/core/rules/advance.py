@@ -100,6 +100,7 @@ def _skip_late(agenda: Agenda, event: Event, max_delay: timedelta, now: datetime
             slot_at_utc=slot,
             skip_at_utc=slot + max_delay,
             missed=len(later),
+            usage=None,
             merged_slots=tuple(later),
             created_tick=agenda.tick(now),
             state="behind" if event.state == "behind" else "pending",

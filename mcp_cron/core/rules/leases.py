@@ -12,6 +12,7 @@ from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.followers import start_followers
 from mcp_cron.core.rules.history import amend_run, end_event
 from mcp_cron.core.rules.outbox import claim_order, inbox, settle
+from mcp_cron.core.rules.overlap import merge_those_behind
 from mcp_cron.core.rules.turn_details import keep_details
 from mcp_cron.core.turn_records import NO_DETAILS, TurnDetails
 from mcp_cron.errors import Call, CronError
@@ -36,8 +37,6 @@ def claim(agenda: Agenda, caller: Caller, request: ClaimEvents, now: datetime) -
                 lease_seconds=request.lease_seconds,
                 lease_until_utc=_lease_end(now, request.lease_seconds),
                 reason=None,
-                skip_at_utc=None,
-                merged_slots=(),
             )
         )
         for event in sorted(events, key=claim_order)[: request.max_events]
@@ -70,16 +69,33 @@ def acknowledge(
     """Apply a consumer's report, and keep what it tells of the turn."""
     entry = find_entry(agenda, report.event_id)
     _check_holder(entry, report)
+    was_held = isinstance(entry, Event) and not _was_handed_back(entry)
     result, was_done = report.result, isinstance(entry, Run) and entry.status == "done"
     if isinstance(entry, Run):
         entry = _report_on_run(agenda, entry, report, result, now)
     else:
         entry = _report_on_event(agenda, entry, report, result, now)
     entry = keep_details(agenda, entry, told, report.attempt)
+    if told.outage and was_held and report.outcome == "release" and isinstance(entry, Event):
+        entry = _as_if_never_claimed(agenda, entry, told)
     if isinstance(entry, Run) and not was_done:
         start_followers(agenda, entry, now, limits)
     settle(agenda, now, limits)
     return entry
+
+
+def _as_if_never_claimed(agenda: Agenda, event: Event, told: TurnDetails) -> Event:
+    """An agent that cannot work is no fault of the job, so the attempt does not count."""
+    attempt = event.attempt - 1
+    event = replace(
+        event,
+        attempt=attempt,
+        usage_attempt=min(event.usage_attempt, attempt),
+        claimed_at_utc=event.claimed_at_utc if attempt else None,
+        reason=because("outage", cut(told.outage or "", RESULT_BYTES)),
+        partly_done=event.partly_done or any(step["kind"] == "call" for step in told.steps),
+    )
+    return merge_those_behind(agenda, agenda.events.put(event))
 
 
 def _check_holder(entry: Event | Run, report: AckEvent) -> None:

@@ -29,11 +29,9 @@ def place(agenda: Agenda, job: Job, event: Event, now: datetime, limits: Limits)
         end_event(agenda, event, "skipped", now, reason=because("overlap_skip"))
         return Placed("skipped", event.event_id)
 
-    if rule == "merge" and job.policy.misfire != "all":
-        untouched = [other for other in earlier if not other.attempt and not other.replay_of]
-        if untouched:
-            waiting = max(untouched, key=lambda other: other.created_tick)
-            return Placed("merged", _merge(agenda, job, waiting, event).event_id)
+    if untouched := [other for other in earlier if _takes_merges(job, other)]:
+        waiting = max(untouched, key=lambda other: other.created_tick)
+        return Placed("merged", _merge(agenda, job, waiting, event).event_id)
 
     makes_room = rule == "replace" and not all(other.leased for other in earlier)
     if not (makes_room or has_room(agenda, job.id, limits)):
@@ -44,12 +42,29 @@ def place(agenda: Agenda, job: Job, event: Event, now: datetime, limits: Limits)
     return Placed("made", event.event_id)
 
 
+def _takes_merges(job: Job, event: Event) -> bool:
+    merges = job.overlap_rule == "merge" and job.policy.misfire != "all"
+    return merges and not event.attempt and not event.replay_of
+
+
+def merge_those_behind(agenda: Agenda, event: Event) -> Event:
+    """For an event whose claim is undone: merge the slots that came while it was held."""
+    for later in agenda.events.of(event.job_id):
+        job = agenda.jobs.get(event.job_id)
+        is_slot = later.state == "behind" and not (later.manual or later.delivery_key)
+        if job and is_slot and _takes_merges(job, event):
+            agenda.events.drop(later)
+            agenda.edit_progress(job.id, run_count=job.progress.run_count - 1)
+            event = _merge(agenda, job, event, later)
+    return event
+
+
 def _merge(agenda: Agenda, job: Job, waiting: Event, new: Event) -> Event:
     missed = waiting.missed + 1 + new.missed
     payload = pool_paths(waiting.payload, new.payload)
     if job.policy.misfire == "latest" and not waiting.manual:
         agenda.events.drop(waiting)
-        merged = replace(new, missed=missed, payload=payload)
+        merged = replace(new, missed=missed, payload=payload, usage=waiting.usage)
         if waiting.state == "behind":
             merged = replace(merged, state="behind")
     else:

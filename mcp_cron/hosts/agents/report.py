@@ -9,7 +9,7 @@ from mcp_cron.core.turn_records import STEPS_BYTES, Denied, Step, Usage
 from mcp_cron.text import counted, cut
 
 Outcome = Literal["done", "blocked", "retry", "failed"]
-OutageKind = Literal["usage_limit", "login", "network"]
+OutageKind = Literal["usage_limit", "login", "network", "program"]
 
 STEP_BYTES = 16 * 1024  # so that one long output does not crowd out the other steps
 

@@ -1,0 +1,60 @@
+"""Whether the configuration file is sound, and whether each of its profiles could run a turn."""
+
+import os
+from collections.abc import Iterator
+
+from mcp_cron.config import ConfigFile, Profile
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.doctor.finding import Finding
+from mcp_cron.errors import CronError
+from mcp_cron.runner.profiles import read_config
+from mcp_cron.runner.programs import ACP, CannotStartError, agent_of, find_program, program_name
+from mcp_cron.text import counted
+
+
+def check_config(file: ConfigFile) -> Iterator[Finding]:
+    try:
+        config = read_config(file)
+    except CronError as error:
+        remedy = "Correct the file. Until then no runner starts."
+        yield Finding("config", "problem", error.message, remedy)
+        return
+    if file.path.exists():
+        yield Finding(
+            "config", "ok", f"{file.path} has {counted(len(config.profiles), 'profile')}."
+        )
+    for name, profile in config.profiles.items():
+        faults = list(_faults(name, profile))
+        yield from faults or [Finding("profiles", "ok", f"{name} starts {program_name(profile)}.")]
+
+
+def _faults(name: str, profile: Profile) -> Iterator[Finding]:
+    agent = agent_of(profile)
+    try:
+        find_program(profile)
+    except CannotStartError as error:
+        remedy = f"Install it, or correct profiles.{name}."
+        yield Finding("profiles", "problem", f"{name} cannot run: {error}.", remedy)
+    else:
+        # Only a warning: the agent may have a key or a provider that its own check overlooks.
+        if agent and (advice := agent.login_problem({**os.environ, **profile.env})):
+            message = f"{name}: {program_name(profile)} says that it is not logged in."
+            yield Finding("profiles", "warning", message, advice)
+    if profile.max_cost_per_day is not None and not (agent and agent.reports_cost):
+        reports = "may report" if profile.agent == ACP else "reports"
+        message = f"{name} has max_cost_per_day, but {program_name(profile)} {reports} no cost."
+        yield Finding("profiles", "warning", message, "Limit it with --max-turns-per-day.")
+
+
+def check_config_is_out_of_reach(file: ConfigFile, agenda: Agenda) -> Iterator[Finding]:
+    if not file.path.exists():
+        return
+    places = (file.path.parent.resolve(), file.path.resolve())  # it may be a link
+    for job in agenda.jobs.values():
+        folder = job.turn.workspace
+        if folder and any(place.is_relative_to(os.path.realpath(folder)) for place in places):
+            message = (
+                f"{job.name or job.id} runs in {folder}, which holds {file.path}. "
+                "Its turn could edit the file, and so its own permissions."
+            )
+            yield Finding("config", "warning", message, "Give the job another workspace.")

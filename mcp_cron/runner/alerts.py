@@ -1,0 +1,47 @@
+"""How a runner says what holds it back: to `doctor`, on its console, and in a notice."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import anyio.to_thread
+
+from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.console import say
+from mcp_cron.runner.notices import Notice
+from mcp_cron.service.troubles import Trouble, TroubleCode
+
+
+def local_time(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC).astimezone():%Y-%m-%d %H:%M %Z}"
+
+
+class Alerts:
+    """It may be told the same again and again, and passes on only what is new."""
+
+    def __init__(self, backend: Backend, tell: Callable[[Notice], None]) -> None:
+        self._troubles = backend.troubles
+        self._tell = tell
+        self._noted: dict[tuple[TroubleCode, str], Trouble | None] = {}
+        self._told: dict[tuple[TroubleCode, str], str] = {}
+
+    async def note(self, trouble: Trouble, subject: str = "") -> None:
+        if self._noted.get((trouble.code, subject)) != trouble:
+            self._noted[trouble.code, subject] = trouble
+            await anyio.to_thread.run_sync(self._troubles.note, trouble, subject)
+
+    async def clear(self, code: TroubleCode, subject: str = "") -> None:
+        """The first time, this clears what an earlier runner may have noted."""
+        self._told.pop((code, subject), None)
+        if self._noted.get((code, subject), True):
+            self._noted[code, subject] = None
+            await anyio.to_thread.run_sync(self._troubles.clear, code, subject)
+
+    def has_told(self, key: str) -> bool:
+        """Of the notice with this key, since its trouble was last cleared."""
+        return key in self._told.values()
+
+    def tell(self, notice: Notice, code: TroubleCode, subject: str = "") -> None:
+        if self._told.get((code, subject)) != notice.key:
+            self._told[code, subject] = notice.key
+            say(notice.body, err=True)
+            self._tell(notice)

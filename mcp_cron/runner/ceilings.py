@@ -1,0 +1,151 @@
+"""The ceilings on turns and on cost. An event that one of them holds back is not claimed."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+import anyio.to_thread
+
+from mcp_cron.config import Profile
+from mcp_cron.core.capabilities import DEFAULT_PROFILE
+from mcp_cron.runner.alerts import Alerts, local_time
+from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.notices import Notice
+from mcp_cron.runner.profiles import Profiles, profile_name
+from mcp_cron.runner.programs import agent_of
+from mcp_cron.runner.tally import Tally, Use, reached_until
+from mcp_cron.service.replies import JobView
+from mcp_cron.service.troubles import Trouble
+from mcp_cron.text import counted
+from mcp_cron.worker.turn import EventFilter, Turn, any_event
+
+
+class TurnCeiling:
+    """`--max-turns-per-day`. Its last tenth is kept for the jobs that have had no turn in a day."""
+
+    def __init__(self, backend: Backend, profiles: Profiles, alerts: Alerts, turns: int) -> None:
+        self._source = backend.source
+        self._profiles = profiles
+        self._alerts = alerts
+        self._most = turns
+        self._kept = turns // 10
+        self._turns = Tally(backend.key_values, "turns", backend.key)
+        self._jobs = Tally(backend.key_values, "turns-of-jobs", backend.key)
+        self._counted: dict[Turn, list[tuple[Tally, Use]]] = {}
+
+    async def count(self, turn: Turn) -> None:
+        def add() -> list[tuple[Tally, Use]]:
+            jobs = [self._jobs.add(1, lease.event["job_id"]) for lease in turn.leases]
+            return [(self._turns, self._turns.add(1)), *((self._jobs, use) for use in jobs)]
+
+        self._counted[turn] = await anyio.to_thread.run_sync(add)
+
+    async def take_back(self, turn: Turn) -> None:
+        for tally, use in self._counted.pop(turn, ()):
+            await anyio.to_thread.run_sync(tally.take_back, use)
+
+    def forget(self, turn: Turn) -> None:
+        self._counted.pop(turn, None)
+
+    async def allows(self, running: Sequence[Turn]) -> EventFilter | None:
+        starting = len(set(running) - self._counted.keys())
+        uses = [*await anyio.to_thread.run_sync(self._turns.uses), self._turns.use(starting)]
+        limit = f"limit of {counted(self._most, 'turn')} in 24 hours"
+        if until := reached_until(uses, self._most):
+            if not starting:
+                text = f"The {limit} is reached (--max-turns-per-day). Events wait"
+                await self._say("ceiling", "is reached", text, until, any_event)
+            return None
+        if not (until := reached_until(uses, self._most - self._kept)):
+            await self._alerts.clear("turn_limit")
+            return any_event
+        if not (served := await self._jobs_to_hold(running)):
+            await self._alerts.clear("turn_limit")
+            return lambda _event: True  # a claim that waits would outlast this answer
+        if not starting:
+            text = (
+                f"The last tenth of the {limit} (--max-turns-per-day) is kept for jobs that have "
+                "had no turn in that time. The others wait for them, or"
+            )
+            await self._say(
+                "last-tenth", "is nearly reached", text, until, lambda it: it["job_id"] in served
+            )
+        return lambda event: event["job_id"] not in served
+
+    async def _jobs_to_hold(self, running: Sequence[Turn]) -> set[str]:
+        """Those that have had a turn, if another one is due within a day."""
+        served = {use.subject for use in await anyio.to_thread.run_sync(self._jobs.uses)}
+        served |= {lease.event["job_id"] for turn in running for lease in turn.leases}
+        if not (waiting := await self._source.inbox()):
+            return set()
+        due = {event["job_id"] for event in waiting if self._profiles.of(event)}
+        if due <= served:
+            due |= {job["id"] for job in await self._source.jobs() if self._is_due_here(job)}
+        return set() if due <= served else served
+
+    def _is_due_here(self, job: JobView) -> bool:
+        slot, tomorrow = job["next_run_at_utc"], datetime.now(UTC) + timedelta(days=1)
+        offered = (job.get("profile") or DEFAULT_PROFILE) in self._profiles.offered
+        ours = offered and job["deliver"] != "foreground" and job["state"] == "active"
+        return bool(ours and slot and datetime.fromisoformat(slot) <= tomorrow)
+
+    async def _say(self, key: str, state: str, text: str, until: int, held: EventFilter) -> None:
+        text = f"{text} until {local_time(until)}."
+        await self._alerts.note(Trouble("turn_limit", text, until))
+        if not self._alerts.has_told(key) and any(map(held, await self._source.inbox(whole=False))):
+            notice = Notice(key, f"The daily limit of turns {state}", text, "warning")
+            self._alerts.tell(notice, "turn_limit")
+
+
+class CostCeilings:
+    """Each profile's `max_cost_per_day`. A turn's cost is known only at its end, so one that is
+    running counts as the dearest that this runner has seen."""
+
+    def __init__(self, backend: Backend, profiles: Profiles, alerts: Alerts) -> None:
+        self._source = backend.source
+        self._profiles = profiles
+        self._alerts = alerts
+        self._dollars = Tally(backend.key_values, "dollars", backend.key)
+        self._dearest: dict[str, float] = {}
+
+    async def count(self, turn: Turn) -> None:
+        name, usages = profile_name(turn.event), (lease.details.usage for lease in turn.leases)
+        if dollars := sum(usage.cost_usd or 0 for usage in usages if usage):
+            self._dearest[name] = max(dollars, self._dearest.get(name, 0))
+            await anyio.to_thread.run_sync(self._dollars.add, dollars, name)
+
+    async def held(self, running: Sequence[Turn]) -> set[str]:
+        """The profiles of which no further turn may start."""
+        held, uses = set(), None
+        for name, profile in self._profiles.offered.items():
+            if (most := profile.max_cost_per_day) is None:
+                await self._alerts.clear("cost_limit", name)
+                continue
+            uses = await anyio.to_thread.run_sync(self._dollars.uses) if uses is None else uses
+            spent = [use for use in uses if use.subject == name]
+            if until := reached_until(spent or [self._dollars.use(0)], most):
+                await self._say(name, most, until)
+            else:
+                await self._alerts.clear("cost_limit", name)
+            turns = sum(profile_name(turn.event) == name for turn in running)
+            expected = self._dollars.use(turns * self._expected(name, profile))
+            if reached_until([*spent, expected], most):
+                held.add(name)
+        return held
+
+    def _expected(self, name: str, profile: Profile) -> float:
+        """Until a cost is known, one turn runs at a time."""
+        reports_cost = (agent := agent_of(profile)) and agent.reports_cost
+        return self._dearest.get(name, (profile.max_cost_per_day or 0) if reports_cost else 0)
+
+    async def _say(self, name: str, most: float, until: int) -> None:
+        text = (
+            f"The profile {name} has used its ${most:g} of 24 hours (max_cost_per_day). "
+            f"Its events wait until {local_time(until)}."
+        )
+        await self._alerts.note(Trouble("cost_limit", text, until, name), name)
+        if not self._alerts.has_told(f"cost-{name}"):
+            waiting = map(profile_name, await self._source.inbox())
+            if name in waiting:
+                title = f"The profile {name} has reached its cost limit"
+                notice = Notice(f"cost-{name}", title, text, "warning")
+                self._alerts.tell(notice, "cost_limit", name)

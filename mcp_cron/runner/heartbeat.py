@@ -1,0 +1,84 @@
+"""`heartbeat_url`: a sign of life for an outside monitor, which speaks up when it stays away."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from time import time
+from typing import NoReturn
+
+import anyio.to_thread
+
+from mcp_cron.errors import CronError
+from mcp_cron.runner.alerts import Alerts
+from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.console import say
+from mcp_cron.runner.profiles import Profiles
+from mcp_cron.service.troubles import Trouble
+from mcp_cron.worker.tasks import alongside
+
+EVERY_SECONDS = 5 * 60
+LOOK_SECONDS = 10  # for a new URL, a store that is back, or a machine that has woken
+TIMEOUT_SECONDS = 10
+
+
+@asynccontextmanager
+async def beating(profiles: Profiles, backend: Backend, alerts: Alerts) -> AsyncIterator[None]:
+    """Throughout the block. Even a short one, as with `--once`, makes the first request."""
+    first = anyio.Event()
+    async with alongside(partial(_beat, profiles, backend, alerts, first)):
+        yield
+        await first.wait()
+
+
+async def _beat(
+    profiles: Profiles, backend: Backend, alerts: Alerts, first: anyio.Event
+) -> NoReturn:
+    last_url, last_at, last_fault = None, 0.0, None
+    while True:
+        url, now = profiles.config.heartbeat_url, time()
+        due = url != last_url or abs(now - last_at) > EVERY_SECONDS - LOOK_SECONDS / 2
+        if url and due and await _is_well(backend):
+            last_url, last_at = url, now
+            if fault := await _request(url):
+                text = f"The request to heartbeat_url failed: {fault}."
+                await alerts.note(Trouble("heartbeat", text, now + 2 * EVERY_SECONDS))
+                if fault != last_fault:
+                    say(text, err=True)
+            else:
+                await alerts.clear("heartbeat")
+            last_fault = fault
+        first.set()
+        await anyio.sleep(LOOK_SECONDS)
+
+
+async def _is_well(backend: Backend) -> bool:
+    with anyio.move_on_after(TIMEOUT_SECONDS):
+        try:
+            await backend.source.inbox(whole=False)
+        except CronError:
+            return False
+        return backend.store_error() is None
+    return False
+
+
+async def _request(url: str) -> str | None:
+    """What went wrong, without the URL, which is a secret."""
+    with anyio.move_on_after(TIMEOUT_SECONDS):
+        return await anyio.to_thread.run_sync(_get, url, abandon_on_cancel=True)
+    return "no answer"
+
+
+def _get(url: str) -> str | None:
+    from http.client import HTTPException
+    from urllib.error import HTTPError
+    from urllib.request import Request, urlopen
+
+    try:
+        urlopen(Request(url, headers={"User-Agent": "mcp-cron"}), timeout=TIMEOUT_SECONDS).close()
+    except HTTPError as error:
+        return f"status {error.code}"
+    except OSError as error:
+        return str(getattr(error, "reason", error))
+    except (HTTPException, ValueError) as error:
+        return type(error).__name__
+    return None

@@ -1,0 +1,98 @@
+"""An agent that cannot work, and the ceilings that make events wait."""
+
+import json
+from time import time
+from types import SimpleNamespace
+
+import anyio
+
+from mcp_cron.config import Profile
+from mcp_cron.hosts.agents import Outage
+from mcp_cron.runner.alerts import Alerts
+from mcp_cron.runner.outages import Outages
+from mcp_cron.runner.tally import DAY_SECONDS, Tally
+from mcp_cron.service.troubles import Troubles
+from mcp_cron.stores.base import hashed_key
+from mcp_cron.stores.memory import MemoryStore
+
+PROFILES = "[profiles.b]\ncommand = ['true']\n[profiles.a]\nagent = 'claude-code'\n"
+COUNT = 'echo >>"$HOME/turns"; '
+
+
+def failing(error, *earlier):
+    lines = [*earlier, {"is_error": True, "result": "No way", "api_error": error}]
+    return COUNT + "".join(f"echo '{json.dumps(line)}'; " for line in lines) + "exit 1"
+
+
+def test_a_usage_limit_is_waited_out_across_restarts_and_other_profiles_go_on(site):
+    reset = int(time()) + 5 * 3600
+    limit = {"rate_limit_info": {"status": "rejected", "resetsAt": reset}}
+    site.configure(PROFILES)
+    site.agent(failing("usage_limit_reached", limit))
+    held, _, other = (site.fire(profile=name) for name in "aab")
+    for _ in range(2):
+        site.once(None, "--profiles", "all", "--max-turns-per-day", 1)
+    run = site.run_of(held)
+    assert (run["status"], run["reason_code"], run["attempts"]) == ("waiting", "outage", 0)
+    assert "usage limit (No way)" in run["reason"]
+    assert (site.run_of(other)["status"], site.text("turns")) == ("done", "\n")
+    assert site.troubles()["outage"].until == reset
+
+
+def test_each_run_once_tries_a_login_again_and_only_the_start_and_end_are_told(site, receiver):
+    site.configure(PROFILES)
+    site.agent(failing("no_credential"))
+    events = [site.fire(profile="a") for _ in range(2)]
+    flags = "--profiles", "all", "--notify", receiver.url
+    site.once(None, *flags), site.once(None, *flags)
+    assert site.text("turns") == "\n\n"
+    site.agent('cat >"$HOME/message"; answer')
+    site.once(None, *flags)
+    assert [site.run_of(event)["status"] for event in events] == ["done", "done"]
+    assert "repeat" not in site.text("message")
+    assert receiver.titles == ["The profile a cannot work", "The profile a works again"]
+    assert not site.troubles()
+
+
+def test_a_long_outage_is_tried_every_quarter_of_an_hour_and_told_once_a_day():
+    key_values, profile = MemoryStore().key_values, Profile(command=["true"])
+    backend = SimpleNamespace(key_values=key_values, key="k", troubles=Troubles(key_values, "k"))
+    now, tries, notices = 10**9, [], []
+
+    async def live_through_it():
+        nonlocal now
+        profiles = SimpleNamespace(offered={"a": profile})
+        outages = Outages(backend, profiles, Alerts(backend, notices.append), lambda: now)
+        for now in range(10**9, 10**9 + 50 * 3600, 300):
+            if not await outages.held([]):
+                tries.append(now)
+                await outages.begin("a", profile, Outage("network", "offline"))
+
+    anyio.run(live_through_it)
+    assert max(map(int.__sub__, tries[1:], tries)) == 15 * 60
+    assert len(tries) < 210
+    assert ["still" in notice.title for notice in notices] == [False, True, True]
+
+
+def test_a_cost_ceiling_holds_side_by_side_and_after_a_restart(site, receiver):
+    site.configure(f"parallel = 5\n{PROFILES}max_cost_per_day = 0.75\n")
+    site.agent(COUNT + "answer")
+    for name in "aaaaab":
+        site.fire(profile=name)
+    for _ in range(2):
+        site.once(None, "--profiles", "all", "--notify", receiver.url)
+    assert site.statuses() == ["done"] * 4 + ["waiting"] * 2
+    assert receiver.titles == ["The profile a has reached its cost limit"]
+    assert site.troubles()["cost_limit"].until > time() + DAY_SECONDS - 3600
+
+
+def test_the_last_tenth_of_the_daily_ceiling_is_kept_for_a_job_that_has_had_no_turn(site):
+    Tally(site.tools.store.key_values, "turns", hashed_key("default")).add(17)
+    frequent, daily = site.job(), site.tools.timer(prompt="Daily", every="12h")
+    site.fire(frequent), site.once("true", "--max-turns-per-day", 20)
+    held = site.fire(frequent)
+    assert "last tenth" in site.once("true", "--max-turns-per-day", 20).stderr
+    assert site.run_of(held)["status"] == "waiting"
+
+    site.fire(daily), site.once("true", "--max-turns-per-day", 20)
+    assert site.statuses() == ["done"] * 3
