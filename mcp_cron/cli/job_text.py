@@ -1,14 +1,15 @@
 """Jobs as a person reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
-from mcp_cron.cli.context import SHORT_ID
+from mcp_cron.cli.context import SHORT_ID, label
 from mcp_cron.cli.local_time import when
 from mcp_cron.cli.output import Column, Table, hint, print_details, say, warn
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.core.arguments import Options
 from mcp_cron.core.limits import SLOTS_SHOWN
+from mcp_cron.core.records import Job
 from mcp_cron.service.replies import JobView, Scheduled
 from mcp_cron.text import counted, one_line, quoted
 
@@ -24,12 +25,33 @@ COLUMNS = (
 DUE_COLUMNS = (Column("DUE"), Column("ID"), Column("NAME", least=8), Column("PROMPT", least=12))
 SHOWN_APART = ("name", "max_runs", "expires_at", "remember", "skip")
 OPTIONS = [name for name in (*Options.model_fields, "repeated_time") if name not in SHOWN_APART]
+JOBS_NAMED = 5
 NO_WORKSPACE = "the runner's own. To run it in a project, add it with --workspace FOLDER."
 START_A_RUNNER = "Start a runner, as in `mcp-cron run --agent claude-code`."
 
 
 def title(job: JobView) -> str:
     return f"{quoted(job['name'] or job['prompt'])} ({job['id'][:SHORT_ID]})"
+
+
+def named(jobs: Sequence[Job]) -> str:
+    more = len(jobs) - JOBS_NAMED
+    return ", ".join(map(label, jobs[:JOBS_NAMED])) + f" and {more:,} more" * (more > 0)
+
+
+def webhooks(secrets: Mapping[str, str]) -> list[dict[str, str]]:
+    """New secrets, by job id, as `--json` gives them."""
+    return [
+        {"job_id": job_id, "webhook_path": f"/hooks/{job_id}", "webhook_secret": secret}
+        for job_id, secret in secrets.items()
+    ]
+
+
+def print_secrets(jobs: Sequence[Job], secrets: Mapping[str, str]) -> None:
+    for job in jobs:
+        if secret := secrets.get(job.id):
+            news = f"has a new secret, shown only now: {secret} for POST /hooks/{job.id}"
+            say(one_line(f"{label(job)} ({job.id[:SHORT_ID]}) {news}"))
 
 
 def print_jobs(jobs: Sequence[JobView], now: str) -> None:

@@ -2,25 +2,28 @@
 
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 from mcp_cron.cli.context import Context, at_context
-from mcp_cron.cli.job_text import START_A_RUNNER, print_jobs, title
+from mcp_cron.cli.job_text import START_A_RUNNER, print_jobs, print_secrets, webhooks
 from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
+from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.records import Job
 from mcp_cron.errors import Code, CronError
 from mcp_cron.importers import formats, native
 from mcp_cron.importers.apply import Admitted, admit
 from mcp_cron.importers.foreign import HELD
 from mcp_cron.importers.reading import Reading
+from mcp_cron.jobfiles import writing
 from mcp_cron.service.replies import JobView
 from mcp_cron.service.views import job_view
-from mcp_cron.text import UNPRINTABLE, counted, one_line, quoted
+from mcp_cron.text import UNPRINTABLE, counted, quoted
 from mcp_cron.timing.times import floor_second, format_utc
 from mcp_cron.timing.zones import zone_named
 
@@ -115,10 +118,7 @@ def _summary(reading: Reading, admitted: Admitted) -> dict[str, Any]:
         "already_there": [job.id for job in admitted.already_there],
         "enabled": [job.id for job in admitted.enabled],
         "left_out": [f"{place}: {reason}" for place, reason in reading.left_out.items()],
-        "webhooks": [
-            {"job_id": job_id, "webhook_path": f"/hooks/{job_id}", "webhook_secret": secret}
-            for job_id, secret in admitted.new_secrets.items()
-        ],
+        "webhooks": webhooks(admitted.new_secrets),
         "warnings": _warnings(reading, admitted),
         "now_utc": format_utc(reading.now),
     }
@@ -140,23 +140,31 @@ def _print_outcome(admitted: Admitted, found: str, dry_run: bool, now: str) -> N
             f"Paused, so that nothing runs twice: {counted(held, 'job')}. Stop the old scheduler, "
             "then repeat this command with --enable, or use `mcp-cron resume JOB`."
         )
-    for view in views:
-        if secret := admitted.new_secrets.get(view["id"]):
-            hook = f"POST /hooks/{view['id']}"
-            say(one_line(f"{title(view)} has a new secret, shown only now: {secret} for {hook}"))
+    print_secrets(admitted.added, admitted.new_secrets)
 
 
 @click.command("export")
+@click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Write a Markdown file for each job there, for `apply`.",
+)
 @at_context
-def export_command(context: Context) -> None:
+def export_command(context: Context, folder: Path | None) -> None:
     """Print the jobs as JSON, with every option and state, and no secret. Runs stay behind.
 
     \b
     Examples:
       mcp-cron export > jobs.json
+      mcp-cron export --to jobs
       mcp-cron export | mcp-cron import - --store postgresql://cron@db/cron
     """
     agenda = context.agenda()
+    if folder:
+        _write_files(agenda, folder, context.as_json)
+        return
     text = json.dumps(native.export(agenda), indent=2, ensure_ascii=False)
     content = UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1], f"{text}\n").encode()
     click.echo(content, nl=False)
@@ -164,3 +172,12 @@ def export_command(context: Context) -> None:
         hint(f"Not in the export: {counted(len(agenda.events), 'run')} still waiting or running.")
     if len(content) > formats.MOST_BYTES:
         hint('This export is over 5 MB. Split its "jobs" over several files to import it.')
+
+
+def _write_files(agenda: Agenda, folder: Path, as_json: bool) -> None:
+    written = writing.export(agenda, folder)
+    if as_json:
+        files = [{"job_id": job.id, "file": str(file)} for file, job in written.items()]
+        print_json({"files": files})
+    else:
+        say(f"Wrote {counted(len(written), 'file')} to {folder}.")

@@ -58,7 +58,7 @@ def _explain(
     """One cause, and its correction if that is plain."""
     name = str(fault["loc"][0]) if fault["loc"] else ""
     if name not in fields:
-        meant = _name_meant(name, fields)
+        meant = name_meant(name, fields)
         hint = f"Is it `{meant}`?" if meant else f"Known: {', '.join(fields)}."
         renamed = meant and meant not in given and _is_same_word(name, meant)
         correction = {name: None, meant: fault["input"]} if meant and renamed else {}
@@ -79,7 +79,7 @@ def _is_same_word(given: str, known: str) -> bool:
     )
 
 
-def _name_meant(name: str, known: Collection[str]) -> str | None:
+def name_meant(name: str, known: Collection[str]) -> str | None:
     plain = name[:50].lower()
     if OTHER_NAMES.get(plain) in known:
         return OTHER_NAMES[plain]

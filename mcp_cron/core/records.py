@@ -117,6 +117,16 @@ class Progress:
 
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Source:
+    """The file that a job was applied from."""
+
+    file: str
+    times: dict[str, str] = field(default_factory=dict)  # what each, such as `20m`, then meant
+    paused: bool | None = None  # as the file said
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     """A turn, and the rules for when it is due."""
 
@@ -127,6 +137,7 @@ class Job:
     created_at_utc: Instant | None = None
     created_by: str | None = None
     updated_at_utc: Instant | None = None
+    source: Source | None = None
 
     schedule: AnySchedule
     policy: Policy = Policy()

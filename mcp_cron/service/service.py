@@ -32,7 +32,7 @@ from mcp_cron.core.rules.create import cancel, create
 from mcp_cron.core.rules.fire_loops import guard_against_loops
 from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.core.rules.outbox import inbox
-from mcp_cron.core.rules.update import update
+from mcp_cron.core.rules.revise import NO_REVISION, Revision, revise
 from mcp_cron.core.rules.update_all import EVERY_JOB, update_all
 from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import status_of
@@ -110,12 +110,15 @@ class Service:
         verb = "Scheduled" if created else "Already scheduled"
         return self._scheduled(caller, applied, job, verb, created=created, new_secret=created)
 
-    def update(self, caller: Caller, request: UpdateCron) -> replies.Scheduled:
+    def update(
+        self, caller: Caller, request: UpdateCron, revision: Revision = NO_REVISION
+    ) -> replies.Scheduled:
         request = self._confined(caller, request)
         path = self.files.restarted_path(caller.identity, request)
         with self.files.starting(caller.identity, path, writes=self._writes):
             applied = self._apply(
-                caller, lambda agenda, now: update(agenda, caller, request, now, self.limits)
+                caller,
+                lambda agenda, now: revise(agenda, caller, request, revision, now, self.limits),
             )
         rotated = bool(request.rotate_secret)
         job = applied.answer

@@ -1,0 +1,158 @@
+"""`mcp-cron edit`."""
+
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from mcp_cron.cli.context import JOB, Context, at_context, complete_job, label
+from mcp_cron.cli.job_flags import flags_given, job_flags, kind_named, read_prompt
+from mcp_cron.cli.job_text import print_scheduled
+from mcp_cron.cli.output import hint, print_json, say
+from mcp_cron.cli.serving import limit_options
+from mcp_cron.core.arguments import UpdateCron
+from mcp_cron.core.definitions import Definition, draft_of
+from mcp_cron.core.job_arguments import arguments_of
+from mcp_cron.core.lookup import find_job
+from mcp_cron.core.records import Job
+from mcp_cron.core.rules.revise import Revision
+from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.service.replies import Scheduled
+from mcp_cron.timing.machine_zone import machine_zone
+
+NEED_A_ZONE = {"cron", "at", "rrule", "starts_at", "expires_at", "skip"}
+
+
+@click.command("edit", epilog=JOB)
+@click.argument("reference", metavar="JOB", shell_complete=complete_job)
+@click.option("--prompt", metavar="TEXT", help="A new prompt. With -, it is standard input.")
+@job_flags
+@click.option(
+    "--clear", metavar="OPTIONS", multiple=True, help="Reset these: max-runs,skip,workspace."
+)
+@at_context
+@limit_options
+def edit_command(context: Context, reference: str, clear: tuple[str, ...], **flags: Any) -> None:
+    """Change a job. It keeps its id, history, memory and pause.
+
+    With no flags, the job opens as a file in $VISUAL or $EDITOR.
+
+    \b
+    Examples:
+      mcp-cron edit reviews
+      mcp-cron edit reviews --cron "0 8 * * 1-5" --model haiku
+      mcp-cron edit reviews --workspace ~/code/shop --clear max-runs
+    """
+    job, given = find_job(context.agenda(), context.job(reference)), flags_given(flags)
+    # MCP_CRON_WORKSPACE is for new jobs.
+    moves = click.get_current_context().get_parameter_source("workspace")
+    if given or clear or moves is ParameterSource.COMMANDLINE:
+        names = " ".join(clear).lower().replace("-", "_").replace(",", " ").split()
+        reply = _by_flags(context, job, given, names, moves is ParameterSource.COMMANDLINE)
+    elif not (edited := _in_editor(context, job)):
+        (hint if context.as_json else say)(f"{label(job)} is unchanged.")
+        return
+    else:
+        reply = edited
+    if job.source:
+        reply["warnings"].append(
+            f"The job comes from {job.source.file}. Change that too, or `mcp-cron apply` will "
+            "undo this."
+        )
+    if context.as_json:
+        print_json(reply)
+    else:
+        print_scheduled("Updated", reply)
+
+
+def _machine_zone() -> str | None:
+    return zone.key if (zone := machine_zone()) else None
+
+
+def _by_flags(
+    context: Context, job: Job, given: dict[str, Any], clear: list[str], moves: bool
+) -> Scheduled:
+    for name, value in given.items():
+        refuse_if(value == "", f"`{name}` is empty. To reset an option, use --clear.")
+    refuse_if(moves and "workspace" in clear, "--workspace is both set and cleared. Choose one.")
+    kind = kind_named(given)
+    if kind == "cron" and job.kind != "cron" and "cron" not in given:
+        raise click.UsageError("--once and --starts-at go with --cron.")
+    if given.setdefault("prompt", job.prompt) == "-":
+        given["prompt"] = read_prompt()
+    if given.pop("once", False):
+        given["recurring"] = False
+    if path := given.pop("watch", None):
+        given["path"] = str(Path(path).absolute())
+    if "follows" in given:
+        given["follows"] = context.job(given["follows"])
+    if given.keys() & NEED_A_ZONE and not job.schedule.timezone:
+        given.setdefault("timezone", _machine_zone())
+    given.pop("webhook", None)
+    options = ",".join(name for name in clear if name != "workspace")
+    request = UpdateCron.parse(given | {"job_id": job.id, "clear": options})
+    revision = Revision(
+        moves=moves or "workspace" in clear,
+        workspace=context.caller.workspace if moves else None,
+        new_kind=kind if kind != job.kind else None,
+    )
+    workspace = revision.workspace if revision.moves else job.turn.workspace
+    return context.service.update(replace(context.caller, workspace=workspace), request, revision)
+
+
+def _in_editor(context: Context, job: Job) -> Scheduled | None:
+    """The file is removed only once what it says is stored."""
+    from mcp_cron.jobfiles import reading, writing
+
+    file = Path(mkdtemp(prefix="mcp-cron-")) / "job.md"
+    file.write_bytes(opened := writing.text_of(job, context.agenda()).encode())
+
+    def parsed(content: bytes) -> Definition:
+        # A relative workspace starts where the person is, not in the temporary folder.
+        return reading.parse(content, Path.cwd() / f"{job.id}.md", str(file), None)
+
+    while True:
+        try:
+            click.edit(filename=str(file))
+            reply = _save(context, job.id, parsed(opened), parsed(reading.content_of(file)))
+        except (CronError, click.ClickException) as error:
+            if file.is_file() and file.read_bytes() == opened:
+                shutil.rmtree(file.parent)
+                raise
+            code = error.code if isinstance(error, CronError) else "invalid_argument"
+            kept = f"{error.message}\nNothing was changed. What you typed is kept in {file}."
+            if not sys.stdin.isatty():
+                raise CronError(code, kept) from None
+            hint(kept)
+            if not click.confirm("Edit it again?", default=True, err=True):
+                sys.exit(1)
+        else:
+            shutil.rmtree(file.parent)
+            return reply
+
+
+def _save(context: Context, job_id: str, opened: Definition, saved: Definition) -> Scheduled | None:
+    """Only what was edited is stored, so that a change made elsewhere meanwhile stays."""
+    agenda, now = context.agenda(), context.service.now()
+    job = find_job(agenda, job_id)
+    given = {name: str(value) for name, value in arguments_of(job).items()}
+    for name in {*opened.given, *saved.given}:
+        if (value := saved.given.get(name)) != opened.given.get(name):
+            given[name] = value or ""
+    if given.get("name") == job.id:  # the file's name, since `name` was removed
+        del given["name"]
+    workspace = job.turn.workspace if saved.workspace == opened.workspace else saved.workspace
+    given = {name: value for name, value in given.items() if value}
+    caller = replace(context.caller, workspace=workspace)
+    try:
+        definition = replace(saved, given=given, workspace=workspace)
+        draft = draft_of(definition, replace(job, source=None), caller, _machine_zone(), now)
+        values, request, revision = draft.difference(agenda, job, saved.paused, now)
+        return context.service.update(caller, request, revision) if values else None
+    except CronError as error:
+        raise saved.located(error) from None

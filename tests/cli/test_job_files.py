@@ -1,0 +1,74 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from mcp_cron.cli.serving import open_service
+from mcp_cron.core.limits import Caller
+
+
+def editor(person, *edits):
+    """An editor that makes these changes with sed."""
+    script = " ".join(f"-e '{edit}'" for edit in edits)
+    person.stand_in("editor", f'sed {script} "$1" >"$1.new" && mv "$1.new" "$1"')
+    return {"EDITOR": "editor", "TMPDIR": person.folder}
+
+
+def test_a_folder_is_exported_edited_applied_and_pruned(anyone):
+    job = anyone.add("Look", "--name", "old")
+    anyone.run("export", "--to", "jobs")
+    old = anyone.project / "jobs/old.md"
+    old.write_text(old.read_text().replace("Look", "Listen"))
+    hook = anyone.write("project/jobs/hook.md", "---\nsource: webhook\nmax_runs: 2\n---\nAnswer")
+    assert "-Look\n      +Listen" in anyone.run("apply", "jobs", "--dry-run").stdout
+    applied = anyone.json("apply", "jobs")
+    assert (applied["created"], applied["updated"]) == (["hook"], ["old"])
+    assert applied["webhooks"][0]["webhook_secret"].startswith("whsec_")
+    hook.unlink()
+    applied = anyone.json("apply", "jobs", "--prune")
+    assert (applied["removed"], applied["unchanged"]) == (["hook"], ["old"])
+    assert [(it["id"], it["prompt"]) for it in anyone.jobs()] == [(job["id"], "Listen")]
+
+
+def test_a_file_trigger_gets_its_first_index(person):
+    file = person.write("project/a.md", "---\npath: inbox\nworkspace: .\n---\nSum up")
+    person.write("project/inbox/old.txt", "")
+    person.run("apply", file)
+
+    service = open_service(str(person.store))
+    [job] = service.agenda(Caller()).jobs.values()
+    assert service.files.indexes.of(job).file.exists()
+    service.store.close()
+
+
+def test_flags_change_only_what_they_name(person):
+    job = person.add("Look", "--name", "a", "--max-runs", "3", "--model", "haiku")
+    flags = ("--prompt", "Listen", "--clear", "max-runs")
+    edited = person.json("edit", "a", *flags, MCP_CRON_WORKSPACE=person.folder)["job"]
+    del job["max_runs"]
+    assert edited == job | {"prompt": "Listen"}
+    edited = person.json("edit", "a", "--watch", "inbox", "--workspace", ".")["job"]
+    assert (edited["id"], edited["kind"], edited["model"]) == (job["id"], "file", "haiku")
+    assert edited["workspace"] == str(person.project)
+    edited = person.json("edit", "a", "--cron", "@daily", "--once", "--clear", "workspace")["job"]
+    assert (edited["recurring"], edited["workspace"]) == (False, None)
+
+
+def test_with_no_flags_the_job_opens_in_the_editor(person):
+    job = person.add("Look", "--priority", "high")
+    assert "unchanged" in person.run("edit", job["id"][:8], **editor(person, "s/^$//")).stdout
+    changes = editor(person, "s/Look/Listen/", "/^priority/d")
+    edited = person.json("edit", job["id"], **changes)["job"]
+    assert edited == job | {"prompt": "Listen", "priority": "normal"}
+    assert not list(person.folder.glob("mcp-cron-*"))
+
+
+@pytest.mark.parametrize("mistake", ["s/^cron:/corn:/", "s/^cron: 0/cron: 99/"])
+def test_a_mistake_in_the_editor_loses_nothing_typed(person, mistake):
+    job = person.add("Look", "--name", "a")
+    message = person.error("edit", "a", **editor(person, "s/Look/Much thought/", mistake))[
+        "message"
+    ]
+    assert "job.md, line 3: " in message
+    assert "Much thought" in Path(re.search("kept in (.+)\\.$", message)[1]).read_text()
+    assert person.jobs() == [job]

@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import pytest
+
+from mcp_cron.core.arguments import Options
+from mcp_cron.core.job_arguments import arguments_of
+
+EVERY_OPTION = {
+    "name": "All",
+    "profile": "review",
+    "check": "ci",
+    "notify_on": "failures",
+    "channel": "phone",
+    "max_runs": 50,
+    "expires_at": "90d",
+    "misfire": "latest",
+    "max_delay": "1h",
+    "overlap": "skip",
+    "jitter": "5m",
+    "skip": "2026-07-04",
+    "priority": "low",
+    "deliver": "background",
+    "remember": True,
+    "model": "haiku",
+    "timeout": "10m",
+}
+NAMES = [
+    "no",
+    "../../up",
+    "a/b",
+    "A/B!",
+    "README",
+    "con",
+    ".",
+    "*",
+    "~",
+    "1:30",
+    "é" * 200,
+    "x: #y",
+]
+BERLIN = {"timezone": "Europe/Berlin"}
+
+
+def settings(repo):
+    jobs = repo.agenda.jobs.values()
+    return sorted(
+        (sorted((arguments_of(job) | {"follows": ""}).items()), job.paused) for job in jobs
+    )
+
+
+@pytest.fixture
+def busy(repo, tmp_path):
+    assert EVERY_OPTION.keys() == Options.model_fields.keys()
+    repo.schedule(cron="*/5 * * * *", **BERLIN, **EVERY_OPTION)
+    repo.schedule(cron="@yearly", recurring=False, starts_at="tomorrow", **BERLIN)
+    repo.schedule(after="30d", prompt="---\ncron: x\n---\nno")
+    repo.schedule(at="2026-10-25T01:30:00Z", prompt="When 02:30 comes again", **BERLIN)
+    repo.schedule(every="1h", after="10m", jitter="1m")
+    repo.schedule(rrule="FREQ=DAILY;INTERVAL=3", repeated_time="first", **BERLIN)
+    repo.schedule(rrule="FREQ=DAILY", at="2027-03-28 02:30", **BERLIN)
+    repo.schedule(str(repo.root), path="*.txt")
+    repo.schedule(follows=repo.schedule(source="webhook")["id"])
+    for name in NAMES:
+        repo.schedule(name=name, every="9h")
+    repo.update("no", paused=True)
+    return repo
+
+
+def test_exporting_and_applying_changes_nothing(busy, tmp_path):
+    busy.service.watch_roots = [tmp_path.resolve()]
+    busy.schedule(path=str(tmp_path / "outside"), prompt="  Padded\r\nlines\n\n")
+    busy.service.watch_roots = []
+    for folder in (busy.folder, tmp_path.resolve() / "copy", busy.folder):
+        written = busy.export(folder)
+        assert set(written) == set(folder.iterdir())
+        busy.wait(hours=2, seconds=1)
+        before = [replace(job, source=None) for job in busy.agenda.jobs.values()]
+        assert len(written) == len(before)
+        assert busy.apply(folder, prune=True).keys() == {"unchanged"}
+        assert [replace(job, source=None) for job in busy.agenda.jobs.values()] == before
+
+
+def test_an_export_makes_the_same_jobs_in_another_store(busy, new_repository):
+    other = new_repository("other")
+    busy.export()
+    assert other.apply(busy.folder).keys() == {"created"}
+    for mine, theirs in zip(settings(busy), settings(other), strict=True):
+        assert mine == theirs
+    assert other.apply(busy.folder).keys() == {"unchanged"}
+
+
+def test_an_export_can_be_edited_and_a_copy_of_it_is_not_the_job(repo):
+    job = repo.schedule(name="a", every="1h")
+    [file] = repo.export()
+    text = file.read_text()
+    file.write_text(text.replace("name: a", "name: b"))
+    assert "If this file is a copy" in repo.refusal()
+    file.write_text(text.replace("1h", "2h"))
+    assert repo.apply() == {"updated": ["a"]}
+    assert (repo.job("a")["id"], repo.job("a")["every"]) == (job["id"], "2h")
+    file.with_name("b.md").write_text(text.replace("name: a", "name: b"))
+    assert "job_id stands for the same job" in repo.refusal()
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"after": "1h"},
+        {"cron": "@daily", "recurring": False, **BERLIN},
+        {"every": "1h", "max_runs": 1},
+        {"every": "1h", "max_runs": 1, "expires_at": "30d"},
+    ],
+)
+def test_a_job_that_ends_after_its_export_stays_ended(repo, given):
+    repo.schedule(name="a", **given)
+    repo.export()
+    repo.wait(days=2)
+    assert repo.apply() == {"ended": ["a"]}
+
+
+def test_no_file_is_replaced_but_the_jobs_own(repo):
+    (notes := repo.folder / "a.md").write_text("My notes")
+    repo.schedule(name="A", every="1h")
+    assert [file.name for file in repo.export()] == ["A-2.md"]
+    assert notes.read_text() == "My notes"
