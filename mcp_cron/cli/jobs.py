@@ -26,7 +26,7 @@ from mcp_cron.cli.serving import limit_options
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.core.arguments import CancelCron, FireCron, ListCron, UpdateCron
 from mcp_cron.core.rules.update_all import EVERY_JOB
-from mcp_cron.service.replies import JobPage, Scheduled
+from mcp_cron.service.replies import Fired, JobPage, Scheduled
 from mcp_cron.text import counted, one_line, quoted
 
 NO_JOBS = """\
@@ -213,12 +213,15 @@ def fire_command(context: Context, target: str) -> None:
     """
     found = context.job_or_run(target)
     wanted = {"job_id": found} if isinstance(found, str) else {"event_id": found.event_id}
-    reply = context.service.fire(context.caller, FireCron.parse(wanted))
+    print_fired(context, context.service.fire(context.caller, FireCron.parse(wanted)))
+
+
+def print_fired(context: Context, reply: Fired) -> None:
     if context.as_json:
         print_json(reply)
         return
     event = reply["event"]
-    replay = "a replay of " if event["replay_of"] else ""
+    replay = "a replay of " if event["replay_of"] else "a reply to " if "reply" in event else ""
     say(f"Queued {replay}{quoted(event['name'] or event['prompt'])} as run {event['event_id']}.")
     say(f"`mcp-cron runs {event['event_id'][:SHORT_ID]}` shows what comes of it.")
     if context.is_unattended(filter(None, [context.agenda().events.get(event["event_id"])])):

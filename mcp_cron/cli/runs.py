@@ -170,6 +170,7 @@ def _print_run(context: Context, run: RunView, now: str) -> None:
             "Attempts": run["attempts"],
             "Missed": run["missed"] and counted(run["missed"], "more slot"),
             "Replay of": run["replay_of"],
+            "Reply to": run["reply_to"],
             **turn_details(run),
             "Result": run["result"],
             "Log": run["log"],

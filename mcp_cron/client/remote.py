@@ -62,6 +62,10 @@ class RemoteSource:
                 else:
                     raise
 
+    async def reply(self, event_id: str, text: str) -> EventView:
+        fired = await self._call("fire_cron", {"event_id": event_id, "reply": text})
+        return cast(EventView, fired["event"])
+
     async def inbox(self, *, whole: bool = True) -> list[EventView]:
         inbox = await self._connection.read(INBOX, {**self._role, WHOLE_INBOX_META: whole})
         return cast(list[EventView], inbox["events"])

@@ -237,6 +237,7 @@ class FireCron(Arguments):
     event_id: EventId | None = Field(
         default=None, description="Or a failed, blocked, dead or delivered run to replay."
     )
+    reply: Prompt | None = Field(default=None, description="With event_id: answer that run.")
 
 
 class ClaimEvents(Arguments):

@@ -65,6 +65,8 @@ class Caller:
             return False
         if turn.check and not (declared and declared.has_check_for(turn)):
             return False
+        if isinstance(work, Event) and work.reply and work.reply.continues and not declared:
+            return False
         if not self.runner:
             return not needs_runner(turn) and turn.workspace in (None, self.workspace)
         if turn.deliver == "foreground":

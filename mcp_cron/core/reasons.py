@@ -31,6 +31,8 @@ ReasonCode = Literal[
     "outage",
     "too_many_expired_leases",
     "too_many_retries",
+    # A turn could not continue its conversation.
+    "conversation_gone",
     # A job has stopped.
     "job_expired",
     "leader_ended",
@@ -62,6 +64,7 @@ WORDS: dict[ReasonCode, str] = {
     "outage": "{}",
     "too_many_expired_leases": "Its lease ran out {} times with no report.",
     "too_many_retries": "It was to be retried {} times.",
+    "conversation_gone": "Its conversation is gone from this machine, so the turn started afresh.",
     "job_expired": "The job has ended: it has no run before {}, {}.",
     "leader_ended": "The job has ended, because the one that it follows has.",
     "too_many_failures": "{} runs in a row failed. The last was {}: {}",

@@ -176,6 +176,17 @@ class Job:
 
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
+class UserReply:
+    """A reply to a run."""
+
+    to: str  # the run's id
+    text: str
+    result: str | None = None  # that run's, for a turn that has to start afresh
+    continues: bool = False  # that run had a conversation
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
     """One slot's work, while it is open. It carries all it needs, since its job may be gone."""
 
@@ -196,6 +207,7 @@ class Event:
     manual: bool = False  # made by `fire_cron`
     depth: Count = 0  # how many turns, each firing the next, led to it
     replay_of: str | None = None
+    reply: UserReply | None = None
     delivery_key: str | None = None
 
     payload: str | None = None
@@ -241,6 +253,11 @@ class Event:
     def cancelled(self) -> bool:
         return self.state == "cancelling"
 
+    @property
+    def is_in_line(self) -> bool:
+        """Whether its job's `overlap` applies to it."""
+        return not (self.cancelled or self.reply)
+
 
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -248,7 +265,7 @@ class Details:
     """The large parts of a run. Once it is logged, only the run log has them."""
 
     result: str | None = None  # whole, if the run's own is cut
-    event: Event | None = None  # what a replay would repeat
+    event: Event | None = None  # what a replay would repeat, or a reply go on from
     steps: tuple[Step, ...] = ()
 
 
@@ -280,6 +297,7 @@ class Run:
     branch: str | None = None
     worktree: str | None = None
     replay_of: str | None = None
+    reply_to: str | None = None
     depth: Count = 0
     log: str | None = None
     delivery_key: str | None = None

@@ -62,6 +62,7 @@ class TurnDetails:
     log: str | None = None  # the file that holds the turn's output
     usage: Usage | None = None  # told once the turn has ended, and for one event of a batch
     conversation: Conversation | None = None
+    afresh: bool = False  # there was one to continue, and it is gone
     denied: tuple[Denied, ...] = ()
     branch: str | None = None
     worktree: str | None = None

@@ -18,6 +18,7 @@ class Backend:
     source: Source
     declare: Callable[[Capabilities], None]  # what the runner can do from now on
     location: str  # fit to print
+    url: str | None = None  # of the server, if it is one
     environment: Mapping[str, str]  # tells a turn where its job is kept
     folder: Path  # private and on this machine, for logs and locks
     key_values: KeyValueStore  # for what the runner must remember after a restart

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import anyio.to_thread
 
-from mcp_cron.core.arguments import AckEvent, ClaimEvents, ListCron, ListRuns
+from mcp_cron.core.arguments import AckEvent, ClaimEvents, FireCron, ListCron, ListRuns
 from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Outcome, Status
@@ -112,6 +112,10 @@ class LocalSource:
             event_id=event["event_id"], attempt=event["attempt"], outcome=outcome, result=result
         )
         return await self._call(self._service.ack, report, read_details(asdict(details)))
+
+    async def reply(self, event_id: str, text: str) -> EventView:
+        request = FireCron(event_id=event_id, reply=text)
+        return (await self._call(self._service.fire, request))["event"]
 
     async def inbox(self, *, whole: bool = True) -> list[EventView]:
         return await self._call(self._scheduler.inbox, None if whole else INBOX_START)

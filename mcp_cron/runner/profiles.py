@@ -61,6 +61,10 @@ class Profiles:
         models = profile.named("").models if profile else None
         return profile if model is None or models is None or model in models else None
 
+    def name_in_file(self, event: EventView) -> str | None:
+        """None if it is run by the profile of the command line."""
+        return None if (name := profile_name(event)) in self._default else name
+
     def refresh(self) -> bool:
         """Take up a changed file, and say whether there was one. A mistake is a `CronError`."""
         earlier, self.config = self.config, read_config(self.file)

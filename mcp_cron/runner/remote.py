@@ -50,6 +50,7 @@ async def remote_backend(
             source=RemoteSource(connection, role, LEASE_SECONDS, waits=True),
             declare=declare,
             location=url,
+            url=url,
             environment={},
             folder=folder,
             key_values=FolderKeyValues(folder),

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 from mcp_cron.core.kinds import KINDS
-from mcp_cron.core.records import Event
+from mcp_cron.core.records import Event, UserReply
 from mcp_cron.errors import CronError
 from mcp_cron.text import counted
 from mcp_cron.timing.durations import describe_duration
@@ -16,6 +16,8 @@ FENCE = re.compile(r"^<data-[0-9a-f]{24}>$", re.MULTILINE)
 
 
 def message_for(event: Event, now: datetime) -> str:
+    if event.reply:
+        return _reply_with_its_run(event, event.reply)
     attachments = {
         "The sender's name for this event": event.payload_type,
         KINDS[event.kind].PAYLOAD_TITLE: event.payload,
@@ -29,6 +31,23 @@ def message_for(event: Event, now: datetime) -> str:
             *(fenced(title, text) for title, text in attachments.items() if text),
         ]
     )
+
+
+def reply_message(event_id: str, text: str) -> str:
+    """For a turn that continues the conversation of the run that is replied to."""
+    return (
+        f"[Scheduled] The user replies:\n\n{text}\n\nIf you cannot go on, say why with ack_event "
+        f"(event_id {event_id}): outcome blocked if you need the user again, or else failed."
+    )
+
+
+def _reply_with_its_run(event: Event, reply: UserReply) -> str:
+    parts = [
+        reply_message(event.event_id, reply.text),
+        f"This answers an earlier turn, which had this prompt:\n\n{event.prompt}",
+        reply.result and fenced("That turn's result", reply.result),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def _circumstances(event: Event, now: datetime) -> list[str]:

@@ -78,6 +78,8 @@ class EventView(TurnView):
     previous_result: str | None
     checkpoint: str | None
     replay_of: str | None
+    reply_to: NotRequired[str]
+    reply: NotRequired[str]
 
 
 class UsageView(TypedDict):
@@ -116,6 +118,7 @@ class RunView(TypedDict):
     branch: str | None
     worktree: str | None
     replay_of: str | None
+    reply_to: str | None
     log: str | None
 
 

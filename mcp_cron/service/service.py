@@ -26,7 +26,7 @@ from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.lookup import job_named
 from mcp_cron.core.next_wake import Summary
 from mcp_cron.core.records import Event, Job, Run
-from mcp_cron.core.rules import leases, triggers
+from mcp_cron.core.rules import answers, leases, triggers
 from mcp_cron.core.rules.advance import advance
 from mcp_cron.core.rules.create import cancel, create
 from mcp_cron.core.rules.fire_loops import guard_against_loops
@@ -38,7 +38,7 @@ from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import status_of
 from mcp_cron.core.schedules import upcoming
 from mcp_cron.core.turn_records import NO_DETAILS, TurnDetails
-from mcp_cron.errors import Call, CronError
+from mcp_cron.errors import Call, CronError, refuse_if
 from mcp_cron.installation import OWN_CODE, UPGRADED
 from mcp_cron.service import notes, replies, retention
 from mcp_cron.service.deliveries import Deliveries
@@ -155,13 +155,17 @@ class Service:
             message = "Give `job_id` to run a job now, or `event_id` to replay a run, not both."
             mend = {"job_id": None if request.event_id else notes.ANY_JOB}
             raise CronError("invalid_argument", message, mend=mend)
+        refuse_if(request.reply and request.job_id, "`reply` goes with a run's `event_id`.")
         self._check_enabled()
         rule = triggers.fire_now if request.job_id else triggers.replay
         reference = request.job_id or request.event_id or ""
         run = self.history(caller).get(request.event_id) if request.event_id else None
 
         def fire(agenda: Agenda, now: datetime) -> Event:
-            event = rule(agenda, reference, now, self.limits)
+            if request.reply:
+                event = answers.reply(agenda, caller, reference, request.reply, now, self.limits)
+            else:
+                event = rule(agenda, reference, now, self.limits)
             return guard_against_loops(agenda, event, caller, self.limits)
 
         applied = self._apply(caller, fire, run)

@@ -13,6 +13,7 @@ MOST_BYTES = {  # of each part, as JSON
     "log": 6 * LOG_PATH_BYTES + 2,
     "usage": 1024,
     "conversation": 1024,
+    "afresh": 4,
     "denied": 144 * 1024,
     "branch": 1024,
     "worktree": 8 * 1024,

@@ -100,7 +100,15 @@ def event_view(event: Event, now: datetime, *, brief: bool = False) -> EventView
         "checkpoint": _text(event.checkpoint, brief),
         "replay_of": event.replay_of,
     }
+    if event.reply:
+        view |= {"reply_to": event.reply.to, "reply": _text(event.reply.text, brief)}
     return cast(EventView, view)
+
+
+def _reply_to(entry: Event | Run) -> str | None:
+    if isinstance(entry, Run):
+        return entry.reply_to
+    return entry.reply.to if entry.reply else None
 
 
 def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
@@ -128,6 +136,7 @@ def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
         branch=entry.branch,
         worktree=entry.worktree,
         replay_of=entry.replay_of,
+        reply_to=_reply_to(entry),
         log=entry.log,
     )
 

@@ -18,7 +18,8 @@ SHARED_IN_A_BATCH = ("workspace", "profile", "model", "timeout")
 def can_share_a_turn(first: EventView, other: EventView) -> bool:
     both_low = first["priority"] == other["priority"] == "low"
     alike = all(first.get(option) == other.get(option) for option in SHARED_IN_A_BATCH)
-    return both_low and alike and not (first.get("check") or other.get("check"))
+    alone = any(event.get(part) for event in (first, other) for part in ("check", "reply_to"))
+    return both_low and alike and not alone
 
 
 def interruptible(running: Sequence[Turn]) -> list[Turn]:
@@ -68,11 +69,11 @@ class Claimer:
         lease = await self.first(filter(fits, start), running)
         return lease or await self.first(filter(fits, await self._source.inbox()), running)
 
-    async def fill_batch(self, turn: Turn, size: int) -> None:
+    async def fill_batch(self, turn: Turn, size: int, may_batch: EventFilter) -> None:
         """Add the waiting events that may share this turn."""
-        if size > 1 and can_share_a_turn(turn.event, turn.event):
+        if size > 1 and may_batch(turn.event) and can_share_a_turn(turn.event, turn.event):
             inbox = await self._source.inbox()
-            others = (event for event in inbox if can_share_a_turn(turn.event, event))
+            others = (it for it in inbox if can_share_a_turn(turn.event, it) and may_batch(it))
             while len(turn.leases) < size and (lease := await self.first(others, ())):
                 turn.leases.append(lease)
 

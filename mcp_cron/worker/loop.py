@@ -10,10 +10,11 @@ import anyio
 from anyio.abc import TaskStatus
 
 from mcp_cron.errors import CronError
+from mcp_cron.service.replies import EventView
 from mcp_cron.worker.claiming import Claimer, interruptible
-from mcp_cron.worker.lease import RELEASE, RENEWAL_SECONDS
+from mcp_cron.worker.lease import RELEASE, RENEWAL_SECONDS, Lease
 from mcp_cron.worker.source import RETRY_SECONDS, Outage, Source
-from mcp_cron.worker.tasks import task_group, wait_for
+from mcp_cron.worker.tasks import alongside, task_group, wait_for
 from mcp_cron.worker.turn import Handler, Turn
 
 # A turn that is told of a cancel may be on its last line, having made that cancel itself.
@@ -67,6 +68,16 @@ class Worker:
                     return
                 await wait_for(changed, began + self._options.poll_seconds - anyio.current_time())
 
+    async def run_one(self, event: EventView) -> None:
+        """In place of `run`: the turn of an event that the source has claimed already."""
+        self._turns.append(turn := Turn(Lease(self._source, event)))
+        try:
+            async with alongside(self._keep_leases):
+                await self._run(turn)
+                await self._report(turn)
+        finally:
+            await self._finish(turn)
+
     async def finish_turns(self) -> None:
         """Start no more turns, and wait for those in progress. Then cancel `run`."""
         self._finishing = True
@@ -77,9 +88,6 @@ class Worker:
         """What the handler may start has changed."""
         self._claimer.stop_waiting()
         self._source.changes.notify()
-
-    def _batch_size(self, turn: Turn) -> int:
-        return self._options.batch if self._handler.may_batch(turn.event) else 1
 
     async def _take_turn(self, task_status: TaskStatus[Turn | None]) -> None:
         """Claim and run in one task, since a lock belongs to the task that took it."""
@@ -92,7 +100,9 @@ class Worker:
                 self._turns.append(turn)
                 self._outage.over()
                 with suppress(CronError):  # the turn goes ahead with the events that it has
-                    await self._claimer.fill_batch(turn, self._batch_size(turn))
+                    await self._claimer.fill_batch(
+                        turn, self._options.batch, self._handler.may_batch
+                    )
                 task_status.started(turn)
                 self._source.changes.notify()
                 await self._run(turn)

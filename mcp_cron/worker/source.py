@@ -32,6 +32,9 @@ class Source(Protocol):
         self, event: EventView, outcome: Outcome, result: str | None, details: TurnDetails
     ) -> Acknowledged: ...
 
+    async def reply(self, event_id: str, text: str) -> EventView:
+        """Reply to a run. A runner's own reply comes back claimed."""
+
     async def inbox(self, *, whole: bool = True) -> list[EventView]:
         """In the order of claiming, with texts shortened. Unless `whole`, only its start."""
 

@@ -113,7 +113,7 @@ def cancel(
         raise no_such_job(agenda, reference)
     dropped = 0
     for job_id in job_ids:
-        dropped += cancel_events(agenda, job_id, because("job_cancelled"), now)
+        dropped += cancel_events(agenda, agenda.events.of(job_id), because("job_cancelled"), now)
         for event in agenda.events.of(job_id):
             if event.reason and event.reason.code in ("job_cancelled", "cancelled_by_its_turn"):
                 # A runner lets a turn finish that has cancelled its own job.

@@ -47,12 +47,13 @@ def end_event(
         claimed_at_utc=event.claimed_at_utc,
         ended_at_utc=floor_second(now),
         replay_of=event.replay_of,
+        reply_to=event.reply.to if event.reply else None,
         depth=event.depth,
         delivery_key=event.delivery_key,
         created_tick=event.created_tick,
         entered_tick=event.entered_tick,
         ended_tick=agenda.tick(now),
-        details=Details(event=event) if status in REPLAYABLE else None,
+        details=_details(event, status),
         **handed_on(event),
     )
     run = _with_result(run, result)
@@ -60,6 +61,16 @@ def end_event(
         run = _joined_to_earlier_skips(agenda, run)
     _update_job(agenda, run, replaces=None)
     return stage(agenda, run)
+
+
+def _details(event: Event, status: Ending) -> Details | None:
+    if status in REPLAYABLE:
+        return Details(event=event)
+    if not event.attempt or status == "skipped":
+        return None
+    # A reply needs only the turn.
+    brief = replace(event, payload=None, previous_result=None, checkpoint=None, reply=None)
+    return Details(event=brief)
 
 
 def amend_run(agenda: Agenda, run: Run, status: Ending, result: str | None, now: datetime) -> Run:

@@ -77,10 +77,10 @@ def no_room(limits: Limits) -> CronError:
     )
 
 
-def cancel_events(agenda: Agenda, job_id: str, reason: Reason, now: datetime) -> int:
-    """Drop the job's unclaimed events and count them. A running one is told when it reports."""
+def cancel_events(agenda: Agenda, events: list[Event], reason: Reason, now: datetime) -> int:
+    """Drop those that are unclaimed, and count them. A running one is told when it reports."""
     dropped = 0
-    for event in agenda.events.of(job_id):
+    for event in events:
         if not event.leased:
             end_event(agenda, event, "cancelled", now, reason=reason)
             dropped += 1
@@ -131,7 +131,7 @@ def _end_followers(agenda: Agenda, now: datetime) -> None:
 
 def _let_the_next_go(agenda: Agenda) -> None:
     for job_id in {event.job_id for event in agenda.events if event.state == "behind"}:
-        line = [event for event in agenda.events.of(job_id) if not event.cancelled]
+        line = [event for event in agenda.events.of(job_id) if event.is_in_line]
         if all(event.state == "behind" for event in line):
             agenda.events.put(replace(min(line, key=place_in_history), state="pending"))
 

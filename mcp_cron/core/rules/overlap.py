@@ -23,7 +23,7 @@ def place(agenda: Agenda, job: Job, event: Event, now: datetime, limits: Limits)
     if agenda.knows(event.event_id):  # the clock went back over a slot that is on record
         return Placed("skipped", event.event_id)
     rule = job.overlap_rule
-    earlier = [other for other in agenda.events.of(job.id) if not other.cancelled]
+    earlier = [other for other in agenda.events.of(job.id) if other.is_in_line]
 
     if rule == "skip" and earlier:
         end_event(agenda, event, "skipped", now, reason=because("overlap_skip"))
@@ -37,7 +37,7 @@ def place(agenda: Agenda, job: Job, event: Event, now: datetime, limits: Limits)
     if not (makes_room or has_room(agenda, job.id, limits)):
         return Placed("full", event.event_id)
     if rule == "replace":
-        cancel_events(agenda, job.id, because("overlap_replace"), now)
+        cancel_events(agenda, earlier, because("overlap_replace"), now)
     agenda.events.put(replace(event, state="behind") if rule == "merge" and earlier else event)
     return Placed("made", event.event_id)
 

@@ -18,7 +18,7 @@ from mcp_cron.timing.times import floor_second
 
 def fire_now(agenda: Agenda, reference: str, now: datetime, limits: Limits) -> Event:
     job = find_job(agenda, reference)
-    return _queue(agenda, new_event(agenda, job, floor_second(now), now, manual=True), now, limits)
+    return queue(agenda, new_event(agenda, job, floor_second(now), now, manual=True), now, limits)
 
 
 def replayable(entry: Event | Run) -> bool:
@@ -53,16 +53,17 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
         slot_at_utc=floor_second(now),
         manual=True,
         replay_of=run.event_id,
+        reply=was.reply,
         payload=was.payload,
         payload_type=was.payload_type,
         previous_result=was.previous_result,
         created_tick=agenda.tick(now),
         attempt=0,
     )
-    return _queue(agenda, event, now, limits)
+    return queue(agenda, event, now, limits)
 
 
-def _queue(agenda: Agenda, event: Event, now: datetime, limits: Limits) -> Event:
+def queue(agenda: Agenda, event: Event, now: datetime, limits: Limits) -> Event:
     if not has_room(agenda, event.job_id, limits):
         raise no_room(limits)
     if job := agenda.jobs.get(event.job_id):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Details, Event, Run
 from mcp_cron.core.rules.window import stage
 from mcp_cron.core.turn_records import TurnDetails
@@ -30,6 +31,8 @@ def keep_details(
         return agenda.events.put(replace(entry, **changes)) if changes else entry
     if told.denied and entry.status == "blocked":
         changes["denied"] = told.denied
+    if told.afresh and not entry.reason:
+        changes["reason"] = because("conversation_gone")
     if told.steps:
         changes["details"] = replace(entry.details or Details(), steps=told.steps)
     is_news = any(getattr(entry, name) != value for name, value in changes.items())

@@ -155,7 +155,7 @@ def _with_next_run(job: Job, edited: Job, rescheduled: bool, now: datetime, limi
 
 def _update_events(agenda: Agenda, job: Job) -> None:
     for event in agenda.events.of(job.id):
-        if event.leased:
+        if event.leased or event.reply:
             continue
         event = replace(event, **taken_from(job))
         if not (event.attempt or event.manual or fault_of(job)):

@@ -1,0 +1,75 @@
+"""Replying to a run: a new event that goes on from where its turn ended."""
+
+from datetime import datetime
+from uuid import uuid4
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.arguments import ClaimEvents
+from mcp_cron.core.capabilities import REMINDER
+from mcp_cron.core.limits import PAYLOAD_BYTES, Caller, Limits
+from mcp_cron.core.lookup import find_entry
+from mcp_cron.core.records import Event, Run, Turn, UserReply
+from mcp_cron.core.rules.leases import claim
+from mcp_cron.core.rules.triggers import queue
+from mcp_cron.errors import Call, CronError
+from mcp_cron.text import cut
+from mcp_cron.timing.times import floor_second
+
+OWN_LEASE_SECONDS = 30
+
+
+def had_a_turn(entry: Event | Run) -> bool:
+    return (
+        isinstance(entry, Run)
+        and entry.attempts > 0
+        and entry.status != "skipped"
+        and entry.profile != REMINDER.name
+    )
+
+
+def reply(
+    agenda: Agenda, caller: Caller, event_id: str, text: str, now: datetime, limits: Limits
+) -> Event:
+    run = find_entry(agenda, event_id)
+    if not (isinstance(run, Run) and had_a_turn(run)):
+        why = "had no turn" if isinstance(run, Run) else "has not ended"
+        raise CronError(
+            "conflict",
+            f"That run {why}, so there is nothing to reply to.",
+            instead=Call("list_runs", {"job_id": run.job_id}),
+        )
+    job, was = agenda.jobs.get(run.job_id), run.details and run.details.event
+    origin = was or job
+    if origin is None:
+        message = "That run's job is gone, and its prompt and folder are no longer on record."
+        raise CronError("conflict", message)
+    event = Event(
+        event_id=str(uuid4()),
+        job_id=run.job_id,
+        identity=run.identity,
+        kind=origin.kind,
+        name=run.name,
+        durable=run.durable,
+        turn=_turn_for(run, origin.turn, caller),
+        slot_at_utc=floor_second(now),
+        manual=True,
+        reply=UserReply(
+            to=run.event_id,
+            text=text,
+            result=run.whole_result and cut(run.whole_result, PAYLOAD_BYTES),
+            continues=run.conversation is not None,
+        ),
+        created_tick=agenda.tick(now),
+        attempt=0,
+    )
+    queue(agenda, event, now, limits)
+    # In the same step, so that no other runner takes what a person approved for this one.
+    own = ClaimEvents(event_id=event.event_id, lease_seconds=OWN_LEASE_SECONDS)
+    return next(iter(claim(agenda, caller, own, now) if caller.runner else ()), event)
+
+
+def _turn_for(run: Run, turn: Turn, caller: Caller) -> Turn:
+    """A reply is not checked, and only a runner can continue what a runner began."""
+    headless = caller.runner or (run.conversation and run.durable)
+    deliver = "background" if headless else turn.deliver
+    return turn.model_copy(update={"profile": run.profile, "check": None, "deliver": deliver})

@@ -1,0 +1,80 @@
+"""`fire_cron` with `reply`."""
+
+import pytest
+
+from mcp_cron.core.arguments import AckEvent
+from mcp_cron.core.capabilities import Capabilities, Named
+from mcp_cron.core.turn_records import TurnDetails
+
+DECLARED = Capabilities(profiles=(Named("default"), Named("review")), checks=(Named("ci"),))
+
+
+@pytest.fixture
+def runner(tools):
+    return tools.seen_by(runner=True, capabilities=DECLARED)
+
+
+def reply_to(tools, event, text="Yes, go on"):
+    return tools.fire_cron(event_id=event["event_id"], reply=text)["event"]
+
+
+@pytest.mark.parametrize("outcome", ["done", "blocked", "failed", "delivered"])
+def test_a_reply_has_the_prompt_the_result_and_the_text_also_if_the_job_is_gone(tools, outcome):
+    job = tools.cron(prompt="Review it. " * 100)
+    asked = tools.run(job, outcome, result="Shall I merge?")
+    tools.cancel_cron(job_id=job["id"])
+    reply_to(tools, asked)
+    event = tools.claim()
+    for part in (job["prompt"], "Shall I merge?", "Yes, go on", event["event_id"]):
+        assert part in event["message"]
+    tools.ack(event)
+    assert tools.runs()[0]["reply_to"] == asked["event_id"]
+
+
+def test_it_keeps_the_runs_profile_and_folder_whatever_becomes_of_the_job(tools, runner):
+    job = tools.seen_by(workspace="/project").cron(profile="review", check="ci")
+    reply_to(tools, runner.run(job))
+    tools.update_cron(job_id=job["id"], prompt="Something else", clear="profile")
+    event = runner.claim()
+    assert (event["profile"], event["workspace"]) == ("review", "/project")
+    assert (event["prompt"], event.get("check")) == (job["prompt"], None)
+
+
+@pytest.mark.parametrize("overlap", ["merge", "skip", "replace"])
+def test_it_neither_takes_a_slots_place_nor_gives_up_its_own(tools, overlap):
+    asked = tools.run(tools.cron(overlap=overlap, misfire="latest"))
+    reply_to(tools, asked, "One")
+    reply_to(tools, asked, "Two")
+    tools.wait("2h")
+    assert [event.get("reply") for event in tools.claim_all()] == ["One", "Two", None]
+
+
+def test_a_runners_conversation_is_continued_only_by_a_runner_that_can(tools, runner):
+    tools.fire_cron(job_id=tools.cron()["id"])
+    asked = runner.claim()
+    told = TurnDetails(conversation={"agent": "codex", "id": "c1"})
+    tools.service.ack(runner.caller, AckEvent(event_id=asked["event_id"], outcome="done"), told)
+    reply_to(tools, asked)
+    assert not tools.claim_all()
+    assert not tools.seen_by(runner=True).claim_all()
+    assert runner.claim()["reply_to"] == asked["event_id"]
+
+
+def test_a_runners_own_reply_comes_back_claimed(tools, runner):
+    assert reply_to(runner, runner.run(tools.cron()))["attempt"] == 1
+    assert not runner.claim_all()
+
+
+def test_the_replay_of_a_reply_is_that_reply(tools):
+    reply_to(tools, tools.run(tools.cron()))
+    tools.ack(failed := tools.claim(), "failed")
+    assert tools.fire_cron(event_id=failed["event_id"])["event"]["reply"] == "Yes, go on"
+
+
+def test_only_a_run_that_had_a_turn_can_be_replied_to(tools):
+    job = tools.cron()
+    waiting = tools.fire_cron(job_id=job["id"])["event"]["event_id"]
+    assert tools.refusal("fire_cron", job_id=job["id"], reply="Yes").code == "invalid_argument"
+    assert tools.refusal("fire_cron", event_id=waiting, reply="Yes").code == "conflict"
+    tools.cancel_cron(job_id=job["id"])
+    assert tools.refusal("fire_cron", event_id=waiting, reply="Yes").code == "conflict"
