@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any
 
-import anyio
+import anyio.to_thread
 import click
 
 from mcp_cron.cli.imports import quick_imports
@@ -25,7 +25,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.hosts.registry import AGENTS
 from mcp_cron.installation import start_anew
-from mcp_cron.runner import apprise_sender
+from mcp_cron.runner import apprise_sender, worktrees
 from mcp_cron.runner.alerts import Alerts
 from mcp_cron.runner.announcer import announce
 from mcp_cron.runner.backend import Backend
@@ -154,6 +154,7 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
                 config_watch.on_change = worker.reconsider
                 if not once:
                     tasks.start_soon(watch, worker)
+                await anyio.to_thread.run_sync(worktrees.tidy)
                 await worker.run()
 
 

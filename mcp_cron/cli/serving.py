@@ -97,6 +97,10 @@ def open_service(
 
 
 def local_caller(identity: str, workspace: Path | None = None) -> Caller:
+    if workspace and os.environ.get(EVENT_ID_VARIABLE):
+        from mcp_cron.runner.worktree_records import in_checkout
+
+        workspace = in_checkout(workspace)  # a job would outlive the turn's worktree
     return Caller(
         identity,
         str(workspace) if workspace else None,

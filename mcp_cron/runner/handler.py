@@ -19,6 +19,7 @@ from mcp_cron.runner.console import Progress, say, title
 from mcp_cron.runner.launcher import Launcher, Plan
 from mcp_cron.runner.notices import Notice
 from mcp_cron.runner.outages import Outages
+from mcp_cron.runner.preparation import in_worktree
 from mcp_cron.runner.profiles import Profiles, profile_name
 from mcp_cron.runner.programs import CannotStartError
 from mcp_cron.service.replies import EventView
@@ -94,6 +95,8 @@ class Runner(Handler):
         if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # noqa: PTH112
             return Report("failed", f"The folder {folder} is gone, or cannot be entered.")
         plan = self._launcher.plan(turn, profile, folder)
+        if profile.worktree:
+            return await in_worktree(turn, plan, self._launch)
         return await self._launch(turn, plan)
 
     async def _launch(self, turn: Turn, plan: Plan) -> Report:
