@@ -107,6 +107,7 @@ def print_job(job: JobView, now: str) -> None:
             "Created": when(job.get("created_at_utc"), now, in_full=True),
             "Created by": job.get("created_by"),
             "Prompt": job["prompt"],
+            "Memory": job.get("memory"),
         }
     )
 

@@ -25,7 +25,9 @@ from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.core.arguments import CancelCron, FireCron, ListCron, UpdateCron
+from mcp_cron.core.rules.unread import recent_unread
 from mcp_cron.core.rules.update_all import EVERY_JOB
+from mcp_cron.service.notes import unread_count
 from mcp_cron.service.replies import Fired, JobPage, Scheduled
 from mcp_cron.text import counted, one_line, quoted
 
@@ -87,6 +89,8 @@ def _point_out_trouble(context: Context, page: JobPage) -> None:
         hint(one_line(f"{subject} {reason}"))
 
     agenda = context.agenda()
+    if unread := recent_unread(agenda, context.service.now()):
+        hint(f"The last day left {unread_count(len(unread))}: mcp-cron runs --unread")
     waiting = [event for event in agenda.events if event.in_inbox]
     active = [agenda.jobs.get(job["id"]) for job in page["jobs"] if job["state"] == "active"]
     if context.is_unattended(waiting):

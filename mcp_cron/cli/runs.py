@@ -53,6 +53,7 @@ LOG_LINES_ON_TERMINAL = 1000
     type=click.Choice([*get_args(Status), "problems"], case_sensitive=False),
     help="Only these. problems: failed, blocked and dead.",
 )
+@click.option("--unread", is_flag=True, help="Only results that have reached nobody.")
 @click.option("--since", metavar="WHEN", help="Only those that ended since a time, or so long ago.")
 @click.option("--until", metavar="WHEN", help="Only those that ended by then.")
 @timezone_option
@@ -79,7 +80,7 @@ def runs_command(
 ) -> None:
     """Show the latest runs, those of one job, or one run with its full result and log.
 
-    With --follow --json, each line is one run.
+    Showing one run marks it read. With --follow --json, each line is one run.
 
     \b
     Examples:
@@ -142,6 +143,8 @@ def _listed(context: Context, request: ListRuns, search: str | None) -> RunPage:
 
 
 def _none_found(request: ListRuns, search: str | None) -> str:
+    if request.unread:
+        return "No unread result is on record."
     if search or request.since or request.until or request.status == "problems":
         return "No run on record matches."
     return f"No {request.status} runs are on record." if request.status else NO_RUNS
@@ -153,7 +156,7 @@ def _row(run: RunView, now: str) -> tuple[str, ...]:
         run["name"] or run["prompt"],
         when(run["slot_at_utc"], now),
         run["status"],
-        run["result"] or run["reason"] or "",
+        ("(unread) " if run["unread"] else "") + (run["result"] or run["reason"] or ""),
     )
 
 
@@ -173,6 +176,7 @@ def _print_run(context: Context, run: RunView, now: str) -> None:
             "Reply to": run["reply_to"],
             **turn_details(run),
             "Result": run["result"],
+            "Notice": run["notice_error"],
             "Log": run["log"],
         }
     )

@@ -48,7 +48,7 @@ class RemoteSource:
     ) -> Acknowledged:
         report = {"event_id": event["event_id"], "attempt": event["attempt"], "outcome": outcome}
         while True:
-            told = {name: part for name, part in asdict(details).items() if part}
+            told = {name: part for name, part in asdict(details).items() if part or part == ""}
             # Servers of the first release know only the log.
             meta = {DETAILS_META: told, LOG_META: details.log} if told else {}
             try:

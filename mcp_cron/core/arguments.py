@@ -17,7 +17,7 @@ from pydantic import (
 
 from mcp_cron.core import records
 from mcp_cron.core.argument_errors import refusal_of
-from mcp_cron.core.limits import LONGEST_WAIT_SECONDS, NAME_CHARACTERS, PROMPT_BYTES
+from mcp_cron.core.limits import LONGEST_WAIT_SECONDS, MEMORY_BYTES, NAME_CHARACTERS, PROMPT_BYTES
 from mcp_cron.timing.cron import schedule as cron
 
 LOOKS_LIKE_ID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
@@ -36,6 +36,12 @@ def _prompt(text: str) -> str:
         raise ValueError("must say what to do")
     if (size := len(text.encode())) > PROMPT_BYTES:
         raise ValueError(f"is {size:,} bytes, and the limit is {PROMPT_BYTES:,} (16 KiB)")
+    return text
+
+
+def _memory(text: str) -> str:
+    if (size := len(text.encode())) > MEMORY_BYTES:
+        raise ValueError(f"is {size:,} bytes, and the limit is {MEMORY_BYTES:,} (16 KiB)")
     return text
 
 
@@ -81,6 +87,7 @@ Text = Annotated[str, AfterValidator(_storable)]
 Word = Annotated[Text, AfterValidator(str.strip)]
 When = Annotated[Word, BeforeValidator(_number_as_text)]
 Prompt = Annotated[Text, AfterValidator(_prompt)]
+Memory = Annotated[Text, AfterValidator(_memory)]
 Name = Annotated[Word, AfterValidator(_name)]
 Label = Annotated[Text, Folded, AfterValidator(_label)]  # of a profile, a check or a channel
 Model = Annotated[Word, AfterValidator(_model)]
@@ -263,6 +270,7 @@ class AckEvent(Arguments):
     result: Text | None = Field(
         default=None, description="What came of it, for the user; with working, a checkpoint."
     )
+    memory: Memory | None = Field(default=None, description="Replaces the job's notes to itself.")
     attempt: Annotated[int, Number] | None = Field(
         default=None, description="From the claim. Needed for working, retry, release."
     )
@@ -274,6 +282,7 @@ class ListRuns(Arguments):
     status: Annotated[Literal[records.Status, "problems"], Folded] | None = Field(
         default=None, description="problems: failed, blocked and dead."
     )
+    unread: bool | None = None
     since: When | None = Field(default=None, description="A time, or a duration ago.")
     until: When | None = None
     timezone: Word | None = None

@@ -32,6 +32,7 @@ class Capabilities:
     profiles: tuple[Named, ...] = ()
     checks: tuple[Named, ...] = ()
     channels: tuple[Named, ...] = ()
+    sends_results: bool = False  # `--notify-on all`
 
     def has_profile_for(self, turn: Turn) -> bool:
         profile = find(self.profiles, turn.profile or DEFAULT_PROFILE)

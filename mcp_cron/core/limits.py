@@ -12,6 +12,7 @@ LATEST_RUNS = 100
 RUNS_PER_JOB = 20
 RUNS_IN_ALL = 500
 FAILURES_KEPT = 50
+UNREAD_KEPT = 20
 FAILURES_THAT_PAUSE = 10
 SELF_TRIGGERS_THAT_PAUSE = 10
 MOST_EXPIRED_LEASES = 3
@@ -19,6 +20,7 @@ FOLLOWER_WAITS = timedelta(days=1)  # for the outcome of a last run that was onl
 RETRY_DELAYS = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900))
 
 PROMPT_BYTES = 16 * 1024
+MEMORY_BYTES = 16 * 1024
 RESULT_BYTES = 4 * 1024  # in lists, as a checkpoint and as `previous_result`
 WHOLE_RESULT_BYTES = 2**20
 RUN_LOG_BYTES = 2**30
@@ -57,6 +59,11 @@ class Caller:
     turn: str | None = None  # the id of the event whose turn this is
     local: bool = False  # on this machine, and so most likely in its time zone
     capabilities: Capabilities | None = None  # none: it declares nothing, as older consumers do
+
+    @property
+    def shows_the_user(self) -> bool:
+        """Whether a person is likely to see what this caller is told."""
+        return not (self.runner or self.in_scheduled_turn)
 
     def takes(self, work: Job | Event) -> bool:
         """Whether this consumer is one that the work may be handed to."""

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, with_config
 from mcp_cron.core.fields import STORED, Count, Instant, Seconds
 from mcp_cron.core.kinds import AnySchedule, Kind
 from mcp_cron.core.reasons import Reason
-from mcp_cron.core.turn_records import Conversation, Denied, Step, Usage
+from mcp_cron.core.turn_records import Conversation, Denied, NoticeRecord, Step, Usage
 
 Misfire = Literal["earliest", "latest", "all"]
 Overlap = Literal["merge", "allow", "skip", "replace"]
@@ -111,6 +111,7 @@ class Progress:
     manual_runs: int = 0
     last_status: Ending | None = None
     last_result: str | None = None
+    memory: str | None = None
     failures: int = 0  # in a row
     files: FileProgress = FileProgress()
 
@@ -197,6 +198,7 @@ class Event:
     name: str | None = None
     timezone: str | None = None
     durable: bool = True
+    recurring: bool = False
     turn: Turn
 
     slot_at_utc: Instant
@@ -213,7 +215,9 @@ class Event:
     payload: str | None = None
     payload_type: str | None = None  # the name that a webhook's sender gave its event
     previous_result: str | None = None
+    memory: str | None = None
     checkpoint: str | None = None
+    notices: tuple[NoticeRecord, ...] = ()  # of a reminder
 
     # What its attempts have told so far.
     log: str | None = None
@@ -230,6 +234,8 @@ class Event:
 
     attempt: int
     claimed_at_utc: Instant | None = None
+    by_runner: bool = False  # who claimed it last
+    runner_sends_results: bool = False  # also those of jobs that do not ask for it
     lease_seconds: Seconds = 0
     lease_until_utc: Instant | None = None
     retry_at_utc: Instant | None = None
@@ -289,6 +295,11 @@ class Run:
     ended_at_utc: Instant
     result: str | None = None  # cut at 4 KiB
     whole_bytes: int | None = None  # the size of the whole result, if it was cut
+    empty: bool = False  # an agent's last message was
+    unread: bool = False  # a runner's result that has reached nobody
+    notify_on: NotifyOn | None = None
+    channel: str | None = None
+    notices: tuple[NoticeRecord, ...] = ()
     profile: str | None = None
     usage: Usage | None = None  # of all its attempts
     usage_attempt: int = 0  # the latest that `usage` counts
@@ -319,4 +330,5 @@ class Run:
     @property
     def quiet(self) -> bool:
         """Done, with nothing to say."""
-        return self.status == "done" and (self.result or "").strip().lower() in QUIET_RESULTS
+        said = (self.result or "").strip().lower()
+        return self.status == "done" and (said in QUIET_RESULTS if said else self.empty)

@@ -38,6 +38,7 @@ class RunQuery:
     until: datetime | None = None
     delivery_key: str | None = None
     id_start: str | None = None
+    unread: bool = False
 
     def matches(self, entry: Event | Run) -> bool:
         time = entry.ended_at_utc if isinstance(entry, Run) else entry.slot_at_utc
@@ -48,6 +49,7 @@ class RunQuery:
             and (self.until is None or time <= self.until)
             and (self.delivery_key is None or entry.delivery_key == self.delivery_key)
             and (self.id_start is None or entry.event_id.startswith(self.id_start))
+            and (not self.unread or (isinstance(entry, Run) and entry.unread))
         )
 
 

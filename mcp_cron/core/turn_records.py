@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import with_config
 from typing_extensions import TypedDict
 
-from mcp_cron.core.fields import MOST_DOLLARS, MOST_TOKENS, STORED, Dollars, Tokens
+from mcp_cron.core.fields import MOST_DOLLARS, MOST_TOKENS, STORED, Dollars, Instant, Tokens
 
 STEPS_BYTES = 1024 * 1024  # as JSON
 
@@ -68,6 +68,19 @@ class TurnDetails:
     worktree: str | None = None
     steps: tuple[Step, ...] = ()
     outage: str | None = None  # with `release`: why its agent cannot work, whatever the job
+    empty: bool = False  # an agent's last message was
+    memory: str | None = None  # unlike the argument of `ack_event`, it can be empty
 
 
 NO_DETAILS = TurnDetails()
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NoticeRecord:
+    """How far a run's notice to one address has come."""
+
+    address: str  # a channel's name or the hash of a URL
+    sent: bool = False
+    held_until_utc: Instant | None = None  # while a runner is sending it
+    error: str | None = None  # of the last attempt

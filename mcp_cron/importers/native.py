@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, UNSTORABLE, ScheduleTimer
 from mcp_cron.core.kinds.timer import Timer
+from mcp_cron.core.limits import MEMORY_BYTES
 from mcp_cron.core.records import Job, Turn
 from mcp_cron.core.rules.job_builder import (
     check_interval,
@@ -102,6 +103,8 @@ def _parse(entry: Any, identity: str) -> Job:
         {"prompt": job.prompt, "name": job.name, "durable": True}
         | {"max_runs": job.policy.max_runs}
     )
+    if len((job.progress.memory or "").encode()) > MEMORY_BYTES:
+        raise CronError("invalid_argument", "Its memory is over 16 KiB.")
     return replace(job, name=bounded.name)
 
 

@@ -15,6 +15,7 @@ from mcp_cron.core.turn_records import Conversation, Usage
 from mcp_cron.hosts import agents
 from mcp_cron.hosts.agents import TurnOptions
 from mcp_cron.protocol import EVENT_ID_VARIABLE, IDENTITY_VARIABLE, JOB_ID_VARIABLE, STORE_VARIABLE
+from mcp_cron.runner import memory
 from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.logs import Log
 from mcp_cron.runner.process import Process, Watchdog, started
@@ -92,7 +93,16 @@ class Launcher:
 
     async def run(self, turn: Turn, plan: Plan, on_start: Callable[[], Awaitable[None]]) -> Ending:
         """However this ends, the turn's details have what the program said."""
+        if plan.profile.agent:
+            return await self._run(turn, plan, on_start, None)
+        with memory.memory_file(turn.event.get("memory")) as file:
+            return await self._run(turn, plan, on_start, file)
+
+    async def _run(
+        self, turn: Turn, plan: Plan, on_start: Callable[[], Awaitable[None]], file: Path | None
+    ) -> Ending:
         env = {**plan.options.env, "PWD": str(plan.folder)}  # some hosts trust it over the real one
+        env |= {memory.VARIABLE: str(file)} if file else {}
         program = Program.of(plan.profile, replace(plan.options, env=env))
         text = "\n\n".join(map(program.prompt, plan.messages))
         output, name = None, program_name(plan.profile)
@@ -109,7 +119,7 @@ class Launcher:
                     in_time = await _wait(process, output, plan.timeout.length.total_seconds())
         finally:
             if output:
-                told = output.report(process.exit_code)
+                told = memory.take_memories(turn, output.report(process.exit_code), file)
                 _add_details(turn, plan, told)
         if process.ended_by_watchdog and process.exit_code != 0:
             turn.released_because = "the runner was frozen"
@@ -149,4 +159,5 @@ def _add_details(turn: Turn, plan: Plan, told: agents.Report) -> None:
         else None,
         denied=tuple(told.denied),
         steps=tuple(told.steps),
+        empty=told.empty,
     )

@@ -35,7 +35,7 @@ tell me what you did."""
 # more. It grants up to 500,000.
 LONG_RESULT_CHARACTERS = 40_000
 LONGEST_RESULT = {"anthropic/maxResultSizeChars": 500_000}
-IN_THE_MESSAGE = ("prompt", "payload", "previous_result", "checkpoint")
+IN_THE_MESSAGE = ("prompt", "payload", "previous_result", "memory", "checkpoint")
 
 
 def _as_json(reply: Mapping[str, Any]) -> str:

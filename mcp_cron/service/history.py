@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from heapq import nlargest
@@ -11,6 +12,7 @@ from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.limits import RUNS_IN_ALL, RUNS_PER_JOB
 from mcp_cron.core.lookup import entry_with_id, find_entry, job_with, recorded_job_ids
 from mcp_cron.core.records import Event, Run
+from mcp_cron.core.rules.unread import mark_read
 from mcp_cron.core.rules.window import staged_runs
 from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
 from mcp_cron.core.turn_records import Step
@@ -30,6 +32,7 @@ class History:
 
     def __init__(self, store: Store, identity: str) -> None:
         self.identity = identity
+        self._store = store
         # The agenda first: a run that leaves it meanwhile is then in a log.
         self.agenda = store.read(identity)
         self._logs = list(store.run_logs())
@@ -117,6 +120,12 @@ class History:
         """What the run's last turn did, if its agent said."""
         run = self.get(event_id)
         return list(run.details.steps) if isinstance(run, Run) and run.details else []
+
+    def mark_read(self, event_id: str) -> None:
+        run = self.find(event_id)
+        if isinstance(run, Run) and run.unread:
+            with suppress(CronError):  # a result can be read on a full disk too
+                self._store.update(self.identity, lambda agenda, _: mark_read(agenda, run))
 
     def raise_fault(self) -> None:
         """For when something was not found, and may be in a log that cannot be read."""

@@ -102,6 +102,7 @@ def _query(history: History, request: ListRuns, now: datetime) -> RunQuery:
         statuses=FAILURES if request.status == "problems" else statuses,
         since=since,
         until=until,
+        unread=bool(request.unread),
     )
 
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 from mcp_cron.core.kinds import KINDS
+from mcp_cron.core.notify import notify_on_for
 from mcp_cron.core.records import Event, UserReply
 from mcp_cron.errors import CronError
 from mcp_cron.text import counted
@@ -22,12 +23,13 @@ def message_for(event: Event, now: datetime) -> str:
         "The sender's name for this event": event.payload_type,
         KINDS[event.kind].PAYLOAD_TITLE: event.payload,
         "The previous run's result": event.previous_result,
+        "The job's memory, as an earlier run left it": event.memory,
         "The checkpoint that an earlier attempt left": event.checkpoint,
     }
     return "\n\n".join(
         [
             f"[Scheduled] {event.prompt}",
-            " ".join(_circumstances(event, now)),
+            " ".join([*_circumstances(event, now), *_how_to_report(event)]),
             *(fenced(title, text) for title, text in attachments.items() if text),
         ]
     )
@@ -74,10 +76,42 @@ def _circumstances(event: Event, now: datetime) -> list[str]:
             "An earlier turn was cut short and may have done part of it, so check before doing "
             "anything twice."
         )
-    sentences.append(
-        f"If it cannot be done, say why with ack_event (event_id {event.event_id}, outcome failed)."
-    )
     return sentences
+
+
+def _how_to_report(event: Event) -> list[str]:
+    turn = event.turn
+    sentences = [
+        f"If it cannot be done, say why with ack_event (event_id {event.event_id}, outcome failed)."
+    ]
+    is_sent = notify_on_for(turn, "all" if event.runner_sends_results else "failures") == "all"
+    if event.by_runner:
+        sentences.append(
+            "Nobody is watching, so if you need the user, use outcome blocked, with your question "
+            "as the result."
+        )
+    elif turn.remember or is_sent:
+        use = "is sent to the user" if is_sent else "is given to the next run"
+        sentences.append(f"When it is done, report outcome done with the result, which {use}.")
+    if is_sent:
+        what = "Your answer is sent to the user. " if event.by_runner else ""
+        sentences.append(f"{what}If there is nothing worth telling, make it just NO_REPLY.")
+    if event.recurring:
+        how = (
+            f"end your answer with them in a <{memory_tag(event.job_id)}> element"
+            if event.by_runner
+            else "give them to ack_event as memory"
+        )
+        sentences.append(
+            f"If future runs need notes, such as what you have already seen, {how}. They replace "
+            "the job's memory."
+        )
+    return sentences
+
+
+def memory_tag(job_id: str) -> str:
+    """A runner takes this element off the end of an answer, which needs no permission."""
+    return f"memory-{job_id[:8]}"
 
 
 def _in_its_zone(moment: datetime, timezone: str | None) -> str:

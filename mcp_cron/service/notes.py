@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from mcp_cron.core.capabilities import needed_for
-from mcp_cron.core.limits import RESULT_BYTES, SLOTS_SHOWN
+from mcp_cron.core.limits import RESULT_BYTES, SLOTS_SHOWN, UNREAD_KEPT
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.schedules import describe, fault_of
 from mcp_cron.errors import CronError
@@ -90,6 +90,18 @@ def unattended(events: int) -> str:
     )
 
 
+def unread_count(runs: int) -> str:
+    """An agenda may hold no more than `UNREAD_KEPT` of them."""
+    return f"{counted(runs, 'unread result')}{' or more' if runs >= UNREAD_KEPT else ''}"
+
+
+def unread(runs: int) -> str:
+    return (
+        f"The last day's scheduled runs left {unread_count(runs)}. Tell the user. list_runs with "
+        "unread=true lists them, and with an event_id marks one read."
+    )
+
+
 def listed(shown: int, noun: str, more: bool) -> str:
     return f"{counted(shown, noun)}." + (" For more, pass next_cursor as cursor." if more else "")
 
@@ -128,6 +140,8 @@ def acknowledged(entry: Event | Run, outcome: str) -> str:
         return f"The run has ended as {entry.status}, so stop working on it."
     if entry.cancelled:
         return f"Stop working on it: {entry.reason}."
+    if outcome == "done":
+        return "The memory is kept. End with your answer, which becomes the run's result."
     if entry.lease_until_utc:
         return f"It is yours until {format_utc(entry.lease_until_utc)}."
     if entry.retry_at_utc:

@@ -58,6 +58,7 @@ class JobView(TurnView):
     skip: NotRequired[str]
     created_at_utc: NotRequired[str]
     created_by: NotRequired[str]
+    memory: NotRequired[str]
     slots_utc: NotRequired[list[str]]
 
 
@@ -76,6 +77,7 @@ class EventView(TurnView):
     missed: int
     payload: str | None
     previous_result: str | None
+    memory: str | None
     checkpoint: str | None
     replay_of: str | None
     reply_to: NotRequired[str]
@@ -111,6 +113,9 @@ class RunView(TypedDict):
     ended_at_utc: str | None
     result: str | None
     result_bytes: int | None
+    quiet: bool
+    unread: bool
+    notice_error: str | None
     profile: str | None
     usage: UsageView | None
     conversation: Conversation | None

@@ -31,8 +31,10 @@ from mcp_cron.core.rules.advance import advance
 from mcp_cron.core.rules.create import cancel, create
 from mcp_cron.core.rules.fire_loops import guard_against_loops
 from mcp_cron.core.rules.job_builder import ScheduleRequest
+from mcp_cron.core.rules.memory import leaving_room_for_the_answer
 from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.core.rules.revise import NO_REVISION, Revision, revise
+from mcp_cron.core.rules.unread import recent_unread
 from mcp_cron.core.rules.update_all import EVERY_JOB, update_all
 from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import status_of
@@ -63,6 +65,12 @@ class Applied(NamedTuple, Generic[Answer]):
     answer: Answer
     now: datetime
     inbox: list[Event]
+    unread: int
+
+    @classmethod
+    def of(cls, answer: Answer, agenda: Agenda, caller: Caller, now: datetime) -> "Applied[Answer]":
+        unread = len(recent_unread(agenda, now)) if caller.shows_the_user else 0
+        return cls(answer, now, inbox(agenda, caller), unread)
 
 
 @dataclass
@@ -197,7 +205,8 @@ class Service:
         self, caller: Caller, report: AckEvent, told: TurnDetails = NO_DETAILS
     ) -> replies.Acknowledged:
         def acknowledge(agenda: Agenda, now: datetime) -> Event | Run:
-            return leases.acknowledge(agenda, report, now, self.limits, told)
+            meant = leaving_room_for_the_answer(report, agenda.events.get(report.event_id), caller)
+            return leases.acknowledge(agenda, meant, now, self.limits, told)
 
         def if_open(agenda: Agenda, now: datetime) -> Event | Run | None:
             return acknowledge(agenda, now) if agenda.events.get(report.event_id) else None
@@ -242,11 +251,13 @@ class Service:
     def list_runs(
         self, caller: Caller, request: ListRuns, search: str | None = None
     ) -> replies.RunPage:
+        if request.event_id and caller.shows_the_user and self._writes:
+            self.history(caller).mark_read(request.event_id)
         history, now = self.history(caller), self.store.now()
         (runs, cursor), totals = page_of_runs(history, request, now, search)
         warnings = [notes.log_fault(fault) for fault in history.faults]
         note = " ".join([notes.runs_listed(runs, bool(cursor), bool(request.event_id)), *warnings])
-        reply = self._reply(caller, Applied(None, now, inbox(history.agenda, caller)), note)
+        reply = self._reply(caller, Applied.of(None, history.agenda, caller, now), note)
         return {
             **reply,
             "runs": runs,
@@ -334,7 +345,7 @@ class Service:
 
         def step(agenda: Agenda, now: datetime) -> Applied[Answer]:
             recall(agenda, about)
-            return Applied(rule(agenda, now), now, inbox(agenda, caller))
+            return Applied.of(rule(agenda, now), agenda, caller, now)
 
         if self._writes:
             return self.store.update(caller.identity, step)
@@ -342,15 +353,17 @@ class Service:
 
     def _read(self, caller: Caller, query: Rule[Answer]) -> Applied[Answer]:
         agenda, now = self.store.read(caller.identity), self.store.now()
-        return Applied(query(agenda, now), now, inbox(agenda, caller))
+        return Applied.of(query(agenda, now), agenda, caller, now)
 
     def _reply(self, caller: Caller, applied: Applied[Answer], note: str) -> replies.Reply:
         if self.disabled:
             note = f"{note} {notes.DISABLED}"
-        elif applied.inbox and not (caller.in_scheduled_turn or caller.runner):
+        elif applied.inbox and caller.shows_the_user:
             consumers = self.presence.consumers(caller.identity)
             left = untaken(applied.inbox, consumers)
             note = f"{note} {notes.unattended(len(left))}" if left else note
+        if applied.unread:
+            note = f"{note} {notes.unread(applied.unread)}"
         if OWN_CODE.has_changed():
             note = f"{note} {UPGRADED}"
         return {"note": note, "now_utc": format_utc(applied.now), "waiting": len(applied.inbox)}

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
+from mcp_cron.core.limits import MEMORY_BYTES
 from mcp_cron.core.turn_records import STEPS_BYTES, TurnDetails
 from mcp_cron.stores.codec import adapter
 from mcp_cron.text import cut
@@ -19,6 +21,7 @@ MOST_BYTES = {  # of each part, as JSON
     "worktree": 8 * 1024,
     "outage": 8 * 1024,
     "steps": STEPS_BYTES,
+    "empty": len("true"),
 }
 DEEPEST = 32  # a store cannot read back what is nested without end
 
@@ -29,7 +32,9 @@ def read_details(told: object) -> TurnDetails:
     parts = dict(told) if isinstance(told, Mapping) else {}
     if isinstance(log := parts.get("log"), str):
         parts["log"] = cut(log, LOG_PATH_BYTES)
-    read = {}
+    read: dict[str, Any] = {}
+    if isinstance(memory := parts.get("memory"), str):
+        read["memory"] = cut(memory, MEMORY_BYTES)
     for name, most in MOST_BYTES.items():
         if (part := parts.get(name)) and _is_flat(part, DEEPEST):
             with suppress(ValueError):

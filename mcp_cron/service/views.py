@@ -75,6 +75,7 @@ def job_view(job: Job, *, brief: bool = False) -> JobView:
         "skip": policy.skip,
         "created_at_utc": _utc(job.created_at_utc),
         "created_by": job.created_by,
+        "memory": None if brief else progress.memory,
     }
     present = {name: value for name, value in optional.items() if value is not None}
     return cast(JobView, always | present)
@@ -97,6 +98,7 @@ def event_view(event: Event, now: datetime, *, brief: bool = False) -> EventView
         "missed": event.missed,
         "payload": _text(event.payload, brief),
         "previous_result": _text(event.previous_result, brief),
+        "memory": _text(event.memory, brief),
         "checkpoint": _text(event.checkpoint, brief),
         "replay_of": event.replay_of,
     }
@@ -129,6 +131,9 @@ def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
         ended_at_utc=_utc(run.ended_at_utc if run else None),
         result=_text(run.result if run else None, brief),
         result_bytes=run.result_bytes if run else None,
+        quiet=bool(run and run.quiet),
+        unread=bool(run and run.unread),
+        notice_error=" ".join(it.error for it in entry.notices if it.error) or None,
         profile=entry.profile if isinstance(entry, Run) else entry.turn.profile,
         usage=cast(UsageView, asdict(entry.usage)) if entry.usage else None,
         conversation=entry.conversation,

@@ -43,6 +43,7 @@ class Row(NamedTuple):
     created_tick: int
     ended_at: int
     delivery_key: str | None
+    unread: bool
     input_tokens: int
     output_tokens: int
     nanodollars: int
@@ -67,6 +68,7 @@ class Row(NamedTuple):
             created_tick=run.created_tick,
             ended_at=tick_of(run.ended_at_utc),
             delivery_key=run.delivery_key,
+            unread=run.unread,
             input_tokens=totals.input_tokens,
             output_tokens=totals.output_tokens,
             nanodollars=totals.nanodollars,
@@ -124,6 +126,15 @@ class RunLog(ABC):
         columns = f"event_id, record, {'details' if whole else 'NULL'}"
         statement = f"SELECT {columns} FROM run_log WHERE {where} {NEWEST_FIRST} LIMIT ?"
         return [self._decoded(*row) for row in self._execute(statement, [*values, limit])]
+
+    def ended_since(self, identity: str, since: datetime, limit: int) -> list[Run]:
+        """The last to end come first."""
+        statement = """
+            SELECT event_id, record, NULL FROM run_log WHERE identity = ? AND ended_at >= ?
+            ORDER BY ended_at DESC LIMIT ?
+        """
+        rows = self._execute(statement, [identity, tick_of(since), limit])
+        return [self._decoded(*row) for row in rows]
 
     def find(self, identity: str, event_id: str) -> Run | None:
         """A run with its details."""
@@ -235,6 +246,8 @@ def _where(query: RunQuery) -> Sql:
         conditions.append(("ended_at <= ?", [tick_of(query.until)]))
     if query.delivery_key:
         conditions.append(("delivery_key = ?", [query.delivery_key]))
+    if query.unread:
+        conditions.append(("unread", []))
     if start := query.id_start:
         conditions.append(("event_id BETWEEN ? AND ?", [start, start + LAST_CHARACTER]))
     values = [value for _, its_values in conditions for value in its_values]

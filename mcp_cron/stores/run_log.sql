@@ -14,6 +14,7 @@ CREATE TABLE run_log (
     created_tick INTEGER NOT NULL,
     ended_at INTEGER NOT NULL,
     delivery_key TEXT,
+    unread INTEGER NOT NULL,
     input_tokens INTEGER NOT NULL,
     output_tokens INTEGER NOT NULL,
     nanodollars INTEGER NOT NULL,
@@ -28,6 +29,7 @@ CREATE INDEX by_job ON run_log (identity, job_id, slot_at, created_tick);
 CREATE INDEX by_status ON run_log (identity, status, slot_at, created_tick);
 CREATE INDEX by_end ON run_log (identity, ended_at);
 CREATE INDEX by_name ON run_log (identity, folded_name, job_id) WHERE folded_name IS NOT NULL;
+CREATE INDEX by_unread ON run_log (identity, slot_at, created_tick) WHERE unread;
 CREATE INDEX by_delivery ON run_log (identity, job_id, delivery_key, slot_at, created_tick)
     WHERE delivery_key IS NOT NULL;
 

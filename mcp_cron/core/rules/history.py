@@ -46,6 +46,9 @@ def end_event(
         missed=event.missed,
         claimed_at_utc=event.claimed_at_utc,
         ended_at_utc=floor_second(now),
+        notify_on=event.turn.notify_on,
+        channel=event.turn.channel,
+        notices=event.notices,
         replay_of=event.replay_of,
         reply_to=event.reply.to if event.reply else None,
         depth=event.depth,
@@ -56,7 +59,7 @@ def end_event(
         details=_details(event, status),
         **handed_on(event),
     )
-    run = _with_result(run, result)
+    run = _unread_if_news(_with_result(run, result), event)
     if status == "skipped" and not KINDS[event.kind].IS_TRIGGER:
         run = _joined_to_earlier_skips(agenda, run)
     _update_job(agenda, run, replaces=None)
@@ -79,9 +82,11 @@ def amend_run(agenda: Agenda, run: Run, status: Ending, result: str | None, now:
         _with_result(run, result),
         status=status,
         reason=None,
+        notices=(),
         ended_at_utc=floor_second(now),
         ended_tick=agenda.tick(now),
     )
+    amended = _unread_if_news(amended, run.details.event if run.details else None)
     _update_job(agenda, amended, replaces=run.status)
     return stage(agenda, amended)
 
@@ -93,6 +98,15 @@ def _with_result(run: Run, result: str | None) -> Run:
         return replace(run, result=whole, whole_bytes=None, details=details)
     details = replace(run.details or Details(), result=whole)
     return replace(run, result=cut(whole, RESULT_BYTES), whole_bytes=size, details=details)
+
+
+def _has_news(run: Run) -> bool:
+    return run.status == "done" and bool(run.result) and not run.quiet
+
+
+def _unread_if_news(run: Run, event: Event | None) -> Run:
+    """A conversation's turn was in front of the user already."""
+    return replace(run, unread=True) if event and event.by_runner and _has_news(run) else run
 
 
 def _joined_to_earlier_skips(agenda: Agenda, skip: Run) -> Run:
@@ -111,7 +125,7 @@ def _joined_to_earlier_skips(agenda: Agenda, skip: Run) -> Run:
 
 
 def _update_job(agenda: Agenda, run: Run, replaces: Ending | None) -> None:
-    if run.status == "done" and run.result:
+    if run.result and _has_news(run):
         _remember_result(agenda, run.job_id, run.result)
     if (job := agenda.jobs.get(run.job_id)) is None:
         return
@@ -145,5 +159,5 @@ def pause(agenda: Agenda, job: Job, reason: Reason | None) -> None:
 
 
 def last_result(agenda: Agenda, job_id: str) -> str | None:
-    done = [run for run in agenda.runs.of(job_id) if run.status == "done" and run.result]
+    done = [run for run in agenda.runs.of(job_id) if _has_news(run)]
     return max(done, key=lambda run: run.ended_tick).result if done else None

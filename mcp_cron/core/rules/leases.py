@@ -11,6 +11,7 @@ from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.followers import start_followers
 from mcp_cron.core.rules.history import amend_run, end_event
+from mcp_cron.core.rules.memory import set_memory
 from mcp_cron.core.rules.outbox import claim_order, inbox, settle
 from mcp_cron.core.rules.overlap import merge_those_behind
 from mcp_cron.core.rules.turn_details import keep_details
@@ -34,6 +35,10 @@ def claim(agenda: Agenda, caller: Caller, request: ClaimEvents, now: datetime) -
                 state="leased",
                 attempt=event.attempt + 1,
                 claimed_at_utc=floor_second(now),
+                by_runner=caller.runner,
+                runner_sends_results=bool(
+                    caller.capabilities and caller.capabilities.sends_results
+                ),
                 lease_seconds=request.lease_seconds,
                 lease_until_utc=_lease_end(now, request.lease_seconds),
                 reason=None,
@@ -70,6 +75,9 @@ def acknowledge(
     entry = find_entry(agenda, report.event_id)
     _check_holder(entry, report)
     was_held = isinstance(entry, Event) and not _was_handed_back(entry)
+    if (memory := report.memory or told.memory) is not None:
+        set_memory(agenda, entry.job_id, memory)
+        entry = find_entry(agenda, report.event_id)
     result, was_done = report.result, isinstance(entry, Run) and entry.status == "done"
     if isinstance(entry, Run):
         entry = _report_on_run(agenda, entry, report, result, now)

@@ -25,7 +25,13 @@ def event_id_for(job_id: str, kind: Kind, slot: datetime) -> str:
 
 def taken_from(job: Job) -> dict[str, Any]:
     """What an unclaimed event has of its job, and follows when the job is edited."""
-    return {"name": job.name, "turn": job.turn, "previous_result": job.progress.last_result}
+    return {
+        "name": job.name,
+        "recurring": job.recurring,
+        "turn": job.turn,
+        "previous_result": job.progress.last_result,
+        "memory": job.progress.memory,
+    }
 
 
 def skip_time(job: Job, due: datetime) -> datetime | None:

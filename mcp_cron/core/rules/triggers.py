@@ -41,6 +41,7 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
             f"That run is {status}, and cannot be replayed. {why}",
             instead=Call("fire_cron" if again else "list_runs", {"job_id": run.job_id}),
         )
+    job = agenda.jobs.get(was.job_id)
     event = Event(
         event_id=str(uuid4()),
         job_id=was.job_id,
@@ -57,6 +58,8 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
         payload=was.payload,
         payload_type=was.payload_type,
         previous_result=was.previous_result,
+        recurring=bool(job and job.recurring),
+        memory=job.progress.memory if job else was.memory,
         created_tick=agenda.tick(now),
         attempt=0,
     )

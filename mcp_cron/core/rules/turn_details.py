@@ -33,6 +33,8 @@ def keep_details(
         changes["denied"] = told.denied
     if told.afresh and not entry.reason:
         changes["reason"] = because("conversation_gone")
+    if told.empty and entry.status == "done":
+        changes["empty"] = True
     if told.steps:
         changes["details"] = replace(entry.details or Details(), steps=told.steps)
     is_news = any(getattr(entry, name) != value for name, value in changes.items())

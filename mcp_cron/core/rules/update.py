@@ -60,6 +60,7 @@ def edit(
     _check_applies(job, given)
     resuming = given.pop("paused", None) is False and job.paused
     cleared = _cleared(job, given.pop("clear", ""), given)
+    memory = cleared.pop("memory", job.progress.memory)
     edited = with_arguments(job, cleared | given, now)
     if "follows" in given:
         edited = linked(agenda, edited)
@@ -91,7 +92,7 @@ def edit(
         check_name_free(agenda, edited)
         rename_in_followers(agenda, edited)
 
-    agenda.put_job(edited)
+    edited = agenda.put_job(edited.with_progress(memory=memory))
     if request.paused:
         pause(agenda, edited, job.progress.state_reason if job.paused else None)
         agenda.edit_progress(job.id, paused_with_all=False)
@@ -120,7 +121,7 @@ def _check_applies(job: Job, given: dict[str, Any]) -> None:
 
 
 def _cleared(job: Job, names: str, given: dict[str, Any]) -> dict[str, Any]:
-    clearable = [*Options.model_fields, "repeated_time", "starts_at"]
+    clearable = [*Options.model_fields, "repeated_time", "starts_at", "memory"]
     defaults: dict[str, Any] = {}
     listed = names.lower().replace(",", " ").split()
     for name in listed:
@@ -130,7 +131,9 @@ def _cleared(job: Job, names: str, given: dict[str, Any]) -> dict[str, Any]:
         if name in given:
             message = f"`{name}` is both set and cleared. Choose one."
             raise CronError("invalid_argument", message)
-        if name in Options.model_fields or name in job.schedule.ARGUMENTS:
+        if name == "memory":
+            defaults[name] = None
+        elif name in Options.model_fields or name in job.schedule.ARGUMENTS:
             defaults[name] = default_of(name)
     return defaults
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.limits import FAILURES_KEPT, LATEST_RUNS, RUNS_IN_ALL, RUNS_PER_JOB
+from mcp_cron.core.limits import FAILURES_KEPT, LATEST_RUNS, RUNS_IN_ALL, RUNS_PER_JOB, UNREAD_KEPT
 from mcp_cron.core.records import FAILURES, Event, Run
 
 
@@ -41,10 +41,11 @@ def mark_logged(agenda: Agenda) -> None:
 
 
 def trim(agenda: Agenda) -> None:
-    """Keep the latest runs, the latest failures, and the newest run of each job that exists."""
+    """Keep the latest runs, failures and unread results, and each existing job's newest run."""
     newest_first = sorted(agenda.runs, key=lambda run: run.ended_tick, reverse=True)
     failures = [run.event_id for run in newest_first if run.status in FAILURES]
     protected = set(failures[:FAILURES_KEPT])
+    unread = set([run.event_id for run in newest_first if run.unread][:UNREAD_KEPT])
     newest = {run.job_id: run for run in reversed(newest_first)}
 
     older: Counter[str] = Counter()
@@ -57,7 +58,7 @@ def trim(agenda: Agenda) -> None:
             fits = kept < LATEST_RUNS and older[run.job_id] < RUNS_PER_JOB - 1
             older[run.job_id] += fits
         kept += fits
-        if run.logged and not fits:
+        if run.logged and not (fits or run.event_id in unread):
             agenda.runs.drop(run)
         elif run.logged and run.details:
             agenda.runs.put(replace(run, details=None))

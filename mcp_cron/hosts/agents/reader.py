@@ -230,4 +230,4 @@ def _verdict_in(arguments: object) -> Verdict | None:
 
 
 def _paragraphs(*texts: str) -> str:
-    return "\n\n".join(filter(None, map(str.strip, texts)))
+    return "\n\n".join(dict.fromkeys(filter(None, map(str.strip, texts))))

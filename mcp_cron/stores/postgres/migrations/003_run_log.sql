@@ -30,6 +30,7 @@ CREATE TABLE mcp_cron.run_log (
     created_tick bigint NOT NULL,
     ended_at bigint NOT NULL,
     delivery_key text COLLATE "C",
+    unread boolean NOT NULL,
     input_tokens bigint NOT NULL,
     output_tokens bigint NOT NULL,
     nanodollars bigint NOT NULL,
@@ -44,6 +45,7 @@ CREATE INDEX ON mcp_cron.run_log (identity, job_id, slot_at, created_tick, event
 CREATE INDEX ON mcp_cron.run_log (identity, status, slot_at, created_tick, event_id);
 CREATE INDEX ON mcp_cron.run_log (identity, ended_at, event_id);
 CREATE INDEX ON mcp_cron.run_log (identity, folded_name) WHERE folded_name IS NOT NULL;
+CREATE INDEX ON mcp_cron.run_log (identity, slot_at, created_tick, event_id) WHERE unread;
 CREATE INDEX ON mcp_cron.run_log (identity, job_id, delivery_key) WHERE delivery_key IS NOT NULL;
 
 CREATE TABLE mcp_cron.run_totals (
