@@ -5,7 +5,7 @@ import sys
 from datetime import timedelta
 from statistics import median
 
-from benchmarks import chart, files, history, ours
+from benchmarks import applying, chart, files, history, ours
 from benchmarks.gauges import IDLE_SECONDS, SCRATCH
 from benchmarks.peers import aps, floor, jolks
 
@@ -132,8 +132,15 @@ def file_triggers():
     goals(("Idle CPU watching 100,000 files, % of a core", idle, 1))
 
 
+def job_files():
+    first, again = applying.measure(1000)
+    goals(("Apply 1,000 job files, s", first, 3), ("Apply them again, s", again, 3))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, growth, commands, runs, file_triggers)}
+    parts = {
+        part.__name__: part for part in (peers, growth, commands, runs, file_triggers, job_files)
+    }
     try:
         for name in sys.argv[1:] or parts:
             parts[name]()

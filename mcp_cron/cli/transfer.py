@@ -8,22 +8,22 @@ from typing import Any, get_args
 import click
 
 from mcp_cron.cli.context import Context, at_context
-from mcp_cron.cli.job_text import START_A_RUNNER, print_jobs, print_secrets, webhooks
+from mcp_cron.cli.job_text import START_A_RUNNER, named, print_jobs, print_secrets, webhooks
 from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.records import Job
-from mcp_cron.errors import Code, CronError
 from mcp_cron.importers import formats, native
-from mcp_cron.importers.apply import Admitted, admit
+from mcp_cron.importers.admission import Admitted, admit
 from mcp_cron.importers.foreign import HELD
 from mcp_cron.importers.reading import Reading
 from mcp_cron.jobfiles import writing
+from mcp_cron.service.applying import warnings_about
 from mcp_cron.service.replies import JobView
 from mcp_cron.service.views import job_view
-from mcp_cron.text import UNPRINTABLE, counted, quoted
+from mcp_cron.text import UNPRINTABLE, counted
 from mcp_cron.timing.times import floor_second, format_utc
 from mcp_cron.timing.zones import zone_named
 
@@ -49,28 +49,36 @@ def import_command(
     enable: bool,
     dry_run: bool,
 ) -> None:
-    """Bring in a crontab, Claude Code's or OpenClaw's jobs, an export or a state.json.
+    """Bring in a crontab, another scheduler's jobs, an export or a state.json.
 
+    It reads the files of Claude, Claude Code, Codex, Hermes, nanobot and OpenClaw.
     It is all or nothing, and importing twice adds nothing. Another scheduler's jobs arrive
     paused, because it still runs them. With - as FILE, standard input is read.
 
     \b
     Examples:
       crontab -l | mcp-cron import - --dry-run
-      mcp-cron import .claude/scheduled_tasks.json --workspace .
+      mcp-cron import .claude/scheduled_tasks.json
+      mcp-cron import ~/.codex/automations
       mcp-cron import ~/.openclaw/cron/jobs.json --enable
     """
     if timezone:
         zone_named(timezone)
-    content, store = _content(file), context.service.store
-    now = floor_second(store.now())
-    reading = Reading(
-        context.caller, context.service.limits, now, lambda: zone_or_machine(timezone)
-    )
-    found = formats.read(content, wanted, reading)
-    admitted = admit(store, reading, enable=enable, dry_run=dry_run)
+    service, caller = context.service, context.caller
+    now, known = floor_second(service.now()), service.known_names(caller)
+    reading = Reading(caller, service.limits, now, lambda: zone_or_machine(timezone), known)
+    found = formats.read_path(file, wanted, reading)
+    admitted = admit(service, reading, enable=enable, dry_run=dry_run)
+    warnings = _warnings(context, reading, admitted)
     if context.as_json:
-        print_json({"format": found, "dry_run": dry_run, **_summary(reading, admitted)})
+        print_json(
+            {
+                "format": found,
+                "dry_run": dry_run,
+                **_summary(reading, admitted),
+                "warnings": warnings,
+            }
+        )
         return
     _print_outcome(admitted, found, dry_run, format_utc(now))
     if not (reading.jobs or reading.left_out):
@@ -80,35 +88,32 @@ def import_command(
         say(f"Times without a zone were read in {reading.zone_used}, {source}.")
     for place, reason in reading.left_out.items():
         say(f"Left out {place}: {reason}")
-    for warning in _warnings(reading, admitted):
+    for warning in warnings:
         warn(warning)
     started = [job for job in (*admitted.added, *admitted.enabled) if not job.paused]
     if not dry_run and context.is_unattended(started):
         warn(f"Some jobs have nothing to run them. {START_A_RUNNER}")
 
 
-def _content(file: str) -> bytes:
-    try:
-        with click.open_file(file, "rb") as stream:
-            content: bytes = stream.read(formats.MOST_BYTES + 1)
-    except OSError as error:
-        code: Code = "not_found" if isinstance(error, FileNotFoundError) else "invalid_argument"
-        raise CronError(code, f"Cannot read {quoted(file)}: {error.strerror}.") from None
-    return content
-
-
 def _views(jobs: Iterable[Job]) -> list[JobView]:
     return [job_view(job, brief=True) for job in jobs]
 
 
-def _warnings(reading: Reading, admitted: Admitted) -> list[str]:
-    if not admitted.rezoned:
-        return reading.warnings
-    twice = (
-        f"Now here twice, in different zones: {counted(len(admitted.rezoned), 'job')}. If an "
-        "earlier import had another --timezone, cancel the copies that you do not want."
-    )
-    return [*reading.warnings, twice]
+def _warnings(context: Context, reading: Reading, admitted: Admitted) -> list[str]:
+    about = warnings_about(context.service, context.caller, admitted.added)
+    for job, arguments in admitted.differing:
+        warning = (
+            f"It is here already, and stays as it is, but the file has another "
+            f"{', '.join(arguments)}. Use `mcp-cron edit`, or cancel it and import again."
+        )
+        about.setdefault(warning, []).append(job)
+    warnings = reading.warnings + [f"{named(jobs)}: {text}" for text, jobs in about.items()]
+    if admitted.rezoned:
+        warnings.append(
+            f"Now here twice, in different zones: {counted(len(admitted.rezoned), 'job')}. If an "
+            "earlier import had another --timezone, cancel the copies that you do not want."
+        )
+    return warnings
 
 
 def _summary(reading: Reading, admitted: Admitted) -> dict[str, Any]:
@@ -119,7 +124,6 @@ def _summary(reading: Reading, admitted: Admitted) -> dict[str, Any]:
         "enabled": [job.id for job in admitted.enabled],
         "left_out": [f"{place}: {reason}" for place, reason in reading.left_out.items()],
         "webhooks": webhooks(admitted.new_secrets),
-        "warnings": _warnings(reading, admitted),
         "now_utc": format_utc(reading.now),
     }
 

@@ -18,6 +18,11 @@ STRAY_COLUMNS = {
     "root": "The prompt begins with 'root'. For a user column, give --format system-crontab.",
     **dict.fromkeys(UNSET, "The prompt begins like a sixth field, but cron has only five."),
 }
+# A path, an assignment, a common program, or a shell's punctuation.
+SHELL_COMMAND = re.compile(
+    r"(\S+\s+)?(/\S+/|~/|\./|\$HOME)|[A-Z_]+=\S|.*(&&|\|\||\s\|\s|>>|2>|>\s*/|\s--?[a-z])"
+    r"|(cd|sh|bash|python3?|node|php|curl|wget|rsync|docker|git|npm|echo|sudo|flock|rm|tar)\s"
+)
 
 
 def read(text: str, reading: Reading, *, user_column: bool = False) -> None:
@@ -32,7 +37,19 @@ def read(text: str, reading: Reading, *, user_column: bool = False) -> None:
                 cron, prompt = _job(line, user_column)
                 if doubt := STRAY_COLUMNS.get("".join(prompt.split()[:1])):
                     reading.warn(doubt)
+                elif SHELL_COMMAND.match(prompt):
+                    reading.warn(
+                        "This reads like a shell command, but it becomes an agent's prompt."
+                    )
+                if user_column:
+                    reading.warn("The user is dropped: the job runs as whoever starts the runner.")
                 take_cron(reading, {"cron": cron, "prompt": prompt, "timezone": zone})
+
+
+def is_other_settings(text: str) -> bool:
+    """Whether a file with no jobs is rather TOML or the like. Cron's variables are in capitals."""
+    variables = (VARIABLE.fullmatch(line.strip()) for line in text.splitlines())
+    return any(found and not found["name"].isupper() for found in variables)
 
 
 def _zone_after(variable: re.Match[str], zone: str | None, reading: Reading) -> str | None:
@@ -41,6 +58,8 @@ def _zone_after(variable: re.Match[str], zone: str | None, reading: Reading) -> 
         return zone_named(name).key if name else None
     if variable["name"].upper() in ("TZ", "CRON_TZ"):
         reading.warn(f"{variable['name']} is ignored. Only CRON_TZ sets the zone of a schedule.")
+    elif variable["value"].strip("\"' "):
+        reading.warn(f"The variable {quoted(variable['name'])} is ignored.")
     return zone
 
 

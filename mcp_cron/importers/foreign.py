@@ -1,24 +1,37 @@
 """What the jobs of all other schedulers have in common."""
 
+import os
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 from uuid import NAMESPACE_URL, uuid5
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from mcp_cron.core.agenda import EPOCH
-from mcp_cron.core.arguments import Number, ScheduleCron, ScheduleTimer
+from mcp_cron.core.arguments import LOOKS_LIKE_ID, Number, ScheduleCron, ScheduleTimer
 from mcp_cron.core.kinds.timer import Timer
+from mcp_cron.core.limits import NAME_CHARACTERS
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Job
-from mcp_cron.core.rules.job_builder import check_interval, check_will_fire, draft, touch
+from mcp_cron.core.rules.job_builder import (
+    ScheduleRequest,
+    check_interval,
+    check_settings,
+    check_will_fire,
+    draft,
+    touch,
+    with_arguments,
+)
 from mcp_cron.core.schedules import due_at_slot, slot_after
-from mcp_cron.errors import CronError
+from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.importers.native import flatten
 from mcp_cron.importers.reading import Reading
 from mcp_cron.stores.codec import first_problem
+from mcp_cron.text import UNPRINTABLE, one_line, quoted, shorten
 from mcp_cron.timing.times import ceil_second, floor_second
 
 HELD = because("imported")
@@ -28,14 +41,28 @@ SETTINGS_IN_ID = (
 )
 
 YEAR_8000 = 190_288_396_800_000
+ROOM_FOR_A_NUMBER = 10
 
+Value = TypeVar("Value")
 Milliseconds = Annotated[float, Field(ge=0, lt=YEAR_8000, allow_inf_nan=False), Number]
 
 
-class Shape(BaseModel):
-    """Part of another program's JSON. Keys that are not declared are ignored."""
+class Extras(NamedTuple):
+    """What is no part of a job's id: it changes as the job runs, or earlier versions dropped it."""
 
-    model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
+    enabled: bool = True
+    options: Mapping[str, Any] = {}  # of the turn
+    runs_so_far: int = 0
+    in_step_with: datetime | None = None  # a run of an interval
+
+
+NO_EXTRAS = Extras()
+
+
+class Shape(BaseModel):
+    """Part of another program's file. Keys that are not declared are ignored."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, defer_build=True)
 
     @classmethod
     def parse(cls, given: Any) -> Self:
@@ -51,35 +78,78 @@ def moment(milliseconds: float) -> datetime:
     return EPOCH + timedelta(milliseconds=milliseconds)
 
 
+def needed(value: Value | None, key: str) -> Value:
+    if value is None:
+        raise CronError("invalid_argument", f"{key} is missing.")
+    return value
+
+
+def unique_name(name: str | None, names: Counter[str]) -> str | None:
+    """Elsewhere names are free text, and may repeat."""
+    name = shorten(one_line(name or ""), NAME_CHARACTERS - ROOM_FOR_A_NUMBER)
+    if not name or LOOKS_LIKE_ID.fullmatch(name):
+        return None
+    names[name.casefold()] += 1
+    return name if (count := names[name.casefold()]) == 1 else f"{name} ({count})"
+
+
+def folder(path: str) -> str:
+    """A job's own folder, as a workspace."""
+    refuse_if(UNPRINTABLE.search(path), f"The folder {quoted(path)} holds a control character.")
+    return os.path.realpath(os.path.expanduser(path.strip()))  # noqa: PTH111
+
+
 def take_cron(
-    reading: Reading, given: dict[str, Any], *, since: datetime | None = None, enabled: bool = True
+    reading: Reading,
+    given: dict[str, Any],
+    extras: Extras = NO_EXTRAS,
+    *,
+    since: datetime | None = None,
 ) -> None:
     """`given` holds arguments of `schedule_cron`. It is due at the first match after `since`."""
     zone = (given.get("timezone") or "").strip() or reading.default_zone()
-    request = ScheduleCron.parse({"recurring": True, **given, "timezone": zone, "durable": True})
-    job = draft(request, reading.caller, reading.now)
-    _take(reading, job, slot_after(job, floor_second(since or reading.now)), enabled)
+    job = _draft(reading, ScheduleCron, {"recurring": True, **given, "timezone": zone})
+    _take(reading, job, slot_after(job, floor_second(since or reading.now)), extras)
 
 
 def take_timer(
-    reading: Reading, given: dict[str, Any], *, anchor: datetime | None = None, enabled: bool = True
+    reading: Reading,
+    given: dict[str, Any],
+    extras: Extras = NO_EXTRAS,
+    *,
+    anchor: datetime | None = None,
 ) -> None:
     """`given` holds arguments of `schedule_timer`. Periods count from `anchor`, if any."""
-    job = draft(ScheduleTimer.parse(given | {"durable": True}), reading.caller, reading.now)
-    now = ceil_second(reading.now)
+    job, now = _draft(reading, ScheduleTimer, given), ceil_second(reading.now)
     if anchor and isinstance(job.schedule, Timer):
-        anchor = ceil_second(anchor)
-        job = replace(job, schedule=replace(job.schedule, at_utc=anchor))
-    _take(reading, job, anchor if anchor and anchor > now else slot_after(job, now), enabled)
+        job = replace(job, schedule=replace(job.schedule, at_utc=ceil_second(anchor)))
+    start = anchor or extras.in_step_with
+    start = start and ceil_second(start)
+    slot = start if start and start > now else job.schedule.slot_after(now, start)
+    if slot:
+        _take(reading, job, slot, extras)
+    else:
+        reading.leave_out(job.name or job.prompt, "has had all its runs")
 
 
-def _take(reading: Reading, job: Job, slot: datetime | None, enabled: bool) -> None:
+def _draft(reading: Reading, request: type[ScheduleRequest], given: dict[str, Any]) -> Job:
+    """`given` may hold the job's own `workspace`. The caller's is for those that have none."""
+    given = given | {"durable": True}
+    workspace = given.pop("workspace", None) or reading.caller.workspace
+    caller = replace(reading.caller, workspace=workspace)
+    return draft(request.parse(given), caller, reading.now)
+
+
+def _take(reading: Reading, job: Job, slot: datetime | None, extras: Extras) -> None:
     check_interval(job, reading.limits)
     job = touch(replace(job, id=_id_for(job)), reading.now, reading.limits)
-    reason = HELD if enabled else because("switched_off")
+    if extras.options:
+        job = with_arguments(job, extras.options, reading.now)
+        check_settings(job)
+    reason = HELD if extras.enabled else because("switched_off")
     job = due_at_slot(job, slot, state="paused", state_reason=reason)
     check_will_fire(job, reading.now)
-    reading.take(job)
+    reading.take(job.with_progress(run_count=extras.runs_so_far if job.policy.max_runs else 0))
 
 
 def _id_for(job: Job) -> str:

@@ -1,36 +1,102 @@
 """From a file's bytes to the reader of its format."""
 
 import json
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, get_args
 
-from mcp_cron.errors import CronError
+import click
+
+from mcp_cron.errors import Code, CronError
 from mcp_cron.hosts.install import jsonc
-from mcp_cron.importers import claude_code, crontab, native, openclaw
+from mcp_cron.importers import claude_code, claude_task, codex, crontab, hermes, native, openclaw
 from mcp_cron.importers.reading import Reading
+from mcp_cron.jobfiles.front_matter import has_front_matter
 from mcp_cron.stores.errors import too_new
 from mcp_cron.stores.folder.snapshot import VERSION
+from mcp_cron.text import quoted
 
-Format = Literal["crontab", "system-crontab", "claude-code", "openclaw", "mcp-cron"]
+Format = Literal[
+    "crontab",
+    "system-crontab",
+    "claude-code",
+    "claude-task",
+    "codex",
+    "hermes",
+    "nanobot",
+    "openclaw",
+    "mcp-cron",
+]
 MOST_BYTES = 5_000_000
 ROOM_FOR_ENDED_JOBS = 4000  # which are left out, but cost as much to read as any other
 JSON_STARTS = ("{", "[", "//", "/*", "```json")  # the last is refused, but as JSON
 # The key that holds the entries, and their reader.
 JSON_READERS = {
     "claude-code": ("tasks", claude_code.read),
+    "hermes": ("jobs", hermes.read),
+    "nanobot": ("jobs", openclaw.read),
     "openclaw": ("jobs", openclaw.read),
     "mcp-cron": ("jobs", native.read),
 }
+# These have a file for each job, in a folder of its own.
+ONE_JOB_READERS = {"codex": codex.read, "claude-task": claude_task.read}
+FILE_NAMES: dict[Format, str] = {"codex": "automation.toml", "claude-task": "SKILL.md"}
+NO_KNOWN_FORMAT = f"The file is of no known format: {', '.join(get_args(Format))}."
+
+
+def read_path(path: str, wanted: Format | None, reading: Reading) -> Format:
+    """A file, a folder of Codex's or Claude's tasks, or `-` for standard input."""
+    if path == "-" or not Path(path).is_dir():
+        reading.file = None if path == "-" else Path(path).absolute()
+        return read(_content(path), wanted, reading)
+    for found, name in FILE_NAMES.items():
+        files = sorted([*Path(path).glob(name), *Path(path).glob(f"*/{name}")])
+        if files and wanted in (None, found):
+            _check_count(files, reading.limits.max_jobs)
+            for file in files:
+                with reading.at(file.relative_to(path).as_posix()):
+                    ONE_JOB_READERS[found](_text(_content(str(file))), reading)
+            return found
+    names = " or ".join(FILE_NAMES.values())
+    message = f"{quoted(path)} is a folder, and neither it nor a folder in it holds an {names}."
+    raise CronError("invalid_argument", f"{message} For jobs' own files, use `mcp-cron apply`.")
 
 
 def read(content: bytes, wanted: Format | None, reading: Reading) -> Format:
     """Read the file as `wanted`, or else as what it looks like. Gives the format."""
     text = _text(content)
-    if wanted is None and not text.lstrip().startswith(JSON_STARTS):
-        wanted = "crontab"
-    if wanted == "crontab" or wanted == "system-crontab":
-        crontab.read(text, reading, user_column=wanted == "system-crontab")
-        return wanted
+    found = wanted or _text_format_of(text)
+    if found is None or found in JSON_READERS:
+        return _read_json(text, found, reading)
+    if found in ONE_JOB_READERS:
+        with reading.at(reading.file.name if reading.file else FILE_NAMES[found]):
+            ONE_JOB_READERS[found](text, reading)
+        return found
+    crontab.read(text, reading, user_column=found == "system-crontab")
+    if not (wanted or reading.jobs) and crontab.is_other_settings(text):
+        raise CronError("invalid_argument", NO_KNOWN_FORMAT)
+    return found
 
+
+def _content(file: str) -> bytes:
+    try:
+        with click.open_file(file, "rb") as stream:
+            content: bytes = stream.read(MOST_BYTES + 1)
+    except OSError as error:
+        code: Code = "not_found" if isinstance(error, FileNotFoundError) else "invalid_argument"
+        raise CronError(code, f"Cannot read {quoted(file)}: {error.strerror}.") from None
+    return content
+
+
+def _text_format_of(text: str) -> Format | None:
+    """None for JSON."""
+    if text.lstrip().startswith(JSON_STARTS):
+        return None
+    if has_front_matter(text):
+        return "claude-task"
+    return "codex" if codex.SIGN.search(text.replace("\r", "\n")) else "crontab"
+
+
+def _read_json(text: str, wanted: Format | None, reading: Reading) -> Format:
     document = _json(text)
     found = wanted or _format_of(document)
     key, reader = JSON_READERS[found]
@@ -46,6 +112,12 @@ def _text(content: bytes) -> str:
     if len(content) > MOST_BYTES:
         raise CronError(
             "limit_reached", "The file is over 5 MB, the most that is imported at once."
+        )
+    if content.startswith(b"SQLite format 3"):
+        raise CronError(
+            "invalid_argument",
+            "A database is not read. For OpenClaw's, import what `openclaw cron list --all --json` "
+            "prints.",
         )
     try:
         return content.decode(json.detect_encoding(content))
@@ -69,11 +141,15 @@ def _format_of(document: Any) -> Format:
         raise CronError(
             "invalid_argument",
             'The file is JSON of no known format: it has no "tasks", as Claude Code\'s has, and '
-            'no "jobs", as OpenClaw\'s, an export and a state.json have.',
+            'no "jobs", as the others have.',
         )
     entries = [entry for entry in _entries(document, "jobs") if isinstance(entry, dict)]
-    if any("schedule" in entry and "payload" in entry for entry in entries):
-        return "openclaw"
+    scheduled = [entry for entry in entries if "schedule" in entry]
+    if payloads := [entry["payload"] for entry in scheduled if "payload" in entry]:
+        kinds = (payload.get("kind") for payload in payloads if isinstance(payload, dict))
+        return "nanobot" if any(kind in openclaw.NANOBOT_KINDS for kind in kinds) else "openclaw"
+    if any("turn" not in entry and "cron" not in entry for entry in scheduled):
+        return "hermes"
     return "claude-code" if isinstance(document, list) else "mcp-cron"
 
 

@@ -1,24 +1,31 @@
-"""OpenClaw's `cron/jobs.json`."""
+"""OpenClaw's `cron/jobs.json`, and nanobot's, which has the same shape."""
 
-from collections import Counter
 from datetime import timedelta
 from math import ceil
-from typing import Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from mcp_cron.core.arguments import LOOKS_LIKE_ID
-from mcp_cron.core.limits import NAME_CHARACTERS
+from mcp_cron.core.arguments import Number
 from mcp_cron.errors import CronError
-from mcp_cron.importers.foreign import Milliseconds, Shape, moment, take_cron, take_timer
+from mcp_cron.importers import turn
+from mcp_cron.importers.foreign import (
+    Extras,
+    Milliseconds,
+    Shape,
+    moment,
+    needed,
+    take_cron,
+    take_timer,
+    unique_name,
+)
 from mcp_cron.importers.reading import Reading
-from mcp_cron.text import one_line, quoted, shorten
+from mcp_cron.text import quoted
 from mcp_cron.timing.durations import format_duration
 from mcp_cron.timing.times import format_utc, with_midnight
 
-Value = TypeVar("Value")
 GUARDS = ("trigger", "condition", "script")
-ROOM_FOR_A_NUMBER = 10
+NANOBOT_KINDS = ("agent_turn", "system_event")
 
 
 class Schedule(Shape):
@@ -37,48 +44,67 @@ class Payload(Shape):
     message: str | None = None
     text: str | None = None
     tools_allow: list[str] | None = None
+    model: str | None = None
+    timeout_seconds: Annotated[float, Field(ge=0, le=10**9), Number] | None = None
+    thinking: Any = None
+    fallbacks: Any = None
+    deliver: bool | None = None
+    channel: str | None = None
+    to: Any = None
+    origin_channel: str | None = None
+    origin_chat_id: Any = None
+    session_key: Any = None
 
 
 class Delivery(Shape):
-    mode: str = "none"
+    mode: str | None = None
+    channel: str | None = None
+    to: Any = None
 
 
 class Entry(Shape):
     name: str | None = None
     enabled: bool = True
     created_at_ms: Milliseconds | None = None
+    agent_id: str | None = None
+    session_target: str | None = None
     schedule: Schedule
     payload: Payload
     delivery: Delivery | None = None
 
 
 def read(entries: list[Any], reading: Reading) -> None:
-    names: Counter[str] = Counter()
     for number, raw in enumerate(entries, 1):
         with reading.at("entry", number):
             entry = Entry.parse(raw)
-            _check_unguarded(raw)
-            given = {"prompt": _prompt(entry.payload), "name": _unique(entry.name or "", names)}
-            _take(entry, given, reading)
-            if entry.payload.tools_allow is not None:
-                reading.warn("toolsAllow is not carried over. The host's own permissions apply.")
-            if entry.delivery and entry.delivery.mode != "none":
-                reading.warn("delivery is not carried over. `mcp-cron runs` shows the results.")
+            name = unique_name(entry.name, reading.names)
+            if reason := _why_not_from_nanobot(entry, raw):
+                reading.leave_out(name or entry.payload.message or "", reason)
+                continue
+            if _is_guarded(raw):
+                message = "It has a script or a condition, and would run here without it."
+                raise CronError("invalid_argument", message)
+            _take(entry, {"prompt": _prompt(entry.payload), "name": name}, reading)
 
 
-def _check_unguarded(raw: dict[str, Any]) -> None:
-    if any(part.get(key) for part in (raw, raw["schedule"], raw["payload"]) for key in GUARDS):
-        raise CronError(
-            "invalid_argument", "It has a script or a condition, and would run here without it."
-        )
+def _is_guarded(raw: dict[str, Any]) -> bool:
+    return any(part.get(key) for part in (raw, raw["schedule"], raw["payload"]) for key in GUARDS)
+
+
+def _why_not_from_nanobot(entry: Entry, raw: dict[str, Any]) -> str | None:
+    if entry.payload.kind not in NANOBOT_KINDS:
+        return None
+    if _is_guarded(raw) or entry.payload.tools_allow is not None:
+        return "has a script, a condition or a tool list, which would be lost"
+    return None if entry.payload.message else "is one of nanobot's own tasks, and has no prompt"
 
 
 def _prompt(payload: Payload) -> str:
     match payload.kind.strip().lower():
-        case "agentturn":
-            return _needed(payload.message, "payload.message")
+        case "agentturn" | "agent_turn" | "system_event":
+            return needed(payload.message, "payload.message")
         case "systemevent":
-            return _needed(payload.text, "payload.text")
+            return needed(payload.text, "payload.text")
     raise CronError(
         "invalid_argument",
         f"payload.kind is {quoted(payload.kind)}. Only the prompts of agentTurn and systemEvent "
@@ -86,31 +112,64 @@ def _prompt(payload: Payload) -> str:
     )
 
 
-def _unique(name: str, names: Counter[str]) -> str | None:
-    """OpenClaw's names are free text, and may repeat."""
-    name = shorten(one_line(name), NAME_CHARACTERS - ROOM_FOR_A_NUMBER)
-    if not name or LOOKS_LIKE_ID.fullmatch(name):
-        return None
-    names[name.casefold()] += 1
-    return name if (count := names[name.casefold()]) == 1 else f"{name} ({count})"
+def _options(entry: Entry, reading: Reading) -> turn.TurnOptions:
+    payload, target = entry.payload, (entry.session_target or "isolated").strip().lower()
+    if payload.tools_allow is not None:
+        reading.warn("toolsAllow is not carried over. The host's own permissions apply.")
+    turn.warn_of_lost(reading, thinking=payload.thinking, fallbacks=payload.fallbacks)
+    options = _delivery(entry, reading)
+    if target == "main":
+        # A conversation has its own agent and model, and cannot be timed out.
+        reading.warn("It ran in the main session, so here only an open conversation takes it.")
+        lost = {"model": payload.model, "timeoutSeconds": payload.timeout_seconds}
+        turn.warn_of_lost(reading, agentId=entry.agent_id, **lost)
+        return options | {"deliver": "foreground"}
+    if target != "isolated" or (payload.kind in NANOBOT_KINDS and payload.session_key):
+        reading.warn("It continued one session. Here each run starts afresh.")
+    return (
+        options
+        | turn.profile(reading, entry.agent_id)
+        | turn.model(reading, payload.model)
+        | turn.timeout(payload.timeout_seconds)
+    )
+
+
+def _delivery(entry: Entry, reading: Reading) -> turn.TurnOptions:
+    payload, delivery = entry.payload, entry.delivery
+    if not delivery:  # as nanobot and older versions of OpenClaw have it
+        if payload.origin_channel:
+            return turn.sent_to(reading, payload.origin_channel, payload.origin_chat_id)
+        if payload.deliver is None:
+            return {}
+        mode = "announce" if payload.deliver else "none"
+        delivery = Delivery(mode=mode, channel=payload.channel, to=payload.to)
+    match (delivery.mode or ("announce" if delivery.channel else "none")).strip().lower():
+        case "none":
+            return {"notify_on": "never"}
+        case "announce" | "deliver":
+            return turn.sent_to(reading, delivery.channel, delivery.to)
+    reading.warn(
+        f"Its delivery by {quoted(delivery.mode)} is lost. `mcp-cron runs` has the results."
+    )
+    return {}
 
 
 def _take(entry: Entry, given: dict[str, Any], reading: Reading) -> None:
-    schedule, enabled = entry.schedule, entry.enabled
+    schedule, extras = entry.schedule, Extras(entry.enabled, _options(entry, reading))
     match schedule.kind.strip().lower():
         case "cron":
             jitter = _duration(schedule.stagger_ms) if schedule.stagger_ms else None
             cron = {"cron": _five_fields(schedule), "timezone": schedule.tz, "jitter": jitter}
-            take_cron(reading, given | cron, enabled=enabled)
+            take_cron(reading, given | cron, extras)
         case "at":
             # OpenClaw reads a time without an offset as UTC.
             once = {"at": _time(schedule), "timezone": "UTC"}
-            take_timer(reading, given | once, enabled=enabled)
+            take_timer(reading, given | once, extras)
         case "every":
             start = entry.created_at_ms if schedule.anchor_ms is None else schedule.anchor_ms
             anchor = None if start is None else moment(start)
             every = {"every": _period(schedule, reading)}
-            take_timer(reading, given | every, anchor=anchor, enabled=enabled)
+            take_timer(reading, given | every, extras, anchor=anchor)
         case _:
             raise CronError(
                 "invalid_argument",
@@ -120,17 +179,17 @@ def _take(entry: Entry, given: dict[str, Any], reading: Reading) -> None:
 
 def _five_fields(schedule: Schedule) -> str:
     """OpenClaw also takes a sixth field, for seconds, in front."""
-    fields = _needed(schedule.expr, "schedule.expr").split()
+    fields = needed(schedule.expr, "schedule.expr").split()
     return " ".join(fields[1:] if len(fields) == 6 and fields[0] == "0" else fields)
 
 
 def _time(schedule: Schedule) -> str:
-    at = _needed(schedule.at_ms or schedule.at, "schedule.at")
+    at = needed(schedule.at_ms or schedule.at, "schedule.at")
     return with_midnight(at) if isinstance(at, str) else format_utc(moment(at))
 
 
 def _period(schedule: Schedule, reading: Reading) -> str:
-    if (milliseconds := _needed(schedule.every_ms, "schedule.everyMs")) < 1000:
+    if (milliseconds := needed(schedule.every_ms, "schedule.everyMs")) < 1000:
         raise CronError("invalid_argument", "schedule.everyMs must be at least 1000, one second.")
     if milliseconds % 1000:
         reading.warn("everyMs was rounded up to whole seconds.")
@@ -139,9 +198,3 @@ def _period(schedule: Schedule, reading: Reading) -> str:
 
 def _duration(milliseconds: float) -> str:
     return format_duration(timedelta(seconds=ceil(milliseconds / 1000)))
-
-
-def _needed(value: Value | None, key: str) -> Value:
-    if value is None:
-        raise CronError("invalid_argument", f"{key} is missing.")
-    return value

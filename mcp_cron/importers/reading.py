@@ -1,11 +1,14 @@
 """What reading one file has found: its jobs, and what is wrong with it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
+from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.job_builder import check_not_nested
@@ -19,13 +22,13 @@ PLACES_NAMED = 5
 
 
 class Place(NamedTuple):
-    """Where in the file, counting from 1."""
+    """Where in the file, counting from 1; or which file."""
 
     noun: str
-    number: int
+    number: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.noun} {self.number}"
+        return f"{self.noun} {self.number}" if self.number else self.noun
 
 
 class Fault(NamedTuple):
@@ -42,7 +45,7 @@ def refusal(faults: list[Fault]) -> CronError:
     )
     return CronError(
         codes.pop() if len(codes) == 1 else "invalid_argument",
-        f"Nothing was imported. Mend or remove what follows, and try again.{lines}",
+        f"Nothing was imported. Fix or remove what follows, and try again.{lines}",
     )
 
 
@@ -52,15 +55,18 @@ class Reading:
     limits: Limits
     now: datetime
     find_zone: Callable[[], str]
+    known: Capabilities = field(default_factory=Capabilities)  # the names that a job may be given
+    file: Path | None = None
     zone_used: str | None = None
-    jobs: dict[Place, Job] = field(default_factory=dict)
+    jobs: list[tuple[Place, Job]] = field(default_factory=list)
+    names: Counter[str] = field(default_factory=Counter)  # as the file has them, in lower case
     left_out: dict[Place, str] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
     _warnings: dict[str, list[Place]] = field(default_factory=dict)
     _place: Place = field(init=False)
 
     @contextmanager
-    def at(self, noun: str, number: int) -> Iterator[None]:
+    def at(self, noun: str, number: int | None = None) -> Iterator[None]:
         """Read one line or entry. A refusal is noted, and the reading goes on."""
         self._place = Place(noun, number)
         try:
@@ -69,6 +75,9 @@ class Reading:
             self.faults.append(Fault(self._place, error))
         if len(self.faults) > MOST_FAULTS:
             raise refusal(self.faults)
+        self._check_count()
+
+    def _check_count(self) -> None:
         if len(self.jobs) > self.limits.max_jobs:
             raise CronError(
                 "limit_reached",
@@ -82,12 +91,16 @@ class Reading:
         return self.zone_used
 
     def take(self, job: Job) -> None:
+        self._check_count()
         if reason := self._why_over(job):
-            self.left_out[self._place] = f"{quoted(job.name or job.prompt)} {reason}."
+            self.leave_out(job.name or job.prompt, reason)
             return
         if job.recurring:
             check_not_nested(self.caller, self.limits)
-        self.jobs[self._place] = job
+        self.jobs.append((self._place, job))
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.left_out[self._place] = f"{quoted(name)} {reason}."
 
     def _why_over(self, job: Job) -> str | None:
         zone = job.schedule.timezone or "UTC"
@@ -107,8 +120,15 @@ class Reading:
 
     @property
     def warnings(self) -> list[str]:
-        def named(places: list[Place]) -> str:
-            more = len(places) - PLACES_NAMED
-            return ", ".join(map(str, places[:PLACES_NAMED])) + f" and {more:,} more" * (more > 0)
+        names = {place: f" ({quoted(job.name)})" for place, job in self.jobs if job.name}
 
-        return [f"{named(places)}: {text}" for text, places in self._warnings.items()]
+        def named(places: list[Place]) -> str:
+            shown = (f"{place}{names.get(place, '')}" for place in places[:PLACES_NAMED])
+            more = len(places) - PLACES_NAMED
+            return ", ".join(shown) + f" and {more:,} more" * (more > 0)
+
+        about_taken = {
+            text: [place for place in places if place not in self.left_out]
+            for text, places in self._warnings.items()
+        }
+        return [f"{named(places)}: {text}" for text, places in about_taken.items() if places]

@@ -64,7 +64,12 @@ def apply(
 
 
 def write_jobs(
-    service: Service, caller: Caller, rule: Rule[Answer], new_paths: Iterable[str], *, dry_run: bool
+    service: Service,
+    caller: Caller,
+    rule: Rule[Answer],
+    new_paths: Iterable[str] = (),
+    *,
+    dry_run: bool,
 ) -> Answer:
     """Apply a rule that adds many jobs, of which some may begin to watch these paths."""
     with ExitStack() as stack:
@@ -73,6 +78,11 @@ def write_jobs(
         if dry_run:
             return rule(service.agenda(caller).copy(), service.now())
         return service.store.update(caller.identity, rule)
+
+
+def may_keep_id(service: Service, job: Job) -> bool:
+    """For a job from elsewhere: an id is unique in a whole store."""
+    return service.store.owner_of(job.id) in (None, job.identity)
 
 
 def warnings_about(service: Service, caller: Caller, jobs: Sequence[Job]) -> dict[str, list[Job]]:

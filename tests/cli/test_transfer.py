@@ -82,3 +82,36 @@ def test_an_export_says_what_stays_behind(person):
     person.add("Look", "--name", "look")
     person.run("fire", "look")
     assert "1 run still waiting" in person.run("export").stderr
+
+
+def test_an_edited_export_and_a_missing_workspace_are_named(person, tmp_path):
+    person.add("Look", "--name", "a", "--workspace", person / "gone")
+    exported = person.run("export").stdout
+    [edited] = person.json("import", "-", stdin=exported.replace("Look", "Listen"))["warnings"]
+    assert edited.startswith("'a': ")
+    assert "another prompt." in edited
+    [missing] = person.json("import", "-", "--store", tmp_path / "b", stdin=exported)["warnings"]
+    assert str(person / "gone") in missing
+
+
+def test_claude_code_s_tasks_run_in_their_project_and_their_age_and_pace_are_named(person):
+    task = {"cron": "*/3 * * * *", "prompt": "Look", "createdAt": 1, "recurring": True}
+    file = person.write("project/.claude/scheduled_tasks.json", json.dumps({"tasks": [task]}))
+    reply = person.json("import", file)
+    assert reply["jobs"][0]["workspace"] == str(person.project)
+    age, pace = reply["warnings"]
+    assert "past the 7 days" in age
+    assert "480 times a day" in pace
+
+
+def test_a_folder_of_automations_is_one_import(person):
+    for name in ("a", "b"):
+        text = f'name = "{name}"\nprompt = "Look"\nrrule = "FREQ=DAILY"\n'
+        person.write(f"automations/{name}/automation.toml", text)
+    bad = person.write("automations/c/automation.toml", 'rrule = "FREQ=DAILY"')
+    assert "c/automation.toml: " in person.error("import", person / "automations")["message"]
+    bad.unlink()
+    assert [job["name"] for job in person.json("import", person / "automations")["jobs"]] == [
+        "a",
+        "b",
+    ]

@@ -3,15 +3,18 @@ from datetime import UTC, datetime
 
 import pytest
 
+from mcp_cron.core.capabilities import Capabilities, Named
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.errors import CronError
 from mcp_cron.importers import formats
-from mcp_cron.importers.apply import admit
+from mcp_cron.importers.admission import admit
 from mcp_cron.importers.reading import Reading
+from mcp_cron.service.service import Service
 from mcp_cron.service.views import job_view
 from mcp_cron.stores.memory import MemoryStore
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)  # a Monday
+DEFINED = Capabilities(profiles=(Named("ops"),), channels=(Named("telegram"),))
 
 
 class Importer:
@@ -26,10 +29,10 @@ class Importer:
         if not isinstance(content, bytes):
             content = (content if isinstance(content, str) else json.dumps(content)).encode()
         self.reading = Reading(
-            caller or Caller(), Limits(**limits), self.now, lambda: "Europe/Berlin"
+            caller or Caller(), Limits(**limits), self.now, lambda: "Europe/Berlin", DEFINED
         )
         self.format = formats.read(content, format, self.reading)
-        self.admitted = admit(self.store, self.reading, enable=enable, dry_run=False)
+        self.admitted = admit(Service(self.store), self.reading, enable=enable, dry_run=False)
         return [job_view(job) for job in self.admitted.added]
 
     def refusal(self, *args, **options):

@@ -41,7 +41,7 @@ def test_jobs_arrive_paused_and_a_later_enable_starts_them_from_then(bring, samp
     bring.now += timedelta(days=30)
     assert bring(sample.read_bytes(), enable=True) == []
     enabled = bring.admitted.enabled
-    assert len(enabled) == (3 if sample.name == "crontab" else 2)
+    assert len(enabled) == {"crontab": 3, "SKILL.md": 1}.get(sample.name, 2)
     assert all(not job.paused and job.progress.next_run_at_utc > bring.now for job in enabled)
 
 

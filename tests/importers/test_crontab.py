@@ -88,3 +88,20 @@ def test_every_bad_line_is_named_and_the_good_ones_stay_out(bring):
     for shown, (number, cause) in zip(named, causes.items(), strict=True):
         assert shown.startswith(f"  line {number}: ")
         assert cause in shown
+
+
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("@daily /usr/bin/backup", "shell command"),
+        ("@daily www-data /usr/bin/backup", "shell command"),
+        ("@daily cd shop && make", "shell command"),
+        ("@daily certbot renew --quiet", "shell command"),
+        ("@daily backup > /dev/null", "shell command"),
+        ("PATH=/opt/bin", "'PATH' is ignored"),
+        ("@daily Review docs/ and sum up - briefly", None),
+    ],
+)
+def test_what_only_a_shell_would_understand_is_named(bring, line, warning):
+    bring(line)
+    assert warning in str(bring.reading.warnings) if warning else not bring.reading.warnings

@@ -87,3 +87,34 @@ def test_a_stagger_is_jitter_and_what_is_lost_is_said(bring):
 )
 def test_a_job_that_would_not_be_the_same_here_is_refused(bring, change, cause):
     assert cause in bring.refusal(file_of({}, change)).partition("\n  entry 2: ")[2]
+
+
+TURN = {"kind": "agentTurn", "message": "Look", "model": "openai/gpt-5", "timeoutSeconds": 600}
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "warning"),
+    [
+        ({"payload": TURN}, {"model": "openai/gpt-5", "timeout": "10m"}, "'openai/gpt-5'"),
+        ({"payload": TURN | {"model": "--yolo"}}, {"model": None}, "'--yolo'"),
+        ({"payload": TURN | {"thinking": "high"}}, {}, "thinking"),
+        ({"agentId": "Ops"}, {"profile": "ops"}, None),
+        ({"agentId": "research"}, {"profile": None}, "'research'"),
+        ({"sessionTarget": "main", "payload": TURN}, {"deliver": "foreground"}, "model is not"),
+        ({"delivery": {"mode": "none"}}, {"notify_on": "never"}, None),
+        ({"delivery": {"mode": "announce", "channel": "telegram"}}, {"channel": "telegram"}, None),
+        ({"delivery": {"mode": "announce", "channel": "slack"}}, {"channel": None}, "'slack'"),
+        ({"delivery": {"mode": "webhook"}}, {"notify_on": None}, "'webhook'"),
+    ],
+)
+def test_a_setting_is_carried_over_or_named_and_the_id_stays(bring, change, options, warning):
+    [job] = bring(file_of(change))
+    assert {name: job.get(name) for name in options} == options
+    assert warning in str(bring.reading.warnings) if warning else not bring.reading.warnings
+    assert job["id"] == "82a4226c-4bea-59d3-ab56-07641663b330"  # as version 0.1.0 made it
+
+
+def test_nanobot_s_jobs_come_without_its_own_tasks(bring):
+    weather, tidy = bring(SAMPLE.with_name("nanobot.json").read_bytes())
+    assert (bring.format, weather["channel"], tidy["notify_on"]) == ("nanobot", "telegram", "never")
+    assert "'dream' is one of nanobot's own" in str(bring.reading.left_out.values())

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from typing import NamedTuple, get_args
 
 from mcp_cron.core import arguments
@@ -10,8 +12,10 @@ from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.errors import Code, CronError
 from mcp_cron.importers import formats
-from mcp_cron.importers.apply import admit
+from mcp_cron.importers.admission import admit
 from mcp_cron.importers.reading import Reading
+from mcp_cron.jobfiles.reading import parse as parse_job_file
+from mcp_cron.service.applying import apply
 from mcp_cron.service.service import Service
 from mcp_cron.stores.folder.snapshot import SnapshotCodec
 from mcp_cron.stores.memory import MemoryStore
@@ -125,10 +129,23 @@ def imported(wanted):
         tools = ToolCaller()
         reading = Reading(Caller(), Limits(), START, lambda: ZONE)
         formats.read(content, wanted, reading)
-        admit(tools.store, reading, enable=True, dry_run=False)
+        admit(tools.service, reading, enable=True, dry_run=False)
         tools.live(3)
 
     return read
+
+
+def job_file(content):
+    """It is applied twice: once as a new job, and once over a job of another kind."""
+    definition = parse_job_file(content, Path("/jobs/a.md"), "a.md", None)
+    other = replace(definition, given={"name": "a", "prompt": "p", "every": "9h"})
+    for definitions in ([definition], [other, definition]):
+        tools = ToolCaller()
+        for each in definitions:
+            apply(tools.service, Caller(), [each])
+        if (again := apply(tools.service, Caller(), [definition])).created or again.updated:
+            raise AssertionError(f"applying again changed something: {again.changes}")
+        tools.live(3)
 
 
 def _busy_snapshot():
@@ -198,6 +215,30 @@ TARGETS = {
         ],
     ),
     "snapshot": Target(state_file, [_busy_snapshot()], is_json=True),
+    "job-file": Target(
+        job_file,
+        [
+            "---\ncron: */5 * * * 1 # often\ntimezone: UTC\nskip: [2027-04-01, next]\n---\nLook",
+            "---\nname: 'no'\nevery: 7h\nat: 2020-01-01T09:00Z\nexpires_at: 9d\npaused: no\n---\np",
+            "---\r\nsource: webhook\r\nworkspace: ..\r\nprompt: |\r\n  a: b\r\n---\r\n",
+        ],
+    ),
+    "codex": Target(
+        imported("codex"),
+        [
+            'name = "a"\nprompt = "p"\nrrule = "RRULE:FREQ=DAILY;COUNT=999"\ncwds = ["/a", "~"]\n'
+            'created_at = 1777654085276\nmodel = "m"\n'
+        ],
+    ),
+    "hermes": Target(
+        imported("hermes"),
+        [
+            '[{"prompt": "p", "schedule": {"kind": "interval", "minutes": 90}, "workdir": "/a", '
+            '"next_run_at": "2027-01-01T09:00:00", "repeat": {"times": 3, "completed": 1}, '
+            '"deliver": "origin", "origin": {"platform": "slack"}}]'
+        ],
+        is_json=True,
+    ),
     "crontab": Target(
         imported("crontab"),
         [

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import UpdateCron
+from mcp_cron.core.job_arguments import arguments_of
 from mcp_cron.core.kinds.cron import Cron
 from mcp_cron.core.kinds.file import FileTrigger
 from mcp_cron.core.kinds.follower import Follower
@@ -19,8 +20,9 @@ from mcp_cron.errors import CronError
 from mcp_cron.importers.foreign import HELD
 from mcp_cron.importers.native import with_own_id
 from mcp_cron.importers.reading import Fault, Place, Reading, refusal
+from mcp_cron.service.applying import may_keep_id, write_jobs
 from mcp_cron.service.paths import watched_path
-from mcp_cron.stores.base import Store
+from mcp_cron.service.service import Service
 from mcp_cron.text import counted
 
 
@@ -30,17 +32,17 @@ class Admitted:
     already_there: list[Job] = field(default_factory=list)
     enabled: list[Job] = field(default_factory=list)  # those that an earlier import had paused
     rezoned: list[Job] = field(default_factory=list)  # added, and here already in another zone
+    differing: list[tuple[Job, list[str]]] = field(default_factory=list)  # here, but not the same
     new_secrets: dict[str, str] = field(default_factory=dict)  # by job id
 
 
-def admit(store: Store, reading: Reading, *, enable: bool, dry_run: bool) -> Admitted:
-    identity = reading.caller.identity
-    arrivals, faults = {}, list(reading.faults)
-    for place, job in reading.jobs.items():
+def admit(service: Service, reading: Reading, *, enable: bool, dry_run: bool) -> Admitted:
+    arrivals, faults = [], list(reading.faults)
+    for place, job in reading.jobs:
         try:
-            arrivals[place] = _fitted_to(store, job)
+            arrivals.append((place, _fitted_to(service, job)))
         except CronError as error:
-            if error.code.startswith("store_"):
+            if error.may_pass:
                 raise
             faults.append(Fault(place, error))
 
@@ -52,32 +54,33 @@ def admit(store: Store, reading: Reading, *, enable: bool, dry_run: bool) -> Adm
             _release_held(agenda, admitted, reading, now)
         return admitted
 
-    if dry_run or faults:
-        return replace(rule(store.read(identity).copy(), reading.now), new_secrets={})
-    return store.update(identity, rule)
+    admitted = write_jobs(service, reading.caller, rule, dry_run=dry_run or bool(faults))
+    return replace(admitted, new_secrets={}) if dry_run else admitted
 
 
-def _fitted_to(store: Store, job: Job) -> Job:
+def _fitted_to(service: Service, job: Job) -> Job:
     if isinstance(job.schedule, FileTrigger) and job.schedule.path:
         # The path was allowed where the job was made. Only this store's folder is news.
         roots = [Path(Path(job.schedule.path).absolute().anchor)]
-        folder = Path(store.location).resolve()
+        folder = service.files.indexes.store
         path = watched_path(job.schedule.path, job.turn.workspace, roots, folder)
         job = replace(job, schedule=replace(job.schedule, path=path))
-    return job if store.owner_of(job.id) in (None, job.identity) else with_own_id(job)
+    return job if may_keep_id(service, job) else with_own_id(job)
 
 
 def _add(
-    agenda: Agenda, arrivals: dict[Place, Job], known_faults: list[Fault], enable: bool
+    agenda: Agenda, arrivals: list[tuple[Place, Job]], known_faults: list[Fault], enable: bool
 ) -> Admitted:
     admitted, faults = Admitted(), list(known_faults)
     duplicates = {as_given(job): job for job in agenda.jobs.values() if may_have_duplicate(job)}
     names = {(record.name or "").casefold() for record in (*agenda.jobs.values(), *agenda.events)}
-    ids_here = {job.id: duplicates.get(as_given(job), job).id for job in arrivals.values()}
-    for place, job in arrivals.items():
+    ids_here = {job.id: duplicates.get(as_given(job), job).id for _, job in arrivals}
+    for place, job in arrivals:
         job = _with_leader_here(job, ids_here)
         if known := agenda.jobs.get(job.id) or duplicates.get(as_given(job)):
             admitted.already_there.append(known)
+            if keys := _differences(known, job):
+                admitted.differing.append((known, keys))
             continue
         try:
             check_no_circle(agenda, job)
@@ -96,6 +99,14 @@ def _add(
     if faults:
         raise refusal(faults)
     return admitted
+
+
+def _differences(here: Job, arriving: Job) -> list[str]:
+    """The arguments in which they differ."""
+    if as_given(here) == as_given(arriving):
+        return []
+    old, new = (arguments_of(job) | {"workspace": job.turn.workspace} for job in (here, arriving))
+    return [name for name in old | new if old.get(name) != new.get(name)]
 
 
 def _with_leader_here(job: Job, ids_here: dict[str, str]) -> Job:

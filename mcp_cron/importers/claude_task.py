@@ -1,0 +1,46 @@
+"""One of Claude's scheduled tasks: `scheduled-tasks/NAME/SKILL.md`."""
+
+from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.importers import turn
+from mcp_cron.importers.foreign import Extras, take_cron, unique_name
+from mcp_cron.importers.reading import Reading
+from mcp_cron.jobfiles import front_matter
+
+GUARDS = ("allowed_tools", "disallowed_tools", "tools", "hooks")
+READ = ("name", "description", "schedule", "timezone", "model", "enabled")
+NO_SCHEDULE = (
+    "has no schedule, since Claude keeps that elsewhere. Add a line such as schedule: 0 9 * * 1-5 "
+    "below its name, and import it again"
+)
+
+
+def read(text: str, reading: Reading) -> None:
+    try:
+        values, lines, prompt, _ = front_matter.parse(text)
+    except front_matter.FormatError as error:
+        raise CronError("invalid_argument", str(error)) from None
+    refuse_if(
+        values.keys() & {"cron", "at", "after", "every", "rrule", "follows", "job_id"}
+        and "description" not in values,
+        "This is a job's own file. Give it to `mcp-cron apply`.",
+    )
+    name = unique_name(values.get("name"), reading.names)
+    if guards := [key for key in GUARDS if values.get(key, "") != ""]:
+        reading.leave_out(name or prompt, f"has {' and '.join(guards)}, which would be lost")
+        return
+    key = "cron" if "cron" in values else "schedule"
+    if not (schedule := values.get(key)):
+        reading.leave_out(name or prompt, NO_SCHEDULE)
+        return
+    turn.warn_of_lost(reading, **dict.fromkeys(sorted(values.keys() - {key, *READ}), True))
+    model = values.get("model")
+    extras = Extras(
+        enabled=(values.get("enabled") or "").lower() not in ("false", "no", "off"),
+        options={} if model == "inherit" else turn.model(reading, model),
+    )
+    given = {"name": name, "prompt": prompt, "cron": schedule, "timezone": values.get("timezone")}
+    try:
+        take_cron(reading, given, extras)
+    except CronError as error:
+        where = f"line {lines[key]}: " if error.code == "invalid_cron" else ""
+        raise CronError(error.code, where + error.message) from None

@@ -1,0 +1,134 @@
+"""Hermes Agent's `cron/jobs.json`."""
+
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from mcp_cron.core.time_arguments import time_argument
+from mcp_cron.errors import CronError
+from mcp_cron.importers import turn
+from mcp_cron.importers.foreign import (
+    Extras,
+    Shape,
+    folder,
+    needed,
+    take_cron,
+    take_timer,
+    unique_name,
+)
+from mcp_cron.importers.reading import Reading
+from mcp_cron.text import quoted
+
+# With one of these a job is not only a prompt, or would have more tools here than there.
+GUARDS = ("script", "no_agent", "monitor_script", "monitor_url", "enabled_toolsets")
+NOT_CARRIED = ("skills", "skill", "context_from", "provider", "base_url", "reasoning_effort")
+
+
+class Part(Shape):
+    model_config = ConfigDict(alias_generator=None)
+
+
+class Schedule(Part):
+    kind: str
+    expr: str | None = None
+    minutes: int | None = Field(default=None, ge=1)
+    run_at: str | None = None
+
+
+class Repeat(Part):
+    times: int | None = None
+    completed: int | None = Field(default=None, ge=0, le=10**9)
+
+
+class Origin(Part):
+    platform: str | None = None
+
+
+class Entry(Part):
+    name: str | None = None
+    prompt: str | None = None
+    enabled: bool = True
+    state: str | None = None
+    schedule: Schedule
+    timezone: str | None = None
+    next_run_at: str | None = None
+    repeat: Repeat | None = None
+    model: str | None = None
+    workdir: str | None = None
+    deliver: str | list[str] | None = None
+    origin: Origin | str | None = None
+
+
+def read(entries: list[Any], reading: Reading) -> None:
+    for number, raw in enumerate(entries, 1):
+        with reading.at("entry", number):
+            entry = Entry.parse(raw)
+            name = unique_name(entry.name, reading.names)
+            label = name or entry.prompt or ""
+            if guards := [key for key in GUARDS if raw.get(key)]:
+                reading.leave_out(label, f"has {' and '.join(guards)}, which would be lost")
+            elif entry.state == "completed":
+                reading.leave_out(label, "has had all its runs")
+            elif not entry.prompt and (raw.get("skills") or raw.get("skill")):
+                reading.leave_out(label, "has skills, which would be lost, and no prompt")
+            else:
+                lost = {key: raw.get(key) for key in NOT_CARRIED}
+                turn.warn_of_lost(reading, **lost | ({"skill": None} if lost["skills"] else {}))
+                _take(entry, {"name": name, "prompt": needed(entry.prompt, "prompt")}, reading)
+
+
+def _take(entry: Entry, given: dict[str, Any], reading: Reading) -> None:
+    schedule, repeat = entry.schedule, entry.repeat or Repeat()
+    extras = Extras(
+        enabled=entry.enabled and entry.state != "paused",
+        options=turn.model(reading, entry.model) | _delivery(entry, reading),
+        runs_so_far=repeat.completed or 0,
+    )
+    kind = schedule.kind.strip().lower()
+    if kind != "once" and repeat.times and repeat.times > 0:
+        given["max_runs"] = repeat.times
+    given["workspace"] = folder(entry.workdir) if entry.workdir else None
+    match kind:
+        case "cron":
+            cron = {"cron": needed(schedule.expr, "schedule.expr"), "timezone": entry.timezone}
+            take_cron(reading, given | cron, extras)
+        case "interval":
+            # Hermes counts from the last run, so this changes with every run.
+            if entry.next_run_at:
+                zone = _zone_for(entry.next_run_at, entry, reading)
+                due = time_argument(entry.next_run_at, zone, "next_run_at", reading.now)
+                extras = extras._replace(in_step_with=due)
+            every = f"{needed(schedule.minutes, 'schedule.minutes')}m"
+            take_timer(reading, given | {"every": every}, extras)
+        case "once":
+            at = needed(schedule.run_at, "schedule.run_at")
+            take_timer(
+                reading, given | {"at": at, "timezone": _zone_for(at, entry, reading)}, extras
+            )
+        case _:
+            message = f"schedule.kind is {quoted(schedule.kind)}, not cron, interval or once."
+            raise CronError("invalid_argument", message)
+
+
+def _zone_for(time: str, entry: Entry, reading: Reading) -> str | None:
+    """Older versions wrote times with no offset."""
+    try:
+        time_argument(time, None, "run_at", reading.now)
+    except CronError:
+        return entry.timezone or reading.default_zone()
+    return None
+
+
+def _delivery(entry: Entry, reading: Reading) -> turn.TurnOptions:
+    """A target is `local`, `origin`, a platform, or a platform and a chat: `telegram:42`."""
+    listed = entry.deliver if isinstance(entry.deliver, list) else (entry.deliver or "").split(",")
+    targets = [target.strip() for target in listed if target.strip()]
+    if not (chats := [target for target in targets if target.lower() != "local"]):
+        return {"notify_on": "never"} if targets else {}
+    if len(chats) > 1:
+        reading.warn("A job has one channel here, so only the first of deliver is carried over.")
+    platform, _, chat = chats[0].partition(":")
+    if platform.lower() == "origin":
+        origin = entry.origin.platform if isinstance(entry.origin, Origin) else None
+        return turn.sent_to(reading, origin, entry.origin)
+    return turn.sent_to(reading, platform, chat)

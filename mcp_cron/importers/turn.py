@@ -1,0 +1,60 @@
+"""Who runs another scheduler's job and where its results go, as this product's options."""
+
+from datetime import timedelta
+from math import ceil
+from typing import Any
+
+from mcp_cron.core.arguments import Options
+from mcp_cron.core.capabilities import REMINDER, find
+from mcp_cron.errors import CronError
+from mcp_cron.importers.reading import Reading
+from mcp_cron.text import quoted
+from mcp_cron.timing.durations import format_duration
+
+TurnOptions = dict[str, Any]
+
+
+def model(reading: Reading, name: str | None) -> TurnOptions:
+    try:
+        name = Options.parse({"model": name}).model
+    except CronError:
+        reading.warn(f"The model {quoted(name)} is not carried over: that is no plain name.")
+        return {}
+    if not name:
+        return {}
+    reading.warn(f"Its model, {quoted(name)}, needs a runner whose agent knows it by that name.")
+    return {"model": name}
+
+
+def timeout(seconds: float | None) -> TurnOptions:
+    return {"timeout": format_duration(timedelta(seconds=ceil(seconds)))} if seconds else {}
+
+
+def profile(reading: Reading, agent: str | None) -> TurnOptions:
+    """Only a name that the user has defined is taken."""
+    if not (agent := (agent or "").strip()):
+        return {}
+    if (found := find(reading.known.profiles, agent.lower())) and found != REMINDER:
+        return {"profile": found.name}
+    reading.warn(
+        f"The agent {quoted(agent)} is not carried over: no profile has that name. The default "
+        "one runs the job."
+    )
+    return {}
+
+
+def sent_to(reading: Reading, channel: str | None, recipient: object = None) -> TurnOptions:
+    """For a job whose results went to a chat."""
+    if found := find(reading.known.channels, (channel or "").strip().lower()):
+        if recipient:
+            reading.warn(f"Results go to the channel {found.name!r}, not to the job's recipient.")
+        return {"notify_on": "all", "channel": found.name}
+    where = f"to {quoted(channel)}, which is no channel here" if channel else "to a chat"
+    reading.warn(f"Its delivery was {where}. Results go to the runner's default notices, if any.")
+    return {"notify_on": "all"}
+
+
+def warn_of_lost(reading: Reading, /, **settings: object) -> None:
+    for name, value in settings.items():
+        if value:
+            reading.warn(f"{name} is not carried over.")

@@ -1,0 +1,75 @@
+"""Codex's automations and Claude's scheduled tasks, which have a file each."""
+
+from pathlib import Path
+
+import pytest
+
+SAMPLES = Path(__file__).with_name("samples")
+SKILL = (SAMPLES / "SKILL.md").read_text(encoding="utf-8")
+
+
+def automation(rule, status="ACTIVE"):
+    return f'name = "A"\nprompt = "Look"\nstatus = "{status}"\nrrule = "{rule}"\ncreated_at = 0'
+
+
+def test_an_automation_is_a_job_in_each_folder_and_in_step_with_its_first_week(bring):
+    jobs = bring((SAMPLES / "automation.toml").read_bytes())  # made on Monday 25 May
+    assert bring.format == "codex"
+    assert [(job["name"], Path(job["workspace"]).name) for job in jobs] == [
+        ("Triage (shop)", "shop"),
+        ("Triage (blog)", "blog"),
+    ]
+    assert (jobs[0]["next_run_at_utc"], jobs[0]["model"]) == ("2026-06-08T07:15:00Z", "gpt-5")
+    for lost in ("worktree", "reasoning_effort"):
+        assert lost in str(bring.reading.warnings)
+
+
+@pytest.mark.parametrize(
+    ("rule", "due"),
+    [
+        ("FREQ=DAILY;BYHOUR=9;BYMINUTE=0", "2026-06-02T07:00:00Z"),
+        ("FREQ=MINUTELY;INTERVAL=30", "2026-06-01T12:30:00Z"),
+        (r"DTSTART;TZID=Asia/Tokyo:20260101T083000\nRRULE:FREQ=DAILY", "2026-06-01T23:30:00Z"),
+    ],
+)
+def test_the_forms_of_a_rule(bring, rule, due):
+    assert bring(automation(rule))[0]["next_run_at_utc"] == due
+
+
+def test_a_paused_automation_stays_so_and_one_that_is_over_is_left_out(bring):
+    assert bring(automation("FREQ=DAILY", "PAUSED"))[0]["state"] == "paused"
+    for text in (automation("FREQ=DAILY", "DELETED"), automation("FREQ=DAILY;UNTIL=20200101")):
+        assert bring(text) == []
+        assert len(bring.reading.left_out) == 1
+
+
+def test_a_task_with_a_schedule(bring):
+    [job] = bring(SKILL)
+    assert (job["name"], job["cron"], job["model"]) == ("morning-brief", "0 8 * * 1-5", "haiku")
+    assert (job["prompt"], bring.format) == ("Sum up the café's mail.", "claude-task")
+    assert "line 4: " in bring.refusal(SKILL.replace("0 8 * * 1-5", "each morning"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("schedule: 0 8 * * 1-5\n", "", "Add a line such as schedule:"),
+        ("model: haiku", "allowed-tools: [Read]", "allowed_tools"),
+    ],
+)
+def test_a_task_with_no_schedule_or_a_tool_list_is_left_out(bring, old, new, cause):
+    assert bring(SKILL.replace(old, new)) == []
+    assert cause in str(bring.reading.left_out)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('title = "Notes"\nowner = "me"', "no known format"),
+        ('rrule = "FREQ=DAILY', "not valid TOML"),
+        ("---\ncron: '@daily'\n---\nLook", "mcp-cron apply"),
+        (b"SQLite format 3\0\xff", "openclaw cron list"),
+    ],
+)
+def test_another_kind_of_file_is_never_an_empty_success(bring, content, cause):
+    assert cause in bring.refusal(content)
