@@ -27,6 +27,9 @@ SECTIONS = {
         "resume": "Let a paused job go on.",
         "skip": "Leave out a job's next run, or some days.",
         "fire": "Run a job now, or replay a run.",
+        "reply": "Answer a run, in its own conversation.",
+        "open": "Open a run's conversation in its host.",
+        "allow": "Continue a blocked run, with what was denied allowed.",
         "cancel": "Remove a job.",
         "explain": "Say what a schedule means.",
         "apply": "Create and update jobs from Markdown files.",
@@ -54,6 +57,7 @@ SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in
 MODULES = {
     "uninstall": "install",
     **dict.fromkeys(["list", "cancel", "pause", "resume", "skip", "fire"], "jobs"),
+    **dict.fromkeys(["reply", "open", "allow"], "answer"),
     **dict.fromkeys(["import", "export"], "transfer"),
 }
 OWN_FLAGS = ("-h", "--help", "--version")

@@ -31,7 +31,9 @@ from mcp_cron.runner.announcer import announce
 from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.config_watch import ConfigWatch
 from mcp_cron.runner.console import ConsoleHandler, Progress, printer, say
+from mcp_cron.runner.conversations import Conversations
 from mcp_cron.runner.event_loop import on_stop_signals, wait_for_children_without_threads
+from mcp_cron.runner.grants import blocked_turn
 from mcp_cron.runner.handler import Runner, Settings
 from mcp_cron.runner.heartbeat import beating
 from mcp_cron.runner.launcher import Launcher
@@ -69,6 +71,7 @@ OF_THE_SERVER = (
 @flag("--profiles", metavar="NAMES", help="Which profiles to offer (with commas), or all.")
 @config_option
 @click.option("--once", is_flag=True, help="Do what is due now, and exit.")
+@click.option("--allow", hidden=True, help="For `mcp-cron allow`: continue only this run.")
 @flag("--timeout", type=Duration(), default="1h", help="For a profile that sets none.")
 @flag("--max-turns-per-day", type=COUNT, default=200, metavar="N", help="In any 24 hours.")
 @flag("--parallel", type=COUNT, metavar="N", help="Turns at once.  [default: the file's, or 1]")
@@ -148,14 +151,21 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
                     turns_per_day=options["max_turns_per_day"],
                 )
                 launcher = Launcher(backend, Watchdog(tasks), options["timeout"])
-                runner = Runner(backend, settings, launcher, config_watch, progress, tell)
+                conversations = Conversations(backend, profiles)
+                runner = Runner(
+                    backend, settings, launcher, config_watch, conversations, progress, tell
+                )
                 how = Options(**{name: options[name] for name in OF_THE_WORKER})
                 worker = Worker(source, runner, outage, how)
                 config_watch.on_change = worker.reconsider
                 if not once:
                     tasks.start_soon(watch, worker)
                 await anyio.to_thread.run_sync(worktrees.tidy)
-                await worker.run()
+                if run_id := options["allow"]:
+                    blocked = blocked_turn(options["store"], options["identity"], run_id)
+                    await worker.run_one(await conversations.approve(blocked))
+                else:
+                    await worker.run()
 
 
 def _doing(profiles: Profiles) -> str:
@@ -171,7 +181,7 @@ def check_options() -> tuple[Profiles, list[apprise_sender.AppriseSender]]:
     if options["url"] is not None:
         refuse_flags(*OF_THE_SERVER, because=UP_TO_THE_SERVER)
         endpoint(options["url"])
-        _token()
+        token()
     senders = [
         apprise_sender.AppriseSender(url)
         for url in dict.fromkeys(map(str.strip, options["notify"]))
@@ -203,7 +213,7 @@ def _default_profile(agent: str | None, words: list[str]) -> Profile | None:
     return profile
 
 
-def _token() -> str:
+def token() -> str:
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not (token.isascii() and token.isprintable()):
         raise CronError("invalid_argument", f"{TOKEN_VARIABLE} must hold the token alone.")
@@ -223,4 +233,4 @@ def _backend(
     with quick_imports():
         from mcp_cron.runner.remote import remote_backend
 
-    return remote_backend(endpoint(url), _token(), folder_for(store), capabilities)
+    return remote_backend(endpoint(url), token(), folder_for(store), capabilities)

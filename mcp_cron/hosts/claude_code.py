@@ -234,6 +234,17 @@ def _process_record() -> Mapping[str, object]:
     return json_object(read_file(path) or b"")
 
 
+def _is_open(conversation: str) -> bool:
+    import psutil
+
+    for path in (_folder() / "sessions").glob("*.json"):
+        match json_object(read_file(path) or b""):
+            case {"sessionId": session, "pid": int(pid)} if session == conversation:
+                if psutil.pid_exists(pid):  # one that was killed leaves its record
+                    return True
+    return False
+
+
 def _is_idle() -> bool:
     return _process_record().get("status") not in ("busy", "waiting")
 
@@ -276,6 +287,7 @@ HOST = Host(
         allow=_allow,
         resume="--resume",
         interactive=["claude", "--resume"],
+        is_open=_is_open,
         writable_flag="--add-dir",
         login=Login(["claude", "auth", "status"], 1, "Log in with: claude auth login"),
         reports_cost=True,

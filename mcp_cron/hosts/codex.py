@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -239,6 +240,21 @@ class Transcript:
         return self._marks[-1:] == [b"task_complete"]
 
 
+def _is_open(thread: str) -> bool:
+    """Whoever has a thread loaded locks this file, until a minute after its terminal closes."""
+    lock = _folder() / "thread-writer-locks" / f"{thread}.lock"
+    if sys.platform == "win32":
+        return lock.exists()
+    import fcntl
+
+    try:
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 def _folder() -> Path:
     return folder_in("CODEX_HOME") or Path.home() / ".codex"
 
@@ -261,6 +277,7 @@ HOST = Host(
         resume="resume",
         interactive=["codex", "resume"],
         after=["-"],
+        is_open=_is_open,
         writable_flag="--add-dir",
         login=Login(
             ["codex", "login", "status"],

@@ -16,3 +16,7 @@ HOSTS = {
 }
 AGENTS = {name: host.agent for name, host in HOSTS.items() if host.agent}
 HOOKS = {name: host.hooks for name, host in HOSTS.items() if host.hooks}
+
+
+def is_open(agent: str, conversation: str) -> bool:
+    return agent in AGENTS and AGENTS[agent].is_open(conversation)

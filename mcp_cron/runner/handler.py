@@ -16,6 +16,7 @@ from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.ceilings import CostCeilings, TurnCeiling
 from mcp_cron.runner.config_watch import ConfigWatch
 from mcp_cron.runner.console import Progress, say, title
+from mcp_cron.runner.conversations import Conversations
 from mcp_cron.runner.launcher import Launcher, Plan
 from mcp_cron.runner.notices import Notice
 from mcp_cron.runner.outages import Outages
@@ -46,6 +47,7 @@ class Runner(Handler):
         settings: Settings,
         launcher: Launcher,
         config_watch: ConfigWatch,
+        conversations: Conversations,
         progress: Progress,
         tell: Callable[[Notice], None],
     ) -> None:
@@ -57,6 +59,7 @@ class Runner(Handler):
         self._tell = tell
         alerts = Alerts(backend, tell)
         self._config_watch = config_watch
+        self._conversations = conversations
         self._turn_ceiling = TurnCeiling(backend, self._profiles, alerts, settings.turns_per_day)
         self._cost_ceilings = CostCeilings(backend, self._profiles, alerts)
         self._outages = Outages(backend, self._profiles, alerts)
@@ -66,7 +69,7 @@ class Runner(Handler):
         return self._settings.parallel or self._profiles.config.parallel
 
     def may_batch(self, event: EventView) -> bool:
-        return not self._has_worktree(event)
+        return not (self._has_worktree(event) or self._conversations.needs_own_turn(event))
 
     def _has_worktree(self, event: EventView) -> bool:
         return bool((profile := self._profiles.of(event)) and profile.worktree)
@@ -79,31 +82,35 @@ class Runner(Handler):
         held = await self._cost_ceilings.held(running) | await self._outages.held(running)
         busy = {turn.event["workspace"] for turn in running if not self._has_worktree(turn.event)}
         busy.discard(None)
+        waiting = self._conversations.still_open()
 
         def fits(event: EventView) -> bool:
             has_room = event["workspace"] not in busy or self._has_worktree(event)
+            has_room &= event["event_id"] not in waiting
             return has_room and profile_name(event) not in held and allowed(event)
 
-        return fits if busy or held else allowed
+        return fits if busy or held or waiting else allowed
 
     async def run(self, turn: Turn) -> Report:
         await self._config_watch.look()
         if (profile := self._profiles.of(turn.event)) is None:
             turn.released_because = "its profile has changed"
             return RELEASE
-        folder = Path(turn.event["workspace"] or self._settings.folder or _current_folder())
+        workspace, origin = self._conversations.place_of(turn.event)
+        folder = Path(workspace or self._settings.folder or _current_folder())
         if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # noqa: PTH112
             return Report("failed", f"The folder {folder} is gone, or cannot be entered.")
         plan = self._launcher.plan(turn, profile, folder)
         if profile.worktree:
-            return await in_worktree(turn, plan, self._launch)
+            return await in_worktree(turn, plan, self._launch, origin)
         return await self._launch(turn, plan)
 
     async def _launch(self, turn: Turn, plan: Plan) -> Report:
         """Only from here on does a turn count towards a limit."""
         name, began_at = profile_name(turn.event), time()
+        launch = partial(self._launcher.run, turn, on_start=partial(self._on_start, turn))
         try:
-            ending = await self._launcher.run(turn, plan, partial(self._on_start, turn))
+            ending = await self._conversations.run(turn, plan, launch)
         except CronError as refusal:  # the agent cannot take the plan's options
             return Report("failed", refusal.message)
         except CannotStartError as error:

@@ -48,6 +48,7 @@ class Plan:
     timeout: Timeout
     options: TurnOptions  # the model, the environment, a conversation to continue, and so on
     earlier_usage: Usage | None = None  # as that conversation's last turn reported it
+    on_report: Callable[["Plan", agents.Report], None] | None = None  # however the turn ends
 
 
 class Ending(NamedTuple):
@@ -121,6 +122,8 @@ class Launcher:
             if output:
                 told = memory.take_memories(turn, output.report(process.exit_code), file)
                 _add_details(turn, plan, told)
+                if plan.on_report:
+                    plan.on_report(plan, told)
         if process.ended_by_watchdog and process.exit_code != 0:
             turn.released_because = "the runner was frozen"
             return Ending(RELEASE, told)

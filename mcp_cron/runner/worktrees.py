@@ -71,6 +71,14 @@ async def worktree(
             await anyio.to_thread.run_sync(tidy)
 
 
+def make_again(workspace: Path, origin: Origin) -> None:
+    """For a person to work in. It stays until it is old. Raises `GitError`."""
+    with _as_git_error():
+        wanted, inside = _locate(workspace, origin)
+        with _lock(wanted):
+            replace(_open(wanted, inside), state="kept").save()
+
+
 @contextmanager
 def _as_git_error() -> Iterator[None]:
     try:

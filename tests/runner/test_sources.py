@@ -9,32 +9,8 @@ from mcp_cron.core.limits import WHOLE_RESULT_BYTES
 from mcp_cron.text import CUT_MARK
 from tests.support.http import serving
 from tests.support.proxy import Proxy
-from tests.support.runner import HOLD, HOLD_BY_PROMPT, Site, is_gone
+from tests.support.runner import HOLD, HOLD_BY_PROMPT, is_gone, works_for
 from tests.support.waiting import until
-
-
-@pytest.fixture(scope="module")
-def shared_server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("server")) as server:
-        yield server
-
-
-def works_for(server, site):
-    site.flags = ["--url", server.url]
-    site.env["MCP_CRON_TOKEN"] = server.token(site.tools.caller.identity)
-    return site
-
-
-@pytest.fixture
-def remote(shared_server, tmp_path):
-    with Site(tmp_path, shared_server.store, identity=tmp_path.name) as site:
-        yield works_for(shared_server, site)
-
-
-@pytest.fixture
-def postgres(postgres_url, tmp_path):
-    with Site(tmp_path, postgres_url) as site:
-        yield site
 
 
 @pytest.mark.parametrize("source", ["remote", "postgres"])

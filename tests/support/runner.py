@@ -156,6 +156,12 @@ class Site(ExitStack):
         (self.home / "go").touch()
 
 
+def works_for(server, site):
+    site.flags = ["--url", server.url]
+    site.env["MCP_CRON_TOKEN"] = server.token(site.tools.caller.identity)
+    return site
+
+
 class Receiver(ThreadingHTTPServer):
     """What Apprise's json:// posts to."""
 

@@ -47,6 +47,7 @@ class Agent:
     allow: Callable[[TurnOptions], Launch]
     resume: str  # the word before a conversation's id
     interactive: Sequence[str] = ()  # the words before its id, for a person
+    is_open: Callable[[str], bool] = lambda _: False  # in a process of the host's, if it says
     after: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     model_flags: Sequence[str] = ("--model", "-m")

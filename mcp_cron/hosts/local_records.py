@@ -1,0 +1,98 @@
+"""What this machine itself recorded of turns and grants.
+
+Whoever holds a token can write a run's `conversation` and `denied`, so nothing is continued or
+allowed on a stored run's word. These files are written only here, and no tool or route reads them.
+"""
+
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Generic, TypeVar, cast
+
+from pydantic import ValidationError
+
+from mcp_cron.core.turn_records import Denied, Usage
+from mcp_cron.stores.codec import adapter
+from mcp_cron.stores.folder.key_values import FolderKeyValues
+
+KEPT_SECONDS = 365 * 24 * 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnRecord:
+    """An agent's turn that a runner started here."""
+
+    event_id: str
+    job_id: str
+    identity: str
+    title: str
+    terms: str  # a digest of what a grant for its job would depend on
+    url: str | None  # the server that the runner worked for
+    config: str
+    profile: str | None  # none for the agent of the runner's command line
+    agent: str
+    command: list[str] | None
+    args: list[str]
+    workspace: str
+    folder: str  # the same, or its place in a worktree
+    first_run: str  # of those that reply to one another. A worktree is named after it
+    name: str | None
+    conversation: str | None
+    denied: list[Denied]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    """The calls that a person has allowed in every run of one job."""
+
+    job_id: str
+    identity: str
+    title: str
+    terms: str
+    url: str | None
+    agent: str
+    calls: list[Denied]
+
+
+Record = TypeVar("Record", TurnRecord, Grant, Usage)
+
+
+class Records(Generic[Record]):
+    """One kind of record, each in a private file. One that cannot be read counts as absent."""
+
+    def __init__(self, folder: Path, kind: str, shape: type[Record]) -> None:
+        self._folder, self._kind = folder, kind
+        self._shape: type = shape
+        self._files = FolderKeyValues(folder)
+
+    def get(self, key: str) -> Record | None:
+        with suppress(ValidationError):
+            document = self._files.get(self._kind, key)
+            return cast(Record, adapter(self._shape).validate_python(document, strict=False))
+        return None
+
+    def all(self, start: str = "") -> list[Record]:
+        return [it for key in sorted(self._files.items(self._kind, start)) if (it := self.get(key))]
+
+    def put(self, key: str, record: Record) -> None:
+        self._files.put(self._kind, key, asdict(record), synced=self._shape is Grant)
+
+    def delete(self, key: str) -> None:
+        self._files.delete(self._kind, key)
+
+    def delete_old(self) -> None:
+        with suppress(OSError):
+            for path in (self._folder / self._kind).iterdir():
+                if path.stat().st_mtime < time.time() - KEPT_SECONDS:
+                    path.unlink()
+
+
+class LocalRecords:
+    """`folder` is where this machine keeps a store's files."""
+
+    def __init__(self, folder: Path) -> None:
+        self.turns = Records(folder, "turns", TurnRecord)  # by run
+        self.grants = Records(folder, "grants", Grant)  # by job
+        # By conversation, as its agent last reported it. Some count from its beginning.
+        self.usage = Records(folder, "usage", Usage)

@@ -1,0 +1,157 @@
+"""Continuing a conversation, and allowing what a person approved, by this machine's own records."""
+
+import json
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+
+from mcp_cron.core.capabilities import DEFAULT_PROFILE
+from mcp_cron.core.turn_records import Denied
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.agents import Report, Verdict
+from mcp_cron.hosts.local_records import LocalRecords, TurnRecord
+from mcp_cron.hosts.registry import is_open
+from mcp_cron.runner import grants
+from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.console import say
+from mcp_cron.runner.launcher import Ending, Plan
+from mcp_cron.runner.profiles import Profiles, profile_name
+from mcp_cron.runner.worktree_records import in_checkout
+from mcp_cron.runner.worktrees import Origin
+from mcp_cron.service.message import reply_message
+from mcp_cron.service.replies import EventView
+from mcp_cron.text import shorten
+from mcp_cron.worker.lease import RELEASE
+from mcp_cron.worker.turn import Turn
+
+APPROVAL = "I approve these calls. Make them again, exactly as they were, and go on with the task."
+IS_OPEN = "Its conversation is open, and is continued once that has closed."
+SHOWN_CHARACTERS = 1500  # of each call, so that the reply stays within a prompt's size
+
+
+def origin_of(turn: TurnRecord) -> Origin:
+    return Origin(turn.first_run, turn.job_id, turn.name)
+
+
+class Conversations:
+    """Records each agent's turn, and plans the turns that go on from one."""
+
+    def __init__(self, backend: Backend, profiles: Profiles) -> None:
+        self._backend = backend
+        self._profiles = profiles
+        self._records = LocalRecords(backend.folder)
+        self._approved: dict[str, list[Denied]] = {}  # by event
+        self._put_off_for: dict[str, tuple[str, str]] = {}  # an agent and its conversation
+        self._records.turns.delete_old()
+        self._records.usage.delete_old()
+
+    async def approve(self, blocked: TurnRecord) -> EventView:
+        """Make and claim the reply in whose turn the denied calls are allowed."""
+        calls = (f"{call['tool']} {json.dumps(call['input'])}" for call in blocked.denied)
+        text = "\n".join([APPROVAL, *(call[:SHOWN_CHARACTERS] for call in calls)])
+        event = await self._backend.source.reply(blocked.event_id, text)
+        if not event["message"] or not self._earlier(event):
+            raise CronError("conflict", "The reply was queued, but nothing is allowed in it.")
+        self._approved[event["event_id"]] = blocked.denied
+        return event
+
+    def needs_own_turn(self, event: EventView) -> bool:
+        """In a batch, the other jobs would share its grant."""
+        return self._records.grants.get(event["job_id"]) is not None
+
+    def place_of(self, event: EventView) -> tuple[str | None, Origin | None]:
+        """The event's folder, and the earlier run whose worktree it has."""
+        if earlier := self._earlier(event):
+            return earlier.workspace, origin_of(earlier)
+        return event["workspace"], None
+
+    def _earlier(self, event: EventView) -> TurnRecord | None:
+        earlier = self._records.turns.get(event.get("reply_to") or "")
+        ours = event["job_id"], event["identity"], profile_name(event)
+        if earlier and ours == (
+            earlier.job_id,
+            earlier.identity,
+            earlier.profile or DEFAULT_PROFILE,
+        ):
+            return earlier
+        return None
+
+    async def run(
+        self, turn: Turn, plan: Plan, launch: Callable[[Plan], Awaitable[Ending]]
+    ) -> Ending:
+        """Continue the event's conversation if it has one, and else start afresh."""
+        event, agent = turn.event, plan.profile.agent
+        earlier = self._earlier(event)
+        allowed = self._approved.get(event["event_id"]) or grants.granted(
+            self._records, event, agent
+        )
+        plan = replace(
+            plan,
+            options=replace(plan.options, allowed=allowed if len(turn.leases) == 1 else ()),
+            on_report=lambda plan, told: self._record(turn, plan, told, earlier),
+        )
+        if agent and (conversation := self._to_continue(event, plan)):
+            if is_open(agent, conversation):
+                return self._put_off(turn, agent, conversation)
+            ending = await launch(self._continuing(plan, event, conversation))
+            if not ending.told.conversation_gone:
+                return ending
+        if agent and event.get("reply_to"):
+            turn.add_details(afresh=True)
+        return await launch(plan)
+
+    def _to_continue(self, event: EventView, plan: Plan) -> str | None:
+        earlier = self._earlier(event)
+        if earlier and (earlier.agent, earlier.folder) == (plan.profile.agent, str(plan.folder)):
+            return earlier.conversation
+        return None
+
+    def _put_off(self, turn: Turn, agent: str, conversation: str) -> Ending:
+        """A turn from outside would be refused, or lost to the window that has it open."""
+        self._put_off_for[turn.event["event_id"]] = agent, conversation
+        turn.released_because = "its conversation is open"
+        turn.add_details(outage=IS_OPEN)
+        return Ending(RELEASE, Report(Verdict("retry", IS_OPEN)))
+
+    def still_open(self) -> Collection[str]:
+        """The events that wait for their conversation to close."""
+        self._put_off_for = {key: it for key, it in self._put_off_for.items() if is_open(*it)}
+        return self._put_off_for.keys()
+
+    def _continuing(self, plan: Plan, event: EventView, conversation: str) -> Plan:
+        return replace(
+            plan,
+            messages=[reply_message(event["event_id"], event.get("reply") or "")],
+            options=replace(plan.options, conversation=conversation),
+            earlier_usage=self._records.usage.get(conversation),
+        )
+
+    def _record(self, turn: Turn, plan: Plan, told: Report, earlier: TurnRecord | None) -> None:
+        """A disk in trouble fails no turn."""
+        if not (plan.profile.agent and (told.conversation or told.denied)):
+            return
+        try:
+            if told.conversation and told.usage and told.cumulative:
+                self._records.usage.put(told.conversation, told.usage)
+            for event in (lease.event for lease in turn.leases):
+                record = TurnRecord(
+                    event_id=event["event_id"],
+                    job_id=event["job_id"],
+                    identity=event["identity"],
+                    title=event["name"] or shorten(event["prompt"]),
+                    terms=earlier.terms if earlier else grants.terms_of(event),
+                    url=self._backend.url,
+                    config=str(self._profiles.file.path),
+                    profile=self._profiles.name_in_file(event),
+                    agent=plan.profile.agent,
+                    command=plan.profile.command,
+                    args=plan.profile.args,
+                    workspace=str(in_checkout(plan.folder)),
+                    folder=str(plan.folder),
+                    first_run=earlier.first_run if earlier else event["event_id"],
+                    name=event["name"] if earlier is None else earlier.name,
+                    conversation=told.conversation,
+                    denied=told.denied,
+                )
+                self._records.turns.put(record.event_id, record)
+        except CronError as error:
+            say(f"This turn cannot be continued later: {error}", err=True)

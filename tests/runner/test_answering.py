@@ -1,0 +1,163 @@
+"""`reply`, `open` and `allow`, with a script in the place of Claude Code."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from mcp_cron.core.arguments import AckEvent
+from mcp_cron.core.turn_records import TurnDetails
+from tests.support.runner import ANSWER
+
+PUSH = {"tool": "Bash", "input": {"command": "git push"}}
+ALLOWED = "--allowedTools Bash(git push)"
+DENIAL = ANSWER[-1] | {"permission_denials": [{"tool_name": "Bash", "tool_input": PUSH["input"]}]}
+# It notes how it was started, and is denied the push that a prompt asks for.
+AGENT = f"""
+said=$(cat); echo "$PWD $*" >>"$HOME/calls"; echo "$said" >"$HOME/message"
+case "$* $(ls "$HOME")" in *--resume*gone*) echo No conversation found >&2; exit 1;; esac
+case "$* $said" in *allowedTools*) answer;; *Push*) echo '{json.dumps(DENIAL)}';; *) answer;; esac
+"""
+
+
+def work(site, *flags):
+    """Run what is due. Gives the last turn's folder and arguments."""
+    site.agent(AGENT)
+    site.once(None, *flags, "--agent", "claude-code", "--", "--own-flag")
+    return last_call(site)
+
+
+def last_call(site):
+    return site.text("calls").splitlines()[-1]
+
+
+def command(site, *words, status=0, **options):
+    """As on the runner's machine, where nobody names the server again."""
+    flags = [] if "--url" in site.flags else site.flags
+    return site.home.run(*words, *flags, status=status, **site.env | options)
+
+
+def blocked(site, **options):
+    job = site.job(prompt="Push it", name="pusher", **options)
+    event = site.fire(job)
+    work(site)
+    assert site.run_of(event)["denied"] == [PUSH]
+    return job, event["event_id"]
+
+
+@pytest.mark.parametrize("source", ["site", "remote", "postgres"])
+def test_a_run_is_opened_answered_and_allowed(request, source):
+    site = request.getfixturevalue(source)
+    job, run = blocked(site, workspace=site.home.folder)
+    opened = command(site, "open", run[:8], "--print").stdout
+    assert opened == f"cd {site.home.folder} && claude --resume c1\n"
+
+    command(site, "reply", run[:8], "Leave it")
+    assert work(site).endswith("--own-flag --resume c1")
+    assert "Leave it" in site.text("message")
+    assert "Push it" not in site.text("message")
+    answered = site.tools.runs()[0]
+    assert (answered["status"], answered["reply_to"], answered["reason"]) == ("done", run, None)
+    assert answered["usage"]["cost_usd"] == 0  # the script's total for the conversation is the same
+
+    assert "git push" in command(site, "allow", run[:8], stdin="y\n").stdout
+    assert last_call(site).startswith(f"{site.home.folder} ")
+    assert f"--own-flag {ALLOWED}" in last_call(site)
+    assert last_call(site).endswith("--resume c1")
+    assert site.statuses() == ["blocked", "done", "done"]
+    site.fire(job)
+    assert ALLOWED not in work(site)
+
+
+def test_open_starts_the_host_in_the_runs_folder(site):
+    _, run = blocked(site, workspace=site.home.folder)
+    command(site, "open", run)
+    assert last_call(site) == f"{site.home.folder} --resume c1"
+
+
+def test_a_removed_worktree_is_made_again(site):
+    git = ["git", "-C", site.home.project, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty"], check=True)
+    site.configure('[profiles.fixer]\nagent = "claude-code"\nworktree = true')
+    run = site.fire(prompt="Push it", profile="fixer", workspace=site.home.project)["event_id"]
+    folder = Path(work(site, "--profiles", "fixer").split()[0])
+    assert not folder.exists()
+    command(site, "allow", run, "--yes")
+    assert last_call(site).startswith(f"{folder} ")
+    assert last_call(site).endswith("--resume c1")
+    assert str(folder) in command(site, "open", site.tools.runs()[0]["event_id"], "--print").stdout
+    assert (folder / ".git").exists()
+
+
+def test_a_conversation_that_is_gone_starts_afresh_and_the_run_says_so(site):
+    event = site.fire(prompt="Check the build")
+    work(site)
+    site.home.write("gone", "")
+    site.tools.fire_cron(event_id=event["event_id"], reply="And the docs")
+    assert "--resume" not in work(site)
+    assert all(part in site.text("message") for part in ("Check the build", "Fine", "And the docs"))
+    run = site.tools.runs()[0]
+    assert (run["status"], run["reason_code"]) == ("done", "conversation_gone")
+
+
+def test_an_open_conversation_is_not_continued_until_it_has_closed(site):
+    _, run = blocked(site)
+    record = json.dumps({"pid": os.getpid(), "sessionId": "c1"})
+    window = site.home.write(".claude/sessions/1.json", record)
+    assert "is open" in command(site, "allow", run, "--yes", status=1).stderr
+    reply = site.tools.fire_cron(event_id=run, reply="Leave it")["event"]
+    assert "--resume" not in work(site)
+    assert "is open" in site.run_of(reply)["reason"]
+    window.unlink()
+    assert "--resume" in work(site)
+
+
+def test_a_grant_is_for_one_jobs_own_runs_until_it_changes(site):
+    job, run = blocked(site, priority="low")
+    command(site, "allow", run, "--always", "--yes")
+    [grant] = json.loads(command(site, "allow", "--list", "--json").stdout)["grants"]
+    assert (grant["job"], grant["calls"]) == ("pusher", [PUSH])
+
+    twin = site.job(prompt="Push it", name="twin", priority="low")
+    other, own = site.fire(twin), site.fire(job)
+    work(site, "--batch", 5)
+    assert [site.run_of(event)["status"] for event in (other, own)] == ["blocked", "done"]
+    site.tools.fire_cron(event_id=own["event_id"], reply="Push again")
+    assert ALLOWED not in work(site)
+
+    for prompt in ("Push it elsewhere", "Push it"):
+        site.tools.update_cron(job_id=job["id"], prompt=prompt)
+        site.fire(job)
+        assert ALLOWED not in work(site)
+
+
+def test_a_grant_is_revoked(site):
+    job, run = blocked(site)
+    command(site, "allow", run, "--always", "--yes")
+    command(site, "allow", "--revoke", "Pusher")
+    site.fire(job)
+    assert ALLOWED not in work(site)
+
+
+def test_nothing_is_allowed_without_a_persons_yes(site):
+    _, run = blocked(site)
+    command(site, "allow", run, "--always", stdin="n\n", status=1)
+    for words in (["allow", run, "--always", "--yes"], ["run", f"--allow={run}", "--agent=codex"]):
+        assert "not_allowed" in command(site, *words, status=1, MCP_CRON_EVENT_ID=run).stderr
+    assert site.statuses() == ["blocked"]
+    assert command(site, "allow", "--list").stdout == "Nothing is always allowed.\n"
+
+
+def test_what_a_client_reports_is_never_continued_opened_or_allowed(site):
+    site.fire()
+    run = site.tools.claim()["event_id"]
+    told = TurnDetails(conversation={"agent": "claude-code", "id": "private"}, denied=(PUSH,))
+    site.tools.service.ack(site.tools.caller, AckEvent(event_id=run, outcome="blocked"), told)
+    assert site.tools.runs()[0]["denied"] == [PUSH]
+    for words in (["open", run, "--print"], ["allow", run, "--yes"]):
+        assert "on this machine" in command(site, *words, status=1).stderr
+    site.tools.fire_cron(event_id=run, reply="Go on")
+    assert "private" not in work(site)
