@@ -30,6 +30,7 @@ from mcp_cron.doctor.processes import check_processes
 from mcp_cron.doctor.profiles import check_config, check_config_is_out_of_reach
 from mcp_cron.doctor.services import check_other_stores, check_services
 from mcp_cron.doctor.store import check_store, restore
+from mcp_cron.doctor.turns import check_checks, check_worktrees
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import NAME, StoreAddress, shell_line
 from mcp_cron.service.service import Service
@@ -93,6 +94,7 @@ def doctor_command(
             findings = [
                 *_check_contents(service, opened, Caller(identity), flags),
                 *check_config(config_file),
+                *check_worktrees(),
                 *check_other_stores(store),
                 *check_services(services, store, identity),
                 *check_processes(store, services),
@@ -131,6 +133,7 @@ def _check_contents(
         yield from check_files(service.files, caller.identity)
         yield from check_ended_jobs(agenda, store.now(), flags)
         yield from check_config_is_out_of_reach(service.config or ConfigFile(), agenda)
+        yield from check_checks(agenda, store.now(), flags)
         yield from check_troubles(service.troubles(caller))
         consumers = service.presence.consumers(caller.identity)
         yield from check_consumers(agenda, consumers, store.now(), flags)

@@ -5,18 +5,23 @@ import os
 import select
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mcp_cron.cli.options import identity_option, store_option, workspace_option
-from mcp_cron.cli.serving import flag, limit_options, open_service
+from mcp_cron.cli.serving import config_option, flag, limit_options, open_service
+from mcp_cron.config import Check
+from mcp_cron.core.turn_records import CheckResult
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import approvals
 from mcp_cron.hosts.registry import HOOKS
 from mcp_cron.hosts.wake.hook import Hook, json_object
-from mcp_cron.protocol import EVENT_ID_VARIABLE
+from mcp_cron.protocol import EVENT_ID_VARIABLE, STORE_VARIABLE
+from mcp_cron.service.replies import EventView
+from mcp_cron.stores.opening import is_database
 
 INPUT_SECONDS = 3
 ALLOW = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
@@ -27,6 +32,7 @@ ALLOW = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}
 @store_option
 @identity_option
 @workspace_option
+@config_option
 @limit_options
 @flag("--disabled", is_flag=True, help="Take nothing.")
 def hook_command(
@@ -47,10 +53,19 @@ def hook_command(
     try:
         service = open_service(store, **limits)
         with closing(service.store):
-            sys.exit(HOOKS[agent].answer(Hook(service, store, identity, workspace, said)))
+            check = partial(_run_check, store if is_database(store) else service.store.location)
+            sys.exit(HOOKS[agent].answer(Hook(service, store, identity, workspace, said, check)))
     except (CronError, OSError) as error:
         # A host takes a failing hook for a reason to hold up the user's own turn.
         click.echo(f"mcp-cron: {error}", err=True)
+
+
+def _run_check(store: str, check: Check, event: EventView, folder: Path) -> CheckResult:
+    import anyio  # a hook with no check to run starts without these
+
+    from mcp_cron.runner.checks import run_check
+
+    return anyio.run(run_check, check, event, folder, {STORE_VARIABLE: store})
 
 
 def _standard_input() -> bytes:

@@ -23,6 +23,7 @@ SECTIONS = {
         "list": "Show what is coming, or one job in full.",
         "runs": "Show what ran, or one run in full.",
         "edit": "Change a job, by flags or in your editor.",
+        "costs": "Show runs, tokens and cost by job.",
         "pause": "Hold a job.",
         "resume": "Let a paused job go on.",
         "skip": "Leave out a job's next run, or some days.",

@@ -66,6 +66,11 @@ def needs_runner(turn: Turn) -> bool:
     return turn.deliver == "background" or chooses_agent(turn)
 
 
+def is_particular(turn: Turn) -> bool:
+    """Whether it needs something that a consumer has to declare."""
+    return bool(chooses_agent(turn) or turn.check or turn.model_extra)
+
+
 def needed_for(turn: Turn) -> str:
     """Which consumer would take it, in words."""
     if turn.model_extra:
@@ -74,6 +79,8 @@ def needed_for(turn: Turn) -> str:
         who = "a runner"
     else:
         who = "a runner or a host" if turn.deliver == "any" else "an open conversation"
+    if turn.timeout and not (turn.profile or turn.model or turn.check):
+        return f"{who} with a default profile, for its timeout"
     wanted = {"profile": turn.profile, "model": turn.model, "check": turn.check}
     has = " and ".join(f"the {what} {name!r}" for what, name in wanted.items() if name)
     return f"{who} with {has}" if has else who

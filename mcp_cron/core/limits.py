@@ -29,6 +29,7 @@ PAYLOAD_BYTES = 32 * 1024
 SLOTS_SHOWN = 200  # of one job, in a list of what is due
 NAME_CHARACTERS = 200
 IDENTITY_CHARACTERS = 255  # OpenID Connect's limit for a subject
+CHECK_SECONDS = 60
 LONGEST_WAIT_SECONDS = 50  # under the shortest tool timeout of any host
 
 DEFAULT_IDENTITY = "default"

@@ -94,6 +94,15 @@ class FileProgress:
 
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
+class CheckProgress:
+    """The check that last ran for a job."""
+
+    name: str
+    has_passed: bool  # ever
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Progress:
     """How far a job has come. The rules write this part; callers write the others."""
 
@@ -113,6 +122,8 @@ class Progress:
     last_result: str | None = None
     memory: str | None = None
     failures: int = 0  # in a row
+    check: CheckProgress | None = None
+    digest: str | None = None  # of the check's output, for the last run that succeeded
     files: FileProgress = FileProgress()
 
 
@@ -207,6 +218,7 @@ class Event:
     missed: int = 0
     merged_slots: tuple[Instant, ...] = ()  # the latest, to take over if this one is skipped
     manual: bool = False  # made by `fire_cron`
+    uncounted: bool = False  # it is not in its job's `run_count` until its check has passed
     depth: Count = 0  # how many turns, each firing the next, led to it
     replay_of: str | None = None
     reply: UserReply | None = None
@@ -217,6 +229,9 @@ class Event:
     previous_result: str | None = None
     memory: str | None = None
     checkpoint: str | None = None
+    check_output: str | None = None
+    digest: str | None = None  # of that output, if the check passes only when it has changed
+    reminders: tuple[str, ...] = ()  # the ids of those that its turn has set
     notices: tuple[NoticeRecord, ...] = ()  # of a reminder
 
     # What its attempts have told so far.
@@ -301,6 +316,8 @@ class Run:
     channel: str | None = None
     notices: tuple[NoticeRecord, ...] = ()
     profile: str | None = None
+    reminders: tuple[str, ...] = ()
+    digest: str | None = None
     usage: Usage | None = None  # of all its attempts
     usage_attempt: int = 0  # the latest that `usage` counts
     conversation: Conversation | None = None

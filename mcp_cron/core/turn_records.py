@@ -1,9 +1,9 @@
 """What a run keeps of its turn, in one form for every agent."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import with_config
+from pydantic import Field, with_config
 from typing_extensions import TypedDict
 
 from mcp_cron.core.fields import MOST_DOLLARS, MOST_TOKENS, STORED, Dollars, Instant, Tokens
@@ -55,6 +55,16 @@ class Step(TypedDict):
 
 
 @with_config(STORED)
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    """What a check said. With a `digest`, a yes counts only if it differs from the last one."""
+
+    answer: Literal["yes", "no", "error"]
+    text: str  # its output if the answer is yes, and otherwise why not
+    digest: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
+
+
+@with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TurnDetails:
     """What a program tells of one attempt, beside the arguments of `ack_event`."""
@@ -67,6 +77,7 @@ class TurnDetails:
     branch: str | None = None
     worktree: str | None = None
     steps: tuple[Step, ...] = ()
+    check: CheckResult | None = None  # told with `working`, before the turn
     outage: str | None = None  # with `release`: why its agent cannot work, whatever the job
     empty: bool = False  # an agent's last message was
     memory: str | None = None  # unlike the argument of `ack_event`, it can be empty

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.capabilities import is_particular, needed_for
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE
 from mcp_cron.core.records import FAILURES, Event, Job
 from mcp_cron.core.schedules import fault_of, state_reason
@@ -93,13 +94,21 @@ def check_consumers(
         yield Finding("consumers", "ok", there)
     elif not left:
         yield Finding("consumers", "warning", "No runner or waiting host.", start_runner)
-    for foreground, remedy in ((False, start_runner), (True, f"{add_hooks}, and keep it open")):
-        items = [item for item in left if (item.turn.deliver == "foreground") == foreground]
-        if not items:
-            continue
+    groups: dict[tuple[str, str], list[Job | Event]] = {}
+    for item in left:
+        who, remedy = "runner or host", start_runner
+        if item.turn.deliver == "foreground":
+            who, remedy = "open conversation", f"{add_hooks}, and keep it open"
+        elif is_particular(item.turn):
+            setup = shell_line(["mcp-cron", "setup", *flags])
+            remedy = f"Define it in the configuration file, and offer it with: {setup}"
+        if is_particular(item.turn):
+            who = needed_for(item.turn).split(" ", 1)[1]  # without its article
+        groups.setdefault((who, remedy), []).append(item)
+    for (who, remedy), items in groups.items():
         due = {_job_id(item) for item in items if _is_due(item, now)}
         jobs = counted(len({_job_id(item) for item in items}), "job")
-        message = f"No {'open conversation' if foreground else 'runner or host'} would run {jobs}"
+        message = f"No {who} would run {jobs}"
         if due:
             yield Finding("consumers", "problem", f"{message}, {len(due)} due already.", remedy)
         else:

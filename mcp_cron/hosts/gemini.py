@@ -183,7 +183,7 @@ HOST = Host(
     ),
     hooks=Hooks(
         file=lambda: _folder() / "settings.json",
-        events={"AfterAgent": {}},
+        events={"AfterAgent": {"timeout": 120_000}},
         answer=answer,
         advice="Gemini CLI cannot be woken while idle: it takes a due prompt when a turn ends.",
     ),

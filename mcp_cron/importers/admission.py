@@ -15,6 +15,7 @@ from mcp_cron.core.kinds.webhook import Webhook, new_secret
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.create import as_given, check_name_free, may_have_duplicate
 from mcp_cron.core.rules.followers import check_no_circle
+from mcp_cron.core.rules.profile_guard import count_reminder, in_profile
 from mcp_cron.core.rules.update import update
 from mcp_cron.errors import CronError
 from mcp_cron.importers.foreign import HELD
@@ -47,7 +48,11 @@ def admit(service: Service, reading: Reading, *, enable: bool, dry_run: bool) ->
             faults.append(Fault(place, error))
 
     def rule(agenda: Agenda, now: datetime) -> Admitted:
-        admitted = _add(agenda, arrivals, faults, enable)
+        turn = reading.caller.turn
+        allowed = [(place, in_profile(agenda, turn, job)) for place, job in arrivals]
+        admitted = _add(agenda, allowed, faults, enable)
+        for job in admitted.added:
+            count_reminder(agenda, turn, job)
         _check_room(agenda, admitted, reading.limits.max_jobs)
         admitted.rezoned = _in_another_zone(admitted.added, agenda)
         if enable:

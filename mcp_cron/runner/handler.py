@@ -20,7 +20,7 @@ from mcp_cron.runner.conversations import Conversations
 from mcp_cron.runner.launcher import Launcher, Plan
 from mcp_cron.runner.notices import Notice
 from mcp_cron.runner.outages import Outages
-from mcp_cron.runner.preparation import in_worktree
+from mcp_cron.runner.preparation import checked, in_worktree
 from mcp_cron.runner.profiles import Profiles, profile_name
 from mcp_cron.runner.programs import CannotStartError
 from mcp_cron.service.replies import EventView
@@ -101,9 +101,11 @@ class Runner(Handler):
         if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # noqa: PTH112
             return Report("failed", f"The folder {folder} is gone, or cannot be entered.")
         plan = self._launcher.plan(turn, profile, folder)
+        if not (ready := await checked(turn, plan, self._profiles.config, self._backend)):
+            return RELEASE
         if profile.worktree:
-            return await in_worktree(turn, plan, self._launch, origin)
-        return await self._launch(turn, plan)
+            return await in_worktree(turn, ready, self._launch, origin)
+        return await self._launch(turn, ready)
 
     async def _launch(self, turn: Turn, plan: Plan) -> Report:
         """Only from here on does a turn count towards a limit."""
@@ -172,6 +174,11 @@ def _in_words(turn: Turn, lease: Lease) -> tuple[str, str]:
         return "given up", "it was handed back, or claimed by another"
     if lease.standing == "forgotten":
         return "given up", "it is no longer on record"
+    if (check := lease.details.check) and lease.standing == "reported":
+        return (
+            lease.status,
+            "the check's output is the same" if check.answer == "yes" else check.text,
+        )
     if lease.standing == "reported":
         return lease.status, "as the turn itself reported"
     if lease.status == "cancelled":

@@ -1,7 +1,7 @@
 """Running one turn's program, from a plan to what came of it."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -82,15 +82,7 @@ class Launcher:
         return longest
 
     def _environment(self, event: EventView, profile: Profile) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if name not in NOT_PASSED_ON}
-        return {
-            **inherited,
-            **profile.env,
-            **self._backend.environment,
-            EVENT_ID_VARIABLE: event["event_id"],
-            JOB_ID_VARIABLE: event["job_id"],
-            IDENTITY_VARIABLE: event["identity"],
-        }
+        return environment_for(event, {**profile.env, **self._backend.environment})
 
     async def run(self, turn: Turn, plan: Plan, on_start: Callable[[], Awaitable[None]]) -> Ending:
         """However this ends, the turn's details have what the program said."""
@@ -151,6 +143,17 @@ async def _wait(process: Process, output: Output, seconds: float) -> bool:
         async with alongside(give_up_on_an_outage):
             return await process.wait(seconds)
     return False
+
+
+def environment_for(event: EventView, variables: Mapping[str, str]) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in NOT_PASSED_ON}
+    return {
+        **inherited,
+        **variables,
+        EVENT_ID_VARIABLE: event["event_id"],
+        JOB_ID_VARIABLE: event["job_id"],
+        IDENTITY_VARIABLE: event["identity"],
+    }
 
 
 def _add_details(turn: Turn, plan: Plan, told: agents.Report) -> None:

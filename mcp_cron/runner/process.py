@@ -20,6 +20,7 @@ from mcp_cron.worker.tasks import alongside, task_group
 
 # Early enough that the turn is gone before the last lease that was renewed runs out.
 SILENCE_SECONDS = LEASE_SECONDS - RENEWAL_SECONDS - 2 * watchdog.GRACE_SECONDS
+WATCHDOG_COMMAND = (sys.executable, "-P", watchdog.__file__, str(SILENCE_SECONDS))
 STRAGGLER_SECONDS = 0.5  # for children that outlive the turn to finish their output
 LAST_OUTPUT_SECONDS = 3.0  # one that has left the group may hold the pipes for ever
 PIPE_ERRORS = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError)
@@ -61,9 +62,8 @@ class Watchdog:
         async with self._telling:
             with suppress(*PIPE_ERRORS):
                 if self._guarded and not (self._script and self._script.returncode is None):
-                    command = [sys.executable, "-P", watchdog.__file__, str(SILENCE_SECONDS)]
                     self._script = await anyio.open_process(
-                        command, stderr=subprocess.DEVNULL, **APART
+                        WATCHDOG_COMMAND, stderr=subprocess.DEVNULL, **APART
                     )
                     self._tasks.start_soon(self._attend, self._script)
                 if self._script and (stdin := self._script.stdin):

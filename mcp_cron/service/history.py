@@ -95,6 +95,15 @@ class History:
             logged = self._ask(lambda log: log.totals(query, [entry.event_id for entry in held]))
         return Totals.sum([*logged, *map(Totals.of, held)])
 
+    def totals_by_job(self, query: RunQuery) -> dict[str, Totals]:
+        known = [*self.agenda.events.by_id, *self.agenda.runs.by_id]
+        parts = self._ask(lambda log: log.totals_by_job(query, without=known))
+        parts += [{entry.job_id: Totals.of(entry)} for entry in self._held(query)]
+        found: dict[str, Totals] = {}
+        for job_id, totals in (item for part in parts for item in part.items()):
+            found[job_id] = Totals.sum([found.get(job_id, Totals()), totals])
+        return found
+
     def _logged(self, event_id: str) -> Run | None:
         """A run as the logs have it, with its details."""
         versions = [run for run in self._ask(lambda log: log.find(self.identity, event_id)) if run]
@@ -108,6 +117,11 @@ class History:
             return held
         logged = self._logged(event_id)
         return replace(held, details=logged.details) if held and logged else held or logged
+
+    def only_in_log(self, event_id: str) -> Run | None:
+        """A run that has left the agenda, without its details."""
+        run = None if self.agenda.knows(event_id) else self._logged(event_id)
+        return replace(run, details=None) if run else None
 
     def get(self, event_id: str) -> Event | Run:
         """Like `find`, but an id that is not on record is refused."""

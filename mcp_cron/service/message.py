@@ -13,6 +13,7 @@ from mcp_cron.timing.durations import describe_duration
 from mcp_cron.timing.times import format_local, format_utc
 
 LATE = timedelta(minutes=1)
+CHECK_OUTPUT = "The output of the job's check"
 FENCE = re.compile(r"^<data-[0-9a-f]{24}>$", re.MULTILINE)
 
 
@@ -25,6 +26,7 @@ def message_for(event: Event, now: datetime) -> str:
         "The previous run's result": event.previous_result,
         "The job's memory, as an earlier run left it": event.memory,
         "The checkpoint that an earlier attempt left": event.checkpoint,
+        CHECK_OUTPUT: event.check_output if event.replay_of else None,
     }
     return "\n\n".join(
         [
@@ -50,6 +52,10 @@ def _reply_with_its_run(event: Event, reply: UserReply) -> str:
         reply.result and fenced("That turn's result", reply.result),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def with_check_output(message: str, output: str) -> str:
+    return f"{message}\n\n{fenced(CHECK_OUTPUT, output)}" if output else message
 
 
 def _circumstances(event: Event, now: datetime) -> list[str]:

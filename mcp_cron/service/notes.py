@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from mcp_cron.core.capabilities import needed_for
+from mcp_cron.core.capabilities import is_particular, needed_for
 from mcp_cron.core.limits import RESULT_BYTES, SLOTS_SHOWN, UNREAD_KEPT
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.schedules import describe, fault_of
@@ -70,7 +70,7 @@ def where_it_runs(job: Job) -> str:
 def nothing_would_run(job: Job) -> str:
     if not job.durable:
         remedy = "Only a client of this server can take it, with claim_events."
-    elif job.turn.profile or job.turn.model or job.turn.check:
+    elif is_particular(job.turn):
         remedy = f"It needs {needed_for(job.turn)}: `mcp-cron setup` starts one with every profile."
     elif job.turn.deliver == "foreground":
         remedy = "To let it wake an open conversation: `mcp-cron install AGENT --wake`."

@@ -33,6 +33,7 @@ from mcp_cron.core.rules.fire_loops import guard_against_loops
 from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.core.rules.memory import leaving_room_for_the_answer
 from mcp_cron.core.rules.outbox import inbox
+from mcp_cron.core.rules.profile_guard import check_own
 from mcp_cron.core.rules.revise import NO_REVISION, Revision, revise
 from mcp_cron.core.rules.unread import recent_unread
 from mcp_cron.core.rules.update_all import EVERY_JOB, update_all
@@ -52,6 +53,7 @@ from mcp_cron.service.presence import Presence, untaken
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.service.troubles import Trouble, Troubles
 from mcp_cron.service.views import available_view, event_view, job_view, totals_view
+from mcp_cron.service.waiting import explain_waiting, waiting_reasons
 from mcp_cron.service.warnings import names_anything, unknown_names, warnings_for
 from mcp_cron.stores.base import Store, hashed_key
 from mcp_cron.text import counted
@@ -174,10 +176,12 @@ class Service:
                 event = answers.reply(agenda, caller, reference, request.reply, now, self.limits)
             else:
                 event = rule(agenda, reference, now, self.limits)
+            check_own(agenda, caller.turn, event)
             return guard_against_loops(agenda, event, caller, self.limits)
 
         applied = self._apply(caller, fire, run)
-        reply = self._reply(caller, applied, notes.FIRED)
+        waits = waiting_reasons([applied.answer], self.presence).values()
+        reply = self._reply(caller, applied, " ".join([notes.FIRED, *map(str, waits)]))
         return {**reply, "event": event_view(applied.answer, applied.now)}
 
     def claim(self, caller: Caller, request: ClaimEvents) -> replies.Claimed:
@@ -255,6 +259,7 @@ class Service:
             self.history(caller).mark_read(request.event_id)
         history, now = self.history(caller), self.store.now()
         (runs, cursor), totals = page_of_runs(history, request, now, search)
+        explain_waiting(runs, history.agenda, self.presence)
         warnings = [notes.log_fault(fault) for fault in history.faults]
         note = " ".join([notes.runs_listed(runs, bool(cursor), bool(request.event_id)), *warnings])
         reply = self._reply(caller, Applied.of(None, history.agenda, caller, now), note)
@@ -342,8 +347,10 @@ class Service:
         self, caller: Caller, rule: Rule[Answer], about: Event | Run | None = None
     ) -> Applied[Answer]:
         """`about` is a run that the rule needs, and that the agenda may no longer hold."""
+        own_run = self.history(caller).only_in_log(caller.turn) if caller.turn else None
 
         def step(agenda: Agenda, now: datetime) -> Applied[Answer]:
+            recall(agenda, own_run)
             recall(agenda, about)
             return Applied.of(rule(agenda, now), agenda, caller, now)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from mcp_cron.core.limits import MEMORY_BYTES
+from mcp_cron.core.limits import MEMORY_BYTES, PAYLOAD_BYTES
 from mcp_cron.core.turn_records import STEPS_BYTES, TurnDetails
 from mcp_cron.stores.codec import adapter
 from mcp_cron.text import cut
@@ -21,6 +21,7 @@ MOST_BYTES = {  # of each part, as JSON
     "worktree": 8 * 1024,
     "outage": 8 * 1024,
     "steps": STEPS_BYTES,
+    "check": 6 * PAYLOAD_BYTES + 1024,
     "empty": len("true"),
 }
 DEEPEST = 32  # a store cannot read back what is nested without end

@@ -113,6 +113,11 @@ def _reply_to(entry: Event | Run) -> str | None:
     return entry.reply.to if entry.reply else None
 
 
+def check_of(event: EventView) -> str | None:
+    """The check that has to pass before its turn."""
+    return None if event["replay_of"] else event.get("check")
+
+
 def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
     """An open event is shown as a run too: one that is waiting or running."""
     run = entry if isinstance(entry, Run) else None

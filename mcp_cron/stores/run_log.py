@@ -181,6 +181,18 @@ class RunLog(ABC):
         columns = ", ".join(f"coalesce(sum({name}), 0)" for name in Totals._fields)
         return Totals.sum(self._execute(f"SELECT {columns} FROM ({parts}) AS parts", found))
 
+    def totals_by_job(self, query: RunQuery, without: Collection[str]) -> dict[str, Totals]:
+        where, values = _where(query)
+        ids, listed = _among("event_id", without)
+        rows = self._execute(
+            f"""
+            SELECT job_id, count(*), sum(input_tokens), sum(output_tokens), sum(nanodollars)
+            FROM run_log WHERE {where} {f"AND NOT {ids}" if without else ""} GROUP BY job_id
+            """,
+            [*values, *listed],
+        )
+        return {job_id: Totals(*map(int, sums)) for job_id, *sums in rows}
+
     def job_ids(self, identity: str, reference: str) -> set[str]:
         """The jobs on record that have this id or name."""
         rows = self._execute(

@@ -22,6 +22,7 @@ from mcp_cron.core.rules.job_builder import (
     with_first_run,
 )
 from mcp_cron.core.rules.outbox import cancel_events, settle
+from mcp_cron.core.rules.profile_guard import check_cancel, count_reminder, in_profile
 from mcp_cron.core.rules.skipping import with_next_skipped
 from mcp_cron.errors import Call, CronError
 
@@ -30,7 +31,7 @@ def create(
     agenda: Agenda, caller: Caller, request: ScheduleRequest, now: datetime, limits: Limits
 ) -> tuple[Job, bool]:
     """The job that the request asks for, and whether it is new."""
-    job = linked(agenda, draft(request, caller, now))
+    job = in_profile(agenda, caller.turn, linked(agenda, draft(request, caller, now)))
     if job.recurring:
         check_not_nested(caller, limits)
     if duplicate := find_duplicate(agenda, job):
@@ -39,6 +40,7 @@ def create(
     job = with_next_skipped(job, getattr(request, "skip", None), now)
     check_will_fire(job, now)
     add(agenda, job, limits)
+    count_reminder(agenda, caller.turn, job)
     return job, True
 
 
@@ -113,6 +115,7 @@ def cancel(
         raise no_such_job(agenda, reference)
     dropped = 0
     for job_id in job_ids:
+        check_cancel(agenda, turn, job_id)
         dropped += cancel_events(agenda, agenda.events.of(job_id), because("job_cancelled"), now)
         for event in agenda.events.of(job_id):
             if event.reason and event.reason.code in ("job_cancelled", "cancelled_by_its_turn"):

@@ -90,7 +90,7 @@ class Backlog:
     def _place(self, slot: datetime, limits: Limits, **details: object) -> bool:
         event = slot_event(self._agenda, self._job, slot, self._now, **details)
         how = place(self._agenda, self._job, event, self._now, limits).how
-        self.made += how == "made"
+        self.made += how == "made" and not event.uncounted
         self.stalled = how == "full"
         return not self.stalled
 

@@ -10,10 +10,12 @@ from mcp_cron.core.reasons import Reason, because
 from mcp_cron.core.records import FAILURES, Details, Ending, Event, Job, Run
 from mcp_cron.core.rules.turn_details import handed_on
 from mcp_cron.core.rules.window import stage
+from mcp_cron.core.schedules import slot_id
 from mcp_cron.text import cut, shorten
 from mcp_cron.timing.times import floor_second
 
 REPLAYABLE = FAILURES | {"delivered"}
+SUCCESSES = frozenset({"done", "delivered"})
 
 
 def place_in_history(entry: Event | Run) -> tuple[datetime, int, str]:
@@ -60,7 +62,7 @@ def end_event(
         **handed_on(event),
     )
     run = _unread_if_news(_with_result(run, result), event)
-    if status == "skipped" and not KINDS[event.kind].IS_TRIGGER:
+    if status == "skipped" and not (KINDS[event.kind].IS_TRIGGER or event.manual):
         run = _joined_to_earlier_skips(agenda, run)
     _update_job(agenda, run, replaces=None)
     return stage(agenda, run)
@@ -115,8 +117,11 @@ def _joined_to_earlier_skips(agenda: Agenda, skip: Run) -> Run:
     last = max(earlier, key=place_in_history, default=None)
     if not (isinstance(last, Run) and (last.status, last.reason) == ("skipped", skip.reason)):
         return skip
+    if last.event_id != slot_id(last.job_id, last.slot_at_utc):  # it was fired by hand
+        return skip
     return replace(
         last,
+        result=skip.result,
         missed=last.missed + 1 + skip.missed,
         ended_at_utc=skip.ended_at_utc,
         entered_tick=max(last.entered_tick, skip.entered_tick),
@@ -130,7 +135,12 @@ def _update_job(agenda: Agenda, run: Run, replaces: Ending | None) -> None:
     if (job := agenda.jobs.get(run.job_id)) is None:
         return
     failures = _failures_after(job, run.status, replaces)
-    agenda.edit_progress(job.id, last_status=run.status, failures=failures)
+    digest = job.progress.digest
+    if run.status in SUCCESSES:
+        digest = run.digest or digest
+    elif replaces == "delivered" and run.digest == digest:
+        digest = None
+    agenda.edit_progress(job.id, last_status=run.status, failures=failures, digest=digest)
     if failures >= FAILURES_THAT_PAUSE and not job.paused:
         cause = shorten(str(run.result or run.reason or "no reason was given"))
         pause(agenda, job, because("too_many_failures", failures, run.status, cause))

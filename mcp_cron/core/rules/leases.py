@@ -9,6 +9,7 @@ from mcp_cron.core.limits import MOST_EXPIRED_LEASES, RESULT_BYTES, RETRY_DELAYS
 from mcp_cron.core.lookup import find_entry
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Event, Run
+from mcp_cron.core.rules.checks import apply_check, count_run
 from mcp_cron.core.rules.followers import start_followers
 from mcp_cron.core.rules.history import amend_run, end_event
 from mcp_cron.core.rules.memory import set_memory
@@ -79,6 +80,8 @@ def acknowledge(
         set_memory(agenda, entry.job_id, memory)
         entry = find_entry(agenda, report.event_id)
     result, was_done = report.result, isinstance(entry, Run) and entry.status == "done"
+    if isinstance(entry, Event) and told.check and not entry.cancelled:
+        entry = apply_check(agenda, entry, told.check, now)
     if isinstance(entry, Run):
         entry = _report_on_run(agenda, entry, report, result, now)
     else:
@@ -148,7 +151,7 @@ def _report_on_event(
 ) -> Event | Run:
     match report.outcome:
         case "done" | "failed" | "blocked" | "delivered" as status:
-            return end_event(agenda, event, status, now, result=result)
+            return end_event(agenda, count_run(agenda, event, now), status, now, result=result)
         case "working":
             return agenda.events.put(_renewed(event, result and cut(result, RESULT_BYTES), now))
         case _ if event.cancelled:

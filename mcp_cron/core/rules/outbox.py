@@ -66,6 +66,7 @@ def slot_event(agenda: Agenda, job: Job, slot: datetime, now: datetime, **detail
         event_id=event_id_for(job.id, job.kind, slot),
         jitter_seconds=jitter // SECOND,
         skip_at_utc=skip_time(job, slot + jitter),
+        uncounted=bool(job.turn.check),
         **details,
     )
 

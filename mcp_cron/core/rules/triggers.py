@@ -58,6 +58,8 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
         payload=was.payload,
         payload_type=was.payload_type,
         previous_result=was.previous_result,
+        check_output=was.check_output,
+        digest=was.digest,
         recurring=bool(job and job.recurring),
         memory=job.progress.memory if job else was.memory,
         created_tick=agenda.tick(now),
@@ -113,7 +115,7 @@ def receive_webhook(
 
 
 def count_slot(agenda: Agenda, job: Job, slot: datetime, made: bool) -> None:
-    run_count = job.progress.run_count + made
+    run_count = job.progress.run_count + (made and not job.turn.check)
     job = agenda.edit_progress(job.id, last_slot_at_utc=slot, run_count=run_count)
     if has_run_enough(job):
         del agenda.jobs[job.id]

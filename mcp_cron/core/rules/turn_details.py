@@ -14,7 +14,8 @@ LATEST_COUNTS = ("log", "conversation", "branch", "worktree")
 
 def handed_on(event: Event) -> dict[str, Any]:
     """What a run has of its event's attempts."""
-    kept = {name: getattr(event, name) for name in (*LATEST_COUNTS, "usage", "usage_attempt")}
+    names = (*LATEST_COUNTS, "usage", "usage_attempt", "reminders", "digest")
+    kept = {name: getattr(event, name) for name in names}
     return {**kept, "profile": event.turn.profile}
 
 

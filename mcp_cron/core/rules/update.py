@@ -30,6 +30,7 @@ from mcp_cron.core.rules.job_builder import (
     with_first_run,
 )
 from mcp_cron.core.rules.outbox import settle, skip_time, taken_from
+from mcp_cron.core.rules.profile_guard import check_edit
 from mcp_cron.core.rules.skipping import with_next_skipped
 from mcp_cron.core.schedules import fault_of, jitter_of, next_slot
 from mcp_cron.errors import CronError
@@ -62,6 +63,7 @@ def edit(
     cleared = _cleared(job, given.pop("clear", ""), given)
     memory = cleared.pop("memory", job.progress.memory)
     edited = with_arguments(job, cleared | given, now)
+    check_edit(agenda, caller.turn, job, edited)
     if "follows" in given:
         edited = linked(agenda, edited)
     rescheduled = not _same_timing(edited.schedule, job.schedule)

@@ -2,22 +2,31 @@
 
 import json
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
+from mcp_cron.config import Check
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.capabilities import Capabilities, Named
+from mcp_cron.core.limits import CHECK_SECONDS, Caller
+from mcp_cron.core.turn_records import CheckResult, TurnDetails
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.notes import Note
+from mcp_cron.service.message import with_check_output
 from mcp_cron.service.replies import EventView
 from mcp_cron.service.service import Service
+from mcp_cron.service.views import check_of
 
 # Arriving takes a moment. What has not arrived within this lease goes to another consumer.
-ONE_EVENT = ClaimEvents(lease_seconds=60)
+LEASE_SECONDS = 60
+CHECKING_SECONDS = 3  # after this no further check starts, since a user may be waiting
+
+CheckRunner = Callable[[Check, EventView, Path], CheckResult]
 
 
 def json_object(content: bytes) -> Mapping[str, object]:
@@ -34,6 +43,7 @@ class Hook:
     identity: str
     workspace: Path | None
     said: Mapping[str, object]
+    run_check: CheckRunner
 
     def text(self, field: str) -> str:
         value = self.said.get(field)
@@ -45,14 +55,40 @@ class Hook:
 
     @cached_property
     def caller(self) -> Caller:
-        return Caller(self.identity, os.path.realpath(self.workspace or self.text("cwd")))
+        declared = Capabilities(checks=tuple(map(Named, self._checks))) if self._checks else None
+        return Caller(self.identity, self._folder, capabilities=declared)
+
+    @cached_property
+    def _folder(self) -> str:
+        return os.path.realpath(self.workspace or self.text("cwd"))
+
+    @cached_property
+    def _checks(self) -> Mapping[str, Check]:
+        with suppress(CronError):  # the runner and `doctor` report a mistake in the file
+            return self.service.config.read().checks if self.service.config else {}
+        return {}
 
     def note(self, *about: object) -> Note:
         return Note(self.store_address, self.identity, *about)
 
     def take(self) -> EventView | None:
-        """Claim an event that is due now."""
-        return next(iter(self.service.claim(self.caller, ONE_EVENT)["events"]), None)
+        """Claim an event that is due now, and whose check passes if it has one."""
+        request = ClaimEvents(lease_seconds=LEASE_SECONDS + CHECK_SECONDS * bool(self._checks))
+        deadline = time.monotonic() + CHECKING_SECONDS
+        while events := self.service.claim(self.caller, request)["events"]:
+            if (event := self._checked(events[0])) or time.monotonic() > deadline:
+                return event
+        return None
+
+    def _checked(self, event: EventView) -> EventView | None:
+        if not (name := check_of(event)):
+            return event
+        result = self.run_check(self._checks[name], event, Path(self._folder))
+        report = AckEvent(event_id=event["event_id"], outcome="working", attempt=event["attempt"])
+        if self.service.ack(self.caller, report, TurnDetails(check=result))["status"] != "running":
+            self.release(event)  # ends one that was cancelled meanwhile
+            return None
+        return {**event, "message": with_check_output(event["message"] or "", result.text)}
 
     def hand_over(self, event: EventView, stream: BinaryIO, text: str) -> bool:
         """Write to the host. If it has gone, the event goes back."""

@@ -120,3 +120,14 @@ def test_the_sdk_is_never_imported(hook, owner, agent):
     imported = {line.rpartition("|")[2].strip() for line in errors.splitlines()}
     assert "click" in imported
     assert "mcp" not in imported
+
+
+def test_a_hook_runs_the_checks_that_it_has_and_leaves_the_others(hook, home, owner):
+    checks = '[checks.no]\ncommand = ["false"]\n[checks.yes]\ncommand = ["pwd"]\n'
+    home.write(".config/mcp-cron/config.toml", checks)
+    for name in ("unknown", "no", "yes"):
+        owner.fire("Feed the cat", check=name)
+    # It may stop after the first check, on a slow machine.
+    message = added_turn(hook("gemini")) or added_turn(hook("gemini"))
+    assert f">\n{home.project}\n</data-" in message
+    assert owner.statuses() == ["delivered", "skipped", "waiting"]

@@ -1,0 +1,61 @@
+"""`mcp-cron costs`."""
+
+import click
+
+from mcp_cron.cli.context import SHORT_ID, Context, at_context
+from mcp_cron.cli.options import timezone_option
+from mcp_cron.cli.output import Column, Table, print_json, say, warn
+from mcp_cron.service import notes
+from mcp_cron.service.costs import costs_by_job
+from mcp_cron.service.replies import TotalsView
+from mcp_cron.timing.machine_zone import machine_zone
+from mcp_cron.timing.ranges import parse_range
+from mcp_cron.timing.times import format_utc
+
+COLUMNS = (
+    Column("ID", optional=True),
+    Column("JOB", least=12),
+    *map(Column, ("RUNS", "TOKENS IN", "TOKENS OUT", "COST")),
+)
+
+
+@click.command("costs")
+@click.option("--since", metavar="WHEN", help="Only runs that ended since a time, or so long ago.")
+@timezone_option
+@at_context
+def costs_command(context: Context, since: str | None, timezone: str | None) -> None:
+    """Show runs, tokens and cost by job, as the agents reported them.
+
+    \b
+    Examples:
+      mcp-cron costs
+      mcp-cron costs --since 7d
+    """
+    history, now = context.service.history(context.caller), context.service.now()
+    if not timezone and (zone := machine_zone()):
+        timezone = zone.key
+    start, _ = parse_range(since, None, timezone, now, looks_back=True)
+    jobs, totals = costs_by_job(history, start)
+    warnings = [notes.log_fault(fault) for fault in history.faults]
+    if context.as_json:
+        since_utc = start and format_utc(start)
+        print_json({"since_utc": since_utc, "jobs": jobs, "totals": totals, "warnings": warnings})
+        return
+    for warning in warnings:
+        warn(warning)
+    if not jobs:
+        say("No runs in that time." if since else "No runs yet.")
+        return
+    rows = [[it["job_id"][:SHORT_ID], it["name"] or it["prompt"], *_figures(it)] for it in jobs]
+    Table(COLUMNS, [*rows, ["", "Total", *_figures(totals)]]).print()
+    if any(job["input_tokens"] and not job["cost_usd"] for job in jobs):
+        say("A dash means that the agent reported no cost. The total leaves it out.")
+
+
+def _figures(totals: TotalsView) -> list[str]:
+    cost = totals["cost_usd"]
+    counts = (totals["runs"], totals["input_tokens"], totals["output_tokens"])
+    return [
+        *(f"{count:,}" for count in counts),
+        f"${cost:,.{2 if cost >= 1 else 4}f}" if cost else "-",
+    ]

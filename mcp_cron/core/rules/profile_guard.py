@@ -1,0 +1,101 @@
+"""A turn stays in its profile. Like the guard on nesting, this stops a mistake, not an attack.
+
+In each rule, `turn` is the id of the event whose turn is asking, if one is.
+"""
+
+from dataclasses import replace
+
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.capabilities import DEFAULT_PROFILE, REMINDER
+from mcp_cron.core.lookup import entry_with_id
+from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.rules.job_builder import check_settings
+from mcp_cron.core.rules.window import stage
+from mcp_cron.errors import CronError
+
+MOST_REMINDERS = 10
+
+
+class Scope:
+    """What a turn may touch. A turn that is not on record has the default profile."""
+
+    def __init__(self, agenda: Agenda, turn: str) -> None:
+        # A run, once the turn has reported on it.
+        self.entry = entry = entry_with_id(agenda, turn)
+        own = entry.turn if isinstance(entry, Event) else entry
+        self.profile = _named(own.profile if own else None)
+        self.channel = own.channel if own else None
+        self.reminders = entry.reminders if entry else ()
+
+    def refusal(self, what: str) -> CronError:
+        under = f"the profile {self.profile!r}" if self.profile else "the default profile"
+        return CronError(
+            "not_allowed",
+            f"This scheduled turn runs under {under}, so it cannot {what}. Say in your result "
+            "what is needed, so that the user can do it.",
+        )
+
+
+def _named(profile: str | None) -> str | None:
+    return None if profile == DEFAULT_PROFILE else profile
+
+
+def in_profile(agenda: Agenda, turn: str | None, job: Job) -> Job:
+    """A new job, with the profile of the turn that makes it or, if a reminder, its channel."""
+    if not turn:
+        return job
+    scope = Scope(agenda, turn)
+    if job.turn.profile == REMINDER.name:
+        _check_channel(scope, job.turn.channel or scope.channel)
+        inherited = {"channel": scope.channel}
+    elif job.turn.profile and _named(job.turn.profile) != scope.profile:
+        raise scope.refusal("choose a `profile` for a job")
+    else:
+        inherited = {"profile": scope.profile or job.turn.profile}
+    job = replace(job, turn=job.turn.model_copy(update=inherited))
+    check_settings(job)
+    return job
+
+
+def _check_channel(scope: Scope, channel: str | None) -> None:
+    if channel != scope.channel:
+        raise scope.refusal("give a reminder another `channel` than its own job's")
+
+
+def count_reminder(agenda: Agenda, turn: str | None, job: Job) -> None:
+    """For a job that has just been added."""
+    if not (turn and job.turn.profile == REMINDER.name):
+        return
+    scope = Scope(agenda, turn)
+    if len(scope.reminders) >= MOST_REMINDERS:
+        raise scope.refusal(f"set more than {MOST_REMINDERS} reminders")
+    reminders = (*scope.reminders, job.id)
+    if isinstance(scope.entry, Run):
+        stage(agenda, scope.entry, reminders=reminders)
+    elif scope.entry:
+        agenda.events.put(replace(scope.entry, reminders=reminders))
+
+
+def check_own(agenda: Agenda, turn: str | None, work: Job | Event) -> None:
+    """Before work is changed or fired. The default profile may touch any."""
+    if turn and (scope := Scope(agenda, turn)).profile not in (None, work.turn.profile):
+        raise scope.refusal("change, cancel or fire a job of another profile")
+
+
+def check_cancel(agenda: Agenda, turn: str | None, job_id: str) -> None:
+    if turn and job_id not in Scope(agenda, turn).reminders:
+        job = agenda.jobs.get(job_id)
+        for work in [job] if job else agenda.events.of(job_id):
+            check_own(agenda, turn, work)
+
+
+def check_edit(agenda: Agenda, turn: str | None, job: Job, edited: Job) -> None:
+    if not turn:
+        return
+    scope = Scope(agenda, turn)
+    if job.id not in scope.reminders:
+        check_own(agenda, turn, job)
+    if _named(edited.turn.profile) != _named(job.turn.profile):
+        raise scope.refusal("change or clear a job's `profile`")
+    if job.turn.profile == REMINDER.name and edited.turn.channel != job.turn.channel:
+        _check_channel(scope, edited.turn.channel)

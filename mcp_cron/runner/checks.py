@@ -1,0 +1,92 @@
+"""Running a job's check, which says whether a slot is worth a turn."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+import anyio.lowlevel
+
+from mcp_cron.config import Check
+from mcp_cron.core.limits import CHECK_SECONDS, PAYLOAD_BYTES
+from mcp_cron.core.turn_records import CheckResult
+from mcp_cron.runner.launcher import environment_for
+from mcp_cron.runner.process import APART, PIPE_ERRORS, WATCHDOG_COMMAND, Watchdog, started
+from mcp_cron.runner.programs import CannotStartError, Tail
+from mcp_cron.service.replies import EventView
+from mcp_cron.text import cut
+from mcp_cron.worker.tasks import task_group
+
+
+async def run_check(
+    check: Check, event: EventView, folder: Path, store: Mapping[str, str]
+) -> CheckResult:
+    """`store` has the variables that tell a program where its job is kept."""
+    env = {**environment_for(event, store), "PWD": str(folder)}
+    title = f"The check {event.get('check')!r}"
+    output, errors = _Output(), Tail()
+    try:
+        command = [_find(check.command[0], folder), *check.command[1:]]
+        async with task_group() as tasks:
+            guard = Watchdog(tasks) if sys.platform == "win32" else _DormantWatchdog(tasks)
+            async with started(command, folder, env, guard) as process:
+                process.communicate("", output.feed, errors.feed)
+                in_time = await process.wait(CHECK_SECONDS)
+    except CannotStartError as error:
+        return CheckResult("error", f"{title} did not run: {error}.")
+    await anyio.lowlevel.checkpoint()  # at a shutdown, it may get the signal before this process
+    code = process.exit_code
+    if not in_time:
+        ending = f"timed out after {CHECK_SECONDS} seconds"
+    elif code == 0:
+        digest = output.hash.hexdigest() if check.when == "changed" else None
+        return CheckResult("yes", str(output), digest)
+    elif code == 1:
+        return CheckResult("no", str(errors))
+    else:
+        ending = f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
+    return CheckResult("error", f"{title} {ending}.\n{errors}".rstrip())
+
+
+def _find(program: str, folder: Path) -> str:
+    """A path is relative to the check's folder. A bare name is looked up on this process's PATH."""
+    if found := shutil.which(str(folder / program) if os.path.dirname(program) else program):  # noqa: PTH120
+        return str(Path(found).absolute())
+    raise CannotStartError(f"{program} was not found, or is not executable")
+
+
+class _Output:
+    """The start of the output, and a hash of all of it."""
+
+    def __init__(self) -> None:
+        self.hash = sha256()
+        self._head = bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        self.hash.update(chunk)
+        self._head += chunk[: PAYLOAD_BYTES + 1 - len(self._head)]
+
+    def __str__(self) -> str:
+        text = self._head.decode(errors="replace").replace("\0", "\ufffd")
+        return cut(text, PAYLOAD_BYTES).rstrip()
+
+
+class _DormantWatchdog(Watchdog):
+    """A shell that starts the watchdog only if this process dies. Starting Python for every
+    check would cost more than all the rest of it."""
+
+    async def guard(self, pid: int) -> None:
+        command = ["/bin/sh", "-c", 'read -r _ || echo "$0" | "$@"', str(pid), *WATCHDOG_COMMAND]
+        quiet = subprocess.DEVNULL
+        self._shell = await anyio.open_process(command, stdout=quiet, stderr=quiet, **APART)
+
+    async def forget(self, _pid: int) -> bool:
+        async with self._shell:
+            assert self._shell.stdin
+            with suppress(*PIPE_ERRORS):
+                await self._shell.stdin.send(b"\n")
+        return False
