@@ -10,6 +10,8 @@ from statistics import median
 from time import sleep, time
 from uuid import uuid4
 
+import psutil
+
 from benchmarks.gauges import SLOTS, idle_cpu_ms, median_ms, memory_mb, new_folder
 from benchmarks.stdio import Server
 
@@ -168,3 +170,26 @@ def runner():
         process.terminate()
     starts = map(float, (store / "starts").read_text().split())
     return size, cpu, median(moment % 1 * 1000 for moment in starts)
+
+
+def memory_for_a_turn(turns=20):
+    """What each of these turns adds to the runner and its watchdog, in MB. Each prints 100 kB."""
+    store = new_folder()
+    turn = ["sh", "-c", f"yes | head -c 100000; echo >> {store}/starts; exec sleep 600"]
+    (store / "starts").touch()
+    with subprocess.Popen(
+        [COMMAND, "run", "--store", store, "--parallel", str(turns), "--", *turn],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        with serve(store) as server:
+            sleep(3)
+            idle = memory_mb(process.pid)
+            for _ in range(turns):
+                server.tool("schedule_timer", prompt=PROMPT, durable=True, after="1s")
+        while len((store / "starts").read_text()) < turns:
+            sleep(0.2)
+        helpers = [it.pid for it in psutil.Process(process.pid).children() if it.name() != "sleep"]
+        busy = sum(map(memory_mb, [process.pid, *helpers]))
+        process.terminate()
+    return (busy - idle) / turns

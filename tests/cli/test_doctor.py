@@ -192,3 +192,28 @@ def test_a_configuration_that_cannot_be_parsed_stops_no_other_check(home):
 def test_a_service_that_is_installed_but_down_is_a_problem(home):
     home.write(".config/systemd/user/mcp-cron.service", "")
     assert "journalctl" in findings(home, "service", status=1)[0]
+
+
+def test_the_configuration_file_and_each_profile_are_checked(home):
+    home.stand_in("codex", "exit 1")
+    text = """
+        [profiles.fixer]
+        agent = "codex"
+        max_cost_per_day = 2
+        [profiles.gone]
+        command = ["no-such-program"]
+        [profiles.sound]
+        command = ["true"]
+    """
+    flags = "--config", home.write("project/config.toml", text)
+    write_state(home, snapshot({"name": "tidy", "workspace": str(home.project)}))
+    login, cost, gone, sound = findings(home, "profiles", *flags, status=1)
+    assert login.startswith("warning: fixer: codex says that it is not logged in.")
+    assert cost.startswith("warning: fixer has max_cost_per_day, but codex reports no cost.")
+    assert gone.startswith("problem: gone cannot run: no-such-program was not found")
+    assert sound.startswith("ok: sound starts true.")
+
+    home.write("project/config.toml", "paralel = 2")
+    reach, mistake = findings(home, "config", *flags, status=1)
+    assert "tidy runs in" in reach
+    assert "is it parallel?" in mistake

@@ -70,3 +70,12 @@ def test_a_variable_that_cannot_be_kept_is_refused(home, given):
     said = home.run("service", "install", "--env", given, "--", "true", status=2).stderr
     assert "--env" in said
     assert "s3cret" not in said
+
+
+def test_profiles_are_checked_against_the_file_and_kept(home):
+    home.write("project/mine.toml", "[profiles.review]\ncommand = ['true']")
+    install = "service", "install", "--print", "--config", "mine.toml", "--profiles"
+    assert "does not define" in home.run(*install, "reveiw", status=1).stderr
+    shown = home.run(*install, "review").stdout
+    assert "mine.toml" in shown
+    assert "review" in shown

@@ -32,6 +32,24 @@ def test_turns_batches_logs_notices_and_the_ceiling(request, source, receiver):
 
 
 @pytest.mark.parametrize("source", ["remote", "postgres"])
+def test_a_profile_that_is_added_its_turns_details_and_its_outage(request, source):
+    site = request.getfixturevalue(source)
+    offline = '{"is_error": true, "api_error": "connection_failed"}'
+    site.agent(f"grep -q Offline && echo '{offline}' || answer")
+    site.configure("")
+    event, runner = site.fire(profile="a"), site.start(None, "--profiles", "all")
+    until(lambda: site.tools.service.presence.consumers(site.tools.caller.identity))
+    site.configure("[profiles.a]\nagent = 'claude-code'")
+    run = site.awaited(event, "done")
+    assert (run["usage"]["cost_usd"], run["conversation"]["id"]) == (0.25, "c1")
+    [step] = site.tools.service.history(site.tools.caller).steps(event["event_id"])
+    assert step["text"] == "Fine"
+    event = site.fire(prompt="Offline", profile="a")
+    until(lambda: site.run_of(event)["reason_code"] == "outage")
+    site.stop(runner)
+
+
+@pytest.mark.parametrize("source", ["remote", "postgres"])
 def test_an_interrupt_a_cancel_and_a_stop(request, source):
     site = request.getfixturevalue(source)
     runner = site.start(HOLD, "--interrupt")

@@ -6,6 +6,7 @@ import pytest
 
 from mcp_cron.core.turn_records import TurnDetails
 from mcp_cron.service.turn_details import read_details
+from tests.support.runner import HOLD
 
 USAGE = {"model": "haiku", "input_tokens": 10, "output_tokens": 2, "cost_usd": 0.25}
 
@@ -21,6 +22,19 @@ def test_a_run_has_its_agents_usage_conversation_and_steps(site):
     assert site.home.run(*steps).stdout == "Message:\n  Fine\n"
     [shown] = json.loads(site.home.run(*steps, "--json").stdout)["runs"]
     assert shown["steps"] == [{"kind": "message", "tool": None, "text": "Fine"}]
+
+
+def test_a_batch_counts_its_usage_once_also_if_the_turn_reported_and_then_failed(site):
+    site.agent(f"answer; {HOLD}")
+    first, second = (site.fire(priority="low") for _ in range(2))
+    runner = site.start(None, "--agent", "claude-code", "--batch", 2)
+    turn = site.held()
+    site.tools.ack(first | {"attempt": 1}, "done", result="Mine")
+    turn.kill()
+    assert site.awaited(second, "failed")["usage"] is None
+    site.stop(runner)
+    run = site.run_of(first)
+    assert (run["status"], run["result"], run["usage"]) == ("done", "Mine", USAGE)
 
 
 @pytest.mark.parametrize(

@@ -121,10 +121,11 @@ SET_UP = {
     "copilot": copilot,
     "qwen": qwen,
 }
-DRIVERS = AGENTS | {
-    "copilot": agent_for(["copilot", "--acp"]),
-    "qwen": agent_for(["qwen", "--acp", "--auth-type", "anthropic", "--approval-mode", "default"]),
+ACP_COMMANDS = {
+    "copilot": ["copilot", "--acp"],
+    "qwen": ["qwen", "--acp", "--auth-type", "anthropic", "--approval-mode", "default"],
 }
+DRIVERS = AGENTS | {name: agent_for(command) for name, command in ACP_COMMANDS.items()}
 
 
 def _read_lines(stream, *sinks):
