@@ -28,7 +28,7 @@ from mcp_cron.worker.source import LATEST_RUNS
 from mcp_cron.worker.tasks import Changes
 
 WAIT_SECONDS = 3600
-POLL_SECONDS = 0.5  # it idles all day, and a slot is known ahead, so only `fire` waits for this
+POLL_SECONDS = 0.75  # it idles all day, and a slot is known ahead, so only `fire` waits for this
 THREADS = 2  # more would only queue at the store's lock
 INBOX_START = 50
 EVERYTHING = 1_000_000  # as a page's `limit`
