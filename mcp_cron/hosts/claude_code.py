@@ -111,7 +111,8 @@ class ClaudeCodeReader(Reader):
 
     def advice(self, remedies: list[str]) -> str:
         return (
-            f"To allow it, end the runner's command with: -- --allowedTools {shlex.join(remedies)}"
+            "To allow it, add these flags to the profile's args, or end the runner's command "
+            f"with: -- --allowedTools {shlex.join(remedies)}"
             " (or list it under permissions.allow in Claude Code's settings)."
         )
 

@@ -46,7 +46,10 @@ ALLOW_SERVER = (
 ALLOW_COMMAND = (
     'To allow it, give it a prefix_rule with decision = "allow" in ~/.codex/rules/default.rules.'
 )
-ALLOW_EDITS = "To allow edits, end the runner's command with: -- --sandbox workspace-write"
+ALLOW_EDITS = (
+    "To allow edits, add these flags to the profile's args, or end the runner's command with: "
+    "-- --sandbox workspace-write"
+)
 
 # What it refuses without asking for approval leaves no item, only a line in its log.
 LOGGED_REFUSAL = re.compile(r"tools::router: error=(.*reject.*)")
