@@ -50,15 +50,20 @@ def edit_command(context: Context, reference: str, clear: tuple[str, ...], **fla
     """
     job, given = find_job(context.agenda(), context.job(reference)), flags_given(flags)
     # MCP_CRON_WORKSPACE is for new jobs.
-    moves = click.get_current_context().get_parameter_source("workspace")
-    if given or clear or moves is ParameterSource.COMMANDLINE:
+    source = click.get_current_context().get_parameter_source("workspace")
+    moves = source is ParameterSource.COMMANDLINE
+    if given or clear or moves:
         names = " ".join(clear).lower().replace("-", "_").replace(",", " ").split()
-        reply = _by_flags(context, job, given, names, moves is ParameterSource.COMMANDLINE)
-    elif not (edited := _in_editor(context, job)):
-        (hint if context.as_json else say)(f"{label(job)} is unchanged.")
+        reply = _by_flags(context, job, given, names, moves)
+    elif edited := _in_editor(context, job):
+        reply = edited
+    elif context.as_json:
+        as_it_is = UpdateCron(job_id=job.id, prompt=job.prompt)
+        print_json(context.service.dry_run().update(context.caller, as_it_is))
         return
     else:
-        reply = edited
+        say(f"{label(job)} is unchanged.")
+        return
     if job.source:
         reply["warnings"].append(
             f"The job comes from {job.source.file}. Change that too, or `mcp-cron apply` will "

@@ -15,7 +15,8 @@ def same_name(name: str | None, other: str) -> bool:
 
 
 def job_named(agenda: Agenda, name: str) -> Job | None:
-    return next((job for job in agenda.jobs.values() if same_name(job.name, name)), None)
+    wanted, jobs = name.casefold(), agenda.jobs.values()
+    return next((job for job in jobs if job.name and job.name.casefold() == wanted), None)
 
 
 def job_with(agenda: Agenda, reference: str) -> Job | None:

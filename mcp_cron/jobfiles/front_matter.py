@@ -16,7 +16,7 @@ CLOSING = re.compile(r"^[ \t]*---[ \t]*$", re.MULTILINE)
 # What YAML wants in quotes, and people leave bare: a value that begins with * or @, as cron
 # expressions and globs do, or that holds a colon and a space.
 UNQUOTED = re.compile(r"""([*@]|[^"'\[{|>&!].*: ).*""")
-SETTING = re.compile(r"^([\w-]+[ \t]*:)[ \t]+([^\s#].*)$", re.MULTILINE)
+SETTING = re.compile(r"^([\w-]+[ \t]*:)[^\S\n]+([^\s#].*)$", re.MULTILINE)
 NULLS = ("~", "null", "Null", "NULL")
 DEEPEST = 10
 
@@ -80,7 +80,7 @@ def dump(values: Mapping[str, Any], body: str) -> str:
 def _in_quotes(found: re.Match[str]) -> str:
     value = re.split(r"[ \t]#", found[2], maxsplit=1)[0].rstrip()
     if not UNQUOTED.fullmatch(value):
-        return found[0]
+        return f"{found[1]} {found[2]}"  # a pasted no-break space is none to YAML
     return "{} '{}'".format(found[1], value.replace("'", "''"))
 
 

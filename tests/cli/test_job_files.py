@@ -56,7 +56,7 @@ def test_flags_change_only_what_they_name(person):
 
 def test_with_no_flags_the_job_opens_in_the_editor(person):
     job = person.add("Look", "--priority", "high")
-    assert "unchanged" in person.run("edit", job["id"][:8], **editor(person, "s/^$//")).stdout
+    assert person.json("edit", job["id"][:8], **editor(person, "s/^$//"))["job"] == job
     changes = editor(person, "s/Look/Listen/", "/^priority/d")
     edited = person.json("edit", job["id"], **changes)["job"]
     assert edited == job | {"prompt": "Listen", "priority": "normal"}

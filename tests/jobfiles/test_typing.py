@@ -9,6 +9,7 @@ SAVED = {
     "CR": CLEAN.replace("\n", "\r").encode(),
     "blank lines": f"\n\n{CLEAN}\n\n".encode(),
     "spaces": CLEAN.replace("---\nc", "--- \nc").replace(": ", " :\t ").encode(),
+    "pasted": CLEAN.replace(": ", ":\N{NO-BREAK SPACE}").encode(),
     "as a flag": CLEAN.replace("max_runs", "Max-Runs").encode(),
     "comments": CLEAN.replace("* *\n", "* *  # daily: early\n# no more\n").encode(),
 }
