@@ -111,6 +111,7 @@ def commands():
         ("`hook` / empty server's start", ours.command("hook", "gemini") / empty_start, 0.35),
         ("Idle runner's memory, MB", size, 50),
         ("Idle runner's CPU, % of a core", cpu / IDLE_SECONDS / 10, 0.1),
+        ("Memory for each of 20 turns at once, MB", ours.memory_for_a_turn(), 2),
         ("Slot to the start of the runner's command, ms", late, 25),
         ("Catching up after a year / after an hour", year / hour, 2),
     )
