@@ -15,7 +15,7 @@ from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.records import Job, Policy, Turn
 from mcp_cron.core.rules.file_changes import watching_from
 from mcp_cron.core.rules.skipping import check_slot_is_left, with_skipped_days
-from mcp_cron.core.schedules import due_at_slot
+from mcp_cron.core.schedules import SECOND, due_at_slot
 from mcp_cron.core.time_arguments import in_the_past, time_argument
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.timing.durations import describe_duration, parse_duration
@@ -151,6 +151,8 @@ def check_not_nested(caller: Caller, limits: Limits) -> None:
 
 
 def check_interval(job: Job, limits: Limits) -> None:
+    if limits.min_interval <= SECOND:  # no gap is shorter, and finding the shortest is slow
+        return
     if (gap := job.schedule.shortest_gap()) and gap < limits.min_interval:
         raise CronError(
             "invalid_argument",
