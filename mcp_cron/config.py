@@ -106,6 +106,7 @@ class Check(Section):
 class Config(Section):
     parallel: Annotated[int, Field(ge=1, le=MOST_PARALLEL)] = 1
     heartbeat_url: Annotated[Text, AfterValidator(_http_url)] | None = None
+    dashboard_url: Annotated[Text, AfterValidator(_http_url)] | None = None
     profiles: Table[Profile] = {}
     checks: Table[Check] = {}
     channels: Table[Annotated[Text, AfterValidator(str.strip), Field(min_length=1)]] = {}

@@ -20,7 +20,6 @@ from mcp_cron.cli.options import (
 )
 from mcp_cron.cli.serving import Duration, config_option, flag, limit_options, open_service
 from mcp_cron.config import ConfigFile, Profile
-from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.hosts.registry import AGENTS
@@ -29,6 +28,7 @@ from mcp_cron.runner import apprise_sender, worktrees
 from mcp_cron.runner.alerts import Alerts
 from mcp_cron.runner.announcer import announce
 from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.channels import Channels
 from mcp_cron.runner.config_watch import ConfigWatch
 from mcp_cron.runner.console import ConsoleHandler, Progress, printer, say
 from mcp_cron.runner.conversations import Conversations
@@ -38,7 +38,6 @@ from mcp_cron.runner.handler import Runner, Settings
 from mcp_cron.runner.heartbeat import beating
 from mcp_cron.runner.launcher import Launcher
 from mcp_cron.runner.local import local_backend
-from mcp_cron.runner.notices import on_record
 from mcp_cron.runner.notifier import notifying
 from mcp_cron.runner.outdated import UpgradeWatch
 from mcp_cron.runner.process import Watchdog
@@ -94,7 +93,7 @@ def run_command(**options: Any) -> None:
     """Start an agent or a command for each due prompt, with every app closed.
 
     A command gets the prompt on standard input. Exit 0 is done, 75 retry, 77 blocked and anything
-    else failed. With no agent, command or profile, it only announces that prompts are waiting.
+    else failed. With no agent, command or profile, it sends reminders and says what waits.
 
     \b
     Examples:
@@ -119,19 +118,18 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
     stop = anyio.CancelScope()
     on_stop_signals(stop.cancel)
     wait_for_children_without_threads()
-    profiles, senders = check_options()
+    profiles, channels = check_options()
     works = profiles.takes_work
     once, progress = options["once"], Progress(options["as_json"])
     outage = Outage(log, "runner")
     async with (
-        _backend(options, profiles.capabilities() if works else None) as backend,
+        _backend(options, profiles) as backend,
         task_group() as tasks,
     ):
-        source, results = backend.source, options["notify_on"] == "all"
-        news = partial(on_record, source, results=results, waiting=not works)
+        source = backend.source
         with stop:  # the source and the watchdog outlast a stop, for the turns that it ends
             async with (
-                notifying(backend, senders, news) as tell,
+                notifying(backend, channels, waiting=not works) as tell,
                 beating(profiles, backend, alerts := Alerts(backend, tell)),
             ):
                 config_watch = ConfigWatch(profiles, backend, alerts)
@@ -175,24 +173,22 @@ def _doing(profiles: Profiles) -> str:
     return next((f"Starting {program} for" for program in programs), "Only announcing")
 
 
-def check_options() -> tuple[Profiles, list[apprise_sender.AppriseSender]]:
+def check_options() -> tuple[Profiles, Channels]:
     """Refuse what could never work. `service install` does so too, while the user is there."""
     options = click.get_current_context().params
     if options["url"] is not None:
         refuse_flags(*OF_THE_SERVER, because=UP_TO_THE_SERVER)
         endpoint(options["url"])
         token()
-    senders = [
-        apprise_sender.AppriseSender(url)
-        for url in dict.fromkeys(map(str.strip, options["notify"]))
-    ]
-    if senders:
-        apprise_sender.check(senders)
-    else:
-        refuse_flags("notify_on", because="needs --notify URL")
+    urls = [url.strip() for url in options["notify"]]
+    apprise_sender.check(urls)
     names = [name.strip().lower() for name in (options["profiles"] or "").split(",")]
     default = _default_profile(options["agent"], list(options["words"]))
-    return Profiles(ConfigFile(options["config"]), [*filter(None, names)], default), senders
+    profiles = Profiles(ConfigFile(options["config"]), [*filter(None, names)], default)
+    profiles.sends_results = options["notify_on"] == "all"
+    if not (urls or profiles.config.channels):
+        refuse_flags("notify_on", because="needs --notify URL, or a default channel")
+    return profiles, Channels(profiles, urls)
 
 
 def _default_profile(agent: str | None, words: list[str]) -> Profile | None:
@@ -220,17 +216,16 @@ def token() -> str:
     return token
 
 
-def _backend(
-    options: dict[str, Any], capabilities: Capabilities | None
-) -> AbstractAsyncContextManager[Backend]:
+def _backend(options: dict[str, Any], profiles: Profiles) -> AbstractAsyncContextManager[Backend]:
+    capabilities, works = profiles.capabilities(), profiles.takes_work
     store, url = options["store"], options["url"]
     if url is None:
         identity, *limits = OF_THE_SERVER
         service = open_service(
             store, config=options["config"], **{name: options[name] for name in limits}
         )
-        return local_backend(service, store, options[identity], capabilities)
+        return local_backend(service, store, options[identity], capabilities, takes_work=works)
     with quick_imports():
         from mcp_cron.runner.remote import remote_backend
 
-    return remote_backend(endpoint(url), token(), folder_for(store), capabilities)
+    return remote_backend(endpoint(url), token(), folder_for(store), capabilities, takes_work=works)

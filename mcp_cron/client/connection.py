@@ -77,7 +77,7 @@ class Connection(anyio.AsyncContextManagerMixin):
     ) -> dict[str, Any]:
         """Call a tool once. A server that is out of reach is `store_unavailable`."""
         sent = cast(types.RequestParamsMeta, dict(meta))
-        result = await self._ask(
+        result = await self.ask(
             lambda client: client.call_tool(tool, dict(arguments), meta=sent),
             waits="wait_seconds" in arguments,
         )
@@ -86,16 +86,16 @@ class Connection(anyio.AsyncContextManagerMixin):
         return cast(dict[str, Any], result.structured_content)
 
     async def tools(self) -> list[types.Tool]:
-        return (await self._ask(lambda client: client.list_tools())).tools
+        return (await self.ask(lambda client: client.list_tools())).tools
 
     async def read(self, uri: str, meta: Mapping[str, Any]) -> dict[str, Any]:
         """One of the server's resources."""
         sent = cast(types.RequestParamsMeta, dict(meta))
-        result = await self._ask(lambda client: client.read_resource(uri, meta=sent))
+        result = await self.ask(lambda client: client.read_resource(uri, meta=sent))
         content = cast(types.TextResourceContents, result.contents[0])
         return cast(dict[str, Any], json.loads(content.text))
 
-    async def _ask(
+    async def ask(
         self, request: Callable[[Client], Awaitable[Result]], *, waits: bool = False
     ) -> Result:
         attempt = self._attempt

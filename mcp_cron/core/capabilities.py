@@ -57,6 +57,10 @@ class Capabilities:
         )
 
 
+def is_reminder(turn: Turn) -> bool:
+    return turn.profile == REMINDER.name
+
+
 def chooses_agent(turn: Turn) -> bool:
     """A conversation has its own model and permissions, and cannot be timed out."""
     return bool(turn.profile or turn.model or turn.timeout)

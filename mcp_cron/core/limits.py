@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from mcp_cron.core.capabilities import Capabilities, chooses_agent, needs_runner
-from mcp_cron.core.records import Event, Job
+from mcp_cron.core.capabilities import Capabilities, chooses_agent, is_reminder, needs_runner
+from mcp_cron.core.records import Event, Job, Turn
 
 EVENTS_PER_JOB = 100
 # The runs that an agenda holds: see rules/window.py.
@@ -60,6 +60,7 @@ class Caller:
     turn: str | None = None  # the id of the event whose turn this is
     local: bool = False  # on this machine, and so most likely in its time zone
     capabilities: Capabilities | None = None  # none: it declares nothing, as older consumers do
+    leaves_reminders: bool = False  # to a runner
 
     @property
     def shows_the_user(self) -> bool:
@@ -75,8 +76,24 @@ class Caller:
             return False
         if isinstance(work, Event) and work.reply and work.reply.continues and not declared:
             return False
+        if is_reminder(turn):
+            return self._takes_reminder(turn)
         if not self.runner:
             return not needs_runner(turn) and turn.workspace in (None, self.workspace)
         if turn.deliver == "foreground":
             return False
         return declared.has_profile_for(turn) if declared else not chooses_agent(turn)
+
+    def _takes_reminder(self, turn: Turn) -> bool:
+        if self.runner:  # it claims one only to run its check
+            return bool(turn.check) and self.sends(turn)
+        return turn.deliver == "foreground" or not (
+            turn.deliver == "background" or self.leaves_reminders
+        )
+
+    def sends(self, turn: Turn) -> bool:
+        """Whether it is a reminder, which this runner would send."""
+        declared = self.capabilities if self.runner and turn.deliver != "foreground" else None
+        if not (declared and is_reminder(turn)) or turn.model_extra:
+            return False
+        return declared.has_profile_for(turn) and declared.has_check_for(turn)

@@ -1,19 +1,10 @@
 """Which of a job's runs the user is told of."""
 
-from typing import Protocol
-
 from mcp_cron.core.records import NotifyOn
 
-
-class Wishes(Protocol):
-    """The options of a job, which its runs keep."""
-
-    @property
-    def notify_on(self) -> NotifyOn | None: ...
-
-    @property
-    def channel(self) -> str | None: ...
+NO_ADDRESS = "none"  # on the record of a notice that a job asked for, and that had nowhere to go
+FALLBACK_DESKTOP = "desktop"  # on that of a reminder with no other channel
 
 
-def notify_on_for(wishes: Wishes, runners_default: NotifyOn) -> NotifyOn:
-    return wishes.notify_on or ("all" if wishes.channel else runners_default)
+def notify_on_for(own: NotifyOn | None, channel: str | None, runners_default: NotifyOn) -> NotifyOn:
+    return own or ("all" if channel else runners_default)

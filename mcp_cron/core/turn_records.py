@@ -87,11 +87,11 @@ NO_DETAILS = TurnDetails()
 
 
 @with_config(STORED)
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class NoticeRecord:
     """How far a run's notice to one address has come."""
 
-    address: str  # a channel's name or the hash of a URL
+    address: str  # a hash, of a channel's name or of a URL
     sent: bool = False
     held_until_utc: Instant | None = None  # while a runner is sending it
     error: str | None = None  # of the last attempt

@@ -2,10 +2,17 @@
 
 import anyio
 
+from mcp_cron.core.capabilities import REMINDER
 from mcp_cron.errors import CronError
 from mcp_cron.runner.console import Progress
 from mcp_cron.runner.notices import of_waiting
+from mcp_cron.service.replies import EventView
 from mcp_cron.worker.source import RETRY_SECONDS, Outage, Source
+
+
+async def prompts_waiting(source: Source) -> list[EventView]:
+    """A reminder is sent, not announced."""
+    return [event for event in await source.inbox() if event.get("profile") != REMINDER.name]
 
 
 async def announce(source: Source, outage: Outage, progress: Progress, *, once: bool) -> None:
@@ -15,7 +22,7 @@ async def announce(source: Source, outage: Outage, progress: Progress, *, once: 
     while True:
         changed = source.changes.next()
         try:
-            waiting = {of_waiting(event).key: event for event in await source.inbox()}
+            waiting = {of_waiting(event).key: event for event in await prompts_waiting(source)}
         except CronError as error:
             if once:
                 raise

@@ -1,81 +1,81 @@
-"""Sends notices through Apprise, in a process of its own.
+"""Sends notices through Apprise, in `apprise_process.py`.
 
-Apprise takes more memory than all the rest of the runner, and a service may hang it. As a script
-this reads its order on standard input, so that no URL is in a process list, and prints the index
-of each URL that is usable or of each message that was sent.
+Apprise takes more memory than all the rest of the runner, and a service may hang it. So it has a
+process of its own, which lasts only while notices are likely.
 """
 
 import json
+import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
-from subprocess import DEVNULL, run
 
 import anyio
+from anyio.abc import Process
 
+from mcp_cron.core.capabilities import DESKTOP
 from mcp_cron.errors import CronError, needs_extra
+from mcp_cron.runner.channels import name_of
+from mcp_cron.runner.notices import Notice
 
 TIMEOUT_SECONDS = 60
-COMMAND = (sys.executable, "-P", "-m", __name__)
-
-Message = tuple[str, str, str]  # a title, a body and one of Apprise's types
+COMMAND = (sys.executable, "-P", "-m", "mcp_cron.runner.apprise_process")
+FAULTS = {b"s": None, b"u": "Apprise cannot use its URL"}  # by the process's one-letter answer
+REFUSED = "the service refused it, or cannot be reached"
 
 
 class AppriseSender:
-    def __init__(self, url: str) -> None:
-        scheme, separator, _ = url.partition("://")
-        # The rest of such a URL is a secret.
-        self.name = f"{scheme}://…" if separator and scheme.isalnum() else "a URL with no scheme"
-        self.url = url
+    def __init__(self) -> None:
+        self._process: Process | None = None
 
-    async def send(self, messages: Sequence[Message], arrived: set[int]) -> None:
-        """Add the index of each message that arrives, so that a cancel loses none."""
-        order = json.dumps({"url": self.url, "messages": messages}).encode()
-        with suppress(OSError, anyio.BrokenResourceError), anyio.move_on_after(TIMEOUT_SECONDS):
-            async with await anyio.open_process(
-                COMMAND, stderr=DEVNULL, start_new_session=True
-            ) as process:
-                assert process.stdin
-                assert process.stdout
-                await process.stdin.send(order)
-                await process.stdin.aclose()
-                async for lines in process.stdout:
-                    arrived |= _indexes(lines)
+    async def start(self) -> None:
+        """Loading Apprise takes most of the second in which a notice should leave."""
+        if self._process and self._process.returncode is not None:
+            await self.close()
+        if self._process is None and find_spec("apprise"):
+            with suppress(OSError):
+                self._process = await anyio.open_process(
+                    COMMAND, stderr=subprocess.DEVNULL, start_new_session=True
+                )
+
+    async def send(self, url: str, notice: Notice) -> str | None:
+        """Gives the reason if it did not arrive."""
+        if find_spec("apprise") is None:
+            return f"that {needs_extra('notify')}".removesuffix(".")
+        await self.start()
+        if (process := self._process) and process.stdin and process.stdout:
+            gone = (OSError, anyio.BrokenResourceError, anyio.EndOfStream)
+            with suppress(*gone), anyio.move_on_after(TIMEOUT_SECONDS):
+                await process.stdin.send(_order(url, notice))
+                return FAULTS.get(await process.stdout.receive(1), REFUSED)
+        await self.close()
+        return REFUSED
+
+    async def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(ProcessLookupError):
+                process.kill()
+            with anyio.CancelScope(shield=True):
+                await process.aclose()
 
 
-def check(senders: Sequence[AppriseSender]) -> None:
+def _order(url: str, notice: Notice | None = None) -> bytes:
+    return f"{json.dumps([url, notice])}\n".encode()
+
+
+def check(urls: Sequence[str]) -> None:
+    if not (urls := [url for url in urls if url != DESKTOP.name]):
+        return
     if find_spec("apprise") is None:
         raise CronError("invalid_argument", f"--notify {needs_extra('notify')}")
-    order = json.dumps({"check": [sender.url for sender in senders]}).encode()
-    usable = _indexes(run(COMMAND, input=order, capture_output=True, start_new_session=True).stdout)
-    for index, sender in enumerate(senders):
-        if index not in usable:
+    orders = b"".join(map(_order, urls))
+    done = subprocess.run(COMMAND, input=orders, capture_output=True, start_new_session=True)
+    for index, url in enumerate(urls):
+        if done.stdout[index : index + 1] != b"s":
             raise CronError(
                 "invalid_argument",
-                f"Apprise cannot use what --notify was given ({sender.name}). It takes URLs such "
+                f"Apprise cannot use what --notify was given ({name_of(url)}). It takes URLs such "
                 "as ntfys://TOPIC, or jsons://HOST/PATH for a webhook of your own.",
             )
-
-
-def _indexes(output: bytes) -> set[int]:
-    return {int(word) for word in output.split() if word.isdigit()}
-
-
-def _carry_out() -> None:
-    order = json.load(sys.stdin)
-
-    from apprise import Apprise, NotifyFormat
-
-    for index, url in enumerate(order.get("check", ())):
-        if Apprise().add(url):
-            print(f"{index}\n", end="", flush=True)
-    service = Apprise(order.get("url"))
-    for index, (title, body, tone) in enumerate(order.get("messages", ())):
-        # As text, so that Apprise escapes it for a service that takes markup.
-        if service.notify(body, title, tone, body_format=NotifyFormat.TEXT):
-            print(f"{index}\n", end="", flush=True)
-
-
-if __name__ == "__main__":
-    _carry_out()

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from mcp_cron.core.capabilities import Capabilities
+from mcp_cron.core.rules.notices import Answer
 from mcp_cron.errors import CronError
+from mcp_cron.service.notices import News, NoticeReport
 from mcp_cron.service.troubles import Troubles
 from mcp_cron.stores.base import KeyValueStore
 from mcp_cron.worker.source import Source
@@ -13,9 +16,18 @@ from mcp_cron.worker.source import Source
 LEASE_SECONDS = 30  # how long the event of a killed runner waits
 
 
+class Notices(Protocol):
+    """The calls of `service/notices.py`."""
+
+    async def news(self, since: int | None) -> News: ...
+
+    async def report(self, told: NoticeReport) -> Mapping[str, Answer]: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Backend:
     source: Source
+    notices: Notices
     declare: Callable[[Capabilities], None]  # what the runner can do from now on
     location: str  # fit to print
     url: str | None = None  # of the server, if it is one

@@ -45,7 +45,7 @@ class ConfigWatch:
             return
         if changed:
             say(f"Now working with the changed {self._profiles.file.path}.", err=True)
-            if self._profiles.takes_work:
-                self._backend.declare(self._profiles.capabilities())
+            self._backend.declare(self._profiles.capabilities())
+            self._backend.source.changes.notify()
             self.on_change()
         await self._alerts.clear("config")

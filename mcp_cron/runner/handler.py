@@ -21,7 +21,7 @@ from mcp_cron.runner.launcher import Launcher, Plan
 from mcp_cron.runner.notices import Notice
 from mcp_cron.runner.outages import Outages
 from mcp_cron.runner.preparation import checked, in_worktree
-from mcp_cron.runner.profiles import Profiles, profile_name
+from mcp_cron.runner.profiles import NO_PROGRAM, Profiles, profile_name
 from mcp_cron.runner.programs import CannotStartError
 from mcp_cron.service.replies import EventView
 from mcp_cron.worker.lease import RELEASE, Lease, Report
@@ -103,6 +103,8 @@ class Runner(Handler):
         plan = self._launcher.plan(turn, profile, folder)
         if not (ready := await checked(turn, plan, self._profiles.config, self._backend)):
             return RELEASE
+        if profile is NO_PROGRAM:  # a reminder whose check has passed, for the notifier to send
+            return Report("done", turn.event["prompt"])
         if profile.worktree:
             return await in_worktree(turn, ready, self._launch, origin)
         return await self._launch(turn, ready)

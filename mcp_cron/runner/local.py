@@ -1,7 +1,7 @@
 """Work from a store that this process opens, and schedules for, itself."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -13,11 +13,13 @@ from mcp_cron.core.arguments import AckEvent, ClaimEvents, FireCron, ListCron, L
 from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Outcome, Status
+from mcp_cron.core.rules.notices import Answer
 from mcp_cron.core.turn_records import TurnDetails
 from mcp_cron.engine import running
 from mcp_cron.protocol import STORE_VARIABLE
 from mcp_cron.runner.backend import LEASE_SECONDS, Backend
 from mcp_cron.scheduler import Scheduler
+from mcp_cron.service.notices import News, NoticeReport
 from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
 from mcp_cron.service.service import Service
 from mcp_cron.service.turn_details import read_details
@@ -38,22 +40,22 @@ Reply = TypeVar("Reply")
 
 @asynccontextmanager
 async def local_backend(
-    service: Service, store: str, identity: str, capabilities: Capabilities | None
+    service: Service, store: str, identity: str, capabilities: Capabilities, *, takes_work: bool
 ) -> AsyncIterator[Backend]:
-    """A runner with no `capabilities` takes no work."""
-    caller = Caller(identity, runner=bool(capabilities), capabilities=capabilities)
+    """A runner that takes no work is shown all that waits, and is there for reminders."""
+    caller = Caller(identity, runner=True, capabilities=capabilities)
     loop = asyncio.get_running_loop()
     with ExitStack() as stack:
         attendance = stack.enter_context(ExitStack())
-        if capabilities:
-            attendance.enter_context(service.presence.attending(caller))
+        attendance.enter_context(service.presence.attending(caller))
         scheduler = stack.enter_context(running(service, POLL_SECONDS))
-        source = LocalSource(scheduler, caller)
+        source = LocalSource(scheduler, replace(caller, runner=takes_work))
 
         def declare(capabilities: Capabilities) -> None:
-            source.caller = replace(caller, capabilities=capabilities)
+            declared = replace(caller, capabilities=capabilities)
+            source.caller = replace(declared, runner=takes_work)
             with attendance.pop_all():
-                attendance.enter_context(service.presence.attending(source.caller))
+                attendance.enter_context(service.presence.attending(declared))
 
         def on_change(_agenda: object) -> None:
             loop.call_soon_threadsafe(source.changes.notify)
@@ -62,6 +64,7 @@ async def local_backend(
         location = service.store.location
         yield Backend(
             source=source,
+            notices=source,
             declare=declare,
             location=location,
             # A turn starts in another folder, and a database's `location` lacks its password.
@@ -124,6 +127,12 @@ class LocalSource:
         limit = EVERYTHING if status in ("waiting", "running") else LATEST_RUNS
         page = await self._call(self._service.list_runs, ListRuns(status=status, limit=limit))
         return page["runs"]
+
+    async def news(self, since: int | None) -> News:
+        return await self._call(self._service.news, since)
+
+    async def report(self, told: NoticeReport) -> Mapping[str, Answer]:
+        return await self._call(self._service.report_notice, told)
 
     async def jobs(self) -> list[JobView]:
         return (await self._call(self._service.list_jobs, ListCron(limit=EVERYTHING)))["jobs"]

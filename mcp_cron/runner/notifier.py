@@ -1,176 +1,214 @@
-"""`--notify`: a task for each URL that sends each notice once, beside the turns."""
+"""Reads what there is to tell, beside the turns, and gives each notice to its addresses' queues."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import replace
+from datetime import datetime
 from math import inf
-from time import monotonic, time
+from typing import NoReturn
 
-import anyio.to_thread
-from filelock import FileLock
+import anyio.lowlevel
+from anyio.abc import TaskGroup
 
+from mcp_cron.core.notify import notify_on_for
+from mcp_cron.core.records import NotifyOn
 from mcp_cron.errors import CronError
-from mcp_cron.runner.apprise_sender import AppriseSender
+from mcp_cron.notice import Notice
+from mcp_cron.runner.announcer import prompts_waiting
 from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.console import say
-from mcp_cron.runner.notices import Notice, bundled
-from mcp_cron.service.troubles import Trouble
-from mcp_cron.stores.base import hashed_key
-from mcp_cron.stores.files import make_private_folder
-from mcp_cron.text import counted
-from mcp_cron.worker.tasks import task_group, wait_for
+from mcp_cron.runner.channels import LAST_RESORT, NOWHERE, Address, Channels
+from mcp_cron.runner.notice_memory import Bookmark, load_bookmark, save_bookmark
+from mcp_cron.runner.notice_queue import FIRST_RETRY_SECONDS, NoticeQueue, Owed
+from mcp_cron.runner.notices import of_job, of_subject, of_waiting
+from mcp_cron.runner.tally import DAY_SECONDS
+from mcp_cron.service.notices import News, Subject
+from mcp_cron.service.replies import TurnView
+from mcp_cron.worker.tasks import alongside, task_group, wait_for
 
-KIND = "notices"
-SETTLE_SECONDS = 0.5  # gathers a burst, and keeps out of the way of a turn that is starting
-FIRST_RETRY_SECONDS = 5
-LONGEST_RETRY_SECONDS = 15 * 60
-QUIET_SECONDS = 24 * 60 * 60  # between two notices of the same trouble of the runner's own
+NAMED = "channels"  # the bookmark that all addresses but the default ones share
+PAUSE_SECONDS = 0.1  # between readings, which gathers a burst of changes
+TRIED_FOR_SECONDS = 3 * DAY_SECONDS
 LAST_ROUND_SECONDS = 30
-LOCK_POLL_SECONDS = 0.1
-
-News = Callable[[], Awaitable[list[Notice]]]
-
-
-@dataclass
-class _Retry:
-    pause: float = FIRST_RETRY_SECONDS / 2
-    at: float = 0
+STOP_SECONDS = 5
 
 
 class Notifier:
-    """Sends to one URL. The key-value store has the key of each notice that was sent, and until
-    when to remember it at least. A key is remembered for as long as its cause is on record."""
+    """With `waiting`, for a runner that starts nothing, it also tells of the prompts that wait."""
 
-    def __init__(self, backend: Backend, sender: AppriseSender, news: News) -> None:
-        self.finished = anyio.Event()
+    def __init__(
+        self, backend: Backend, channels: Channels, tasks: TaskGroup, *, waiting: bool
+    ) -> None:
         self._backend = backend
-        self._changes = backend.source.changes
-        self._sender = sender
-        self._news = news
-        self._key = f"{backend.key}-{hashed_key(sender.url)}"
-        self._unsaved: dict[str, float] | None = None
-        self._own: dict[str, Notice] = {}
-        self._retries: dict[str, _Retry] = {}
-        self._finishing = False
+        self._channels = channels
+        self._waiting = waiting
+        self._tasks = tasks
+        self._queues: dict[str, NoticeQueue] = {}
+        self._bookmarks: dict[str, Bookmark] = {}
+        self._saved: dict[str, Bookmark] = {}
 
     def tell(self, notice: Notice) -> None:
-        """Send one that is about the runner itself, and so is on no record."""
-        self._own[notice.key] = notice
-        self._changes.notify()
+        """Send one that is about the runner itself."""
+        for address in self._channels.defaults:
+            self._queue(address).add(Owed(notice))
 
-    def finish(self) -> None:
-        """Make the next round the last."""
-        self._finishing = True
-        self._changes.notify()
+    def _queue(self, address: Address) -> NoticeQueue:
+        if address.key not in self._queues:
+            self._queues[address.key] = NoticeQueue(self._backend, address)
+            self._tasks.start_soon(self._queues[address.key].run)
+        return self._queues[address.key]
 
-    async def run(self, task_status: anyio.abc.TaskStatus[None]) -> None:
-        with suppress(CronError):  # then the first round that works does it
-            await self._told()  # before the first turn, whose report would be taken for history
-        task_status.started()
+    async def run(self) -> NoReturn:
+        for address in self._channels.defaults:
+            self._queue(address).prepare()
         while True:
-            await anyio.sleep(0 if self._finishing else SETTLE_SECONDS)
-            changed, last = self._changes.next(), self._finishing
+            changed, pause = self._backend.source.changes.next(), inf
             try:
-                async with self._alone():
-                    await self._round()
-                again_at = min((retry.at for retry in self._retries.values()), default=inf)
+                await self.read()
             except CronError:  # the worker is the one to say so
-                again_at = monotonic() + FIRST_RETRY_SECONDS
-            if last:
-                self.finished.set()
-                return
-            await wait_for(changed, again_at - monotonic())
+                pause = FIRST_RETRY_SECONDS
+            await anyio.sleep(PAUSE_SECONDS)
+            await wait_for(changed, pause)
 
-    @asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
-        """Or each runner on this machine would send the same notice."""
-        folder = self._backend.folder / KIND
-        lock = FileLock(folder / f"{self._key}.lock", timeout=0, mode=0o600)
-        with suppress(OSError):  # twice is better than never
-            make_private_folder(self._backend.folder)
-            make_private_folder(folder)
-            while not lock.is_locked:
-                try:
-                    lock.acquire()
-                except TimeoutError:
-                    await anyio.sleep(LOCK_POLL_SECONDS)
-        try:
-            yield
-        finally:
-            lock.release()
+    async def read(self) -> None:
+        await self.open_bookmarks()
+        since = min(bookmark.since for bookmark in self._bookmarks.values())
+        news = await self._backend.notices.news(since)
+        for subject in news["subjects"]:
+            self._hand_out(subject)
+        for bookmark in self._bookmarks.values():
+            bookmark.since = news["tick"]
+        expected = [
+            address for channel in news["running"] for address in self._channels.of(channel)
+        ]
+        for queue in {*self._queues.values(), *map(self._queue, expected)}:
+            address = self._channels.current(queue.address)
+            queue.update(address, expecting=address in expected)
+            if address.is_default and not address.url:  # it was taken out of the file
+                queue.owed.clear()
+        await self._hand_out_standing(news)
+        if any(subject["run"]["ended_at_utc"] for subject in news["subjects"]):
+            await self.save_bookmarks()
 
-    async def _round(self) -> None:
-        before, own = await self._told(), self._own.copy()
-        current = {notice.key: notice for notice in await self._news()}
-        told = {key: until for key, until in before.items() if key in current or until > time()}
-        untold = [notice for key, notice in (current | own).items() if key not in told]
-        self._retries = {n.key: self._retries.get(n.key, _Retry()) for n in untold}
-        due = [notice for notice in untold if self._retries[notice.key].at <= monotonic()]
-        bundles = list(bundled(due))
-        arrived: set[int] = set()
-        try:
-            if bundles:
-                messages = [(f"mcp-cron: {it.title}", it.body, it.tone) for it, _ in bundles]
-                await self._sender.send(messages, arrived)
-        finally:  # also at a stop, or the next start would send them again
-            for notice in (notice for index in arrived for notice in bundles[index][1]):
-                told[notice.key] = time() + QUIET_SECONDS if notice.key in own else 0
-            if told != before or self._unsaved is not None:
-                await self._save(told)
-        for key in told:
-            self._own.pop(key, None)
-            self._retries.pop(key, None)
-        if due:
-            await self._put_off([notice for notice in due if notice.key not in told])
+    def _hand_out(self, subject: Subject) -> None:
+        notice, ended = (
+            of_subject(subject, self._channels.dashboard(self._backend.url)),
+            subject["run"]["ended_at_utc"],
+        )
+        addresses = self._addresses(subject)
+        for key, queue in self._queues.items():
+            if key not in (address.key for address in addresses):  # a reminder's channel may change
+                queue.owed.pop(notice.key, None)
+        until = datetime.fromisoformat(ended).timestamp() + TRIED_FOR_SECONDS if ended else inf
+        for address in addresses:
+            if address.key not in subject["sent_to"] and (
+                not ended or self._is_news(subject, address)
+            ):
+                self._queue(address).add(
+                    Owed(notice, subject["tick"], subject["is_reminder"], until)
+                )
 
-    async def _put_off(self, unsent: list[Notice]) -> None:
-        for retry in (self._retries[notice.key] for notice in unsent):
-            retry.pause = min(2 * retry.pause, LONGEST_RETRY_SECONDS)
-            retry.at = monotonic() + retry.pause
-        troubles, address = self._backend.troubles, hashed_key(self._sender.url)
-        if not unsent:
-            await anyio.to_thread.run_sync(troubles.clear, "notices", address)
-            return
-        text = f"{counted(len(unsent), 'notice')} could not be sent to {self._sender.name}"
-        say(f"{text}, for now.", err=True)
-        trouble = Trouble("notices", f"{text}.", time() + QUIET_SECONDS)
-        await anyio.to_thread.run_sync(troubles.note, trouble, address)
+    def _addresses(self, subject: Subject) -> list[Address]:
+        addresses = self._channels.of(subject["channel"])
+        if subject["is_reminder"]:
+            return addresses or [LAST_RESORT]
+        default: NotifyOn = "all" if self._channels.sends_results else "failures"
+        wanted = notify_on_for(subject["notify_on"], subject["channel"], default)
+        if wanted == "never" or (wanted == "failures" and subject["run"]["status"] == "done"):
+            return []
+        return addresses or ([NOWHERE] if subject["notify_on"] else [])
 
-    async def _told(self) -> dict[str, float]:
-        if self._unsaved is not None:
-            return self._unsaved
-        told = await anyio.to_thread.run_sync(self._backend.key_values.get, KIND, self._key)
-        if told is None:
-            told = {notice.key: 0 for notice in await self._news() if notice.is_report}
-            await self._save(told)
-        return told
+    def _is_news(self, subject: Subject, address: Address) -> bool:
+        bookmark, status = self._bookmarks[_bookmark_of(address)], subject["run"]["status"]
+        since = [bookmark.since]
+        if status not in ("dead", "expired"):
+            since.append(bookmark.reports_since)
+        if status == "done" and not (
+            subject["notify_on"] or subject["channel"] or subject["is_reminder"]
+        ):
+            since.append(bookmark.results_since or 0)
+        return subject["tick"] > max(since)
 
-    async def _save(self, told: dict[str, float]) -> None:
-        self._unsaved = told  # a full disk must not have it all sent again and again
-        with anyio.CancelScope(shield=True), suppress(CronError):
-            await anyio.to_thread.run_sync(self._backend.key_values.put, KIND, self._key, told)
-            self._unsaved = None
+    async def _hand_out_standing(self, news: News) -> None:
+        waiting = await prompts_waiting(self._backend.source) if self._waiting else []
+        states: list[tuple[TurnView, Notice]] = [
+            *((job, of_job(job)) for job in news["stopped_jobs"]),
+            *((it, of_waiting(it)) for it in waiting),
+        ]
+        standing: dict[NoticeQueue, dict[str, Notice]] = {it: {} for it in self._queues.values()}
+        for work, notice in states:
+            for address in self._channels.of(work.get("channel")):
+                if work.get("notify_on") != "never":
+                    standing.setdefault(self._queue(address), {})[notice.key] = notice
+        for queue, notices in standing.items():
+            queue.set_standing(notices)
+
+    async def open_bookmarks(self) -> None:
+        """Before the first turn, whose report would otherwise be taken for history."""
+        wanted = {NAMED: None} | {address.key: address for address in self._channels.defaults}
+        self._bookmarks = {name: it for name, it in self._bookmarks.items() if name in wanted}
+        if missing := wanted.keys() - self._bookmarks.keys():
+            now = (await self._backend.notices.news(None))["tick"]
+            for name in missing:
+                stored = await load_bookmark(self._backend, name)
+                bookmark = stored or await self._new_bookmark(wanted[name], now)
+                first = now if bookmark.results_since is None else bookmark.results_since
+                results = first if self._channels.sends_results else None
+                self._bookmarks[name] = replace(bookmark, results_since=results)
+            await self.save_bookmarks()
+
+    async def _new_bookmark(self, address: Address | None, now: int) -> Bookmark:
+        if address is None:  # a job asked for these by name, so the last day's are still sent
+            return Bookmark(max(0, now - DAY_SECONDS * 10**6), 0, None)
+        known_to_the_first_release = await self._queue(address).sent_keys.stored() is not None
+        return Bookmark(now if known_to_the_first_release else 0, now, None)
+
+    async def save_bookmarks(self) -> None:
+        """Each stays before the oldest notice that is still owed, for the next start."""
+        for name, bookmark in self._bookmarks.copy().items():
+            queues = [it for it in self._queues.values() if _bookmark_of(it.address) == name]
+            owed = [it.tick - 1 for queue in queues for it in queue.owed.values() if it.tick]
+            bookmark = replace(bookmark, since=min([bookmark.since, *owed]))
+            if bookmark != self._saved.get(name):
+                await save_bookmark(self._backend, name, bookmark)
+                self._saved[name] = bookmark
+
+    async def finish(self, *, at_once: bool) -> None:
+        for queue in self._queues.values():
+            queue.finish(at_once=at_once)
+        for queue in list(self._queues.values()):
+            await queue.ended.wait()
+
+    def abandon(self) -> None:
+        for queue in self._queues.values():
+            queue.scope.cancel()
+
+
+def _bookmark_of(address: Address) -> str:
+    return address.key if address.is_default else NAMED
 
 
 @asynccontextmanager
 async def notifying(
-    backend: Backend, senders: Sequence[AppriseSender], news: News
+    backend: Backend, channels: Channels, *, waiting: bool
 ) -> AsyncIterator[Callable[[Notice], None]]:
-    """Send the news throughout the block and, unless it is cancelled, once more after it."""
-    notifiers = [Notifier(backend, sender, news) for sender in senders]
-
-    def tell(notice: Notice) -> None:
-        for notifier in notifiers:
-            notifier.tell(notice)
-
+    """Send notices throughout the block and, unless it is cancelled, once more after it. What is
+    left is sent after the next start."""
     async with task_group() as tasks:
-        for notifier in notifiers:
-            await tasks.start(notifier.run)
+        notifier = Notifier(backend, channels, tasks, waiting=waiting)
         try:
-            yield tell
+            with suppress(CronError):  # then the first reading that works does it
+                await notifier.open_bookmarks()
+            try:
+                async with alongside(notifier.run):
+                    yield notifier.tell
+            finally:
+                with anyio.move_on_after(LAST_ROUND_SECONDS):
+                    await anyio.lowlevel.checkpoint()
+                    with suppress(CronError):
+                        await notifier.read()
+                    await notifier.finish(at_once=False)
         finally:
-            for notifier in notifiers:
-                notifier.finish()
-            with anyio.move_on_after(LAST_ROUND_SECONDS):  # the rest is left for the next start
-                for notifier in notifiers:
-                    await notifier.finished.wait()
+            with anyio.move_on_after(STOP_SECONDS, shield=True):
+                await notifier.finish(at_once=True)
+                await notifier.save_bookmarks()
+            notifier.abandon()

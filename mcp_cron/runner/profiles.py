@@ -11,6 +11,7 @@ from mcp_cron.service.replies import EventView
 from mcp_cron.text import quoted
 
 ALL = "all"
+NO_PROGRAM = Profile.model_construct()  # a reminder's
 
 
 def profile_name(event: EventView) -> str:
@@ -33,6 +34,7 @@ class Profiles:
     def __init__(self, file: ConfigFile, names: Collection[str], default: Profile | None) -> None:
         self.file = file
         self.names = names
+        self.sends_results = False
         self._default = {DEFAULT_PROFILE: default} if default else {}
         self.config = read_config(file)
         known = [*self.config.profiles, *self._default, REMINDER.name]
@@ -53,10 +55,18 @@ class Profiles:
 
     def capabilities(self) -> Capabilities:
         offered = tuple(profile.named(name) for name, profile in self.offered.items())
-        return replace(self.config.capabilities(), profiles=offered)
+        if not self.takes_work:
+            return Capabilities(profiles=(REMINDER,), channels=self.config.capabilities().channels)
+        return replace(
+            self.config.capabilities(),
+            profiles=(*offered, REMINDER),
+            sends_results=self.sends_results,
+        )
 
     def of(self, event: EventView) -> Profile | None:
         """None if the file has changed since the claim, and no longer allows the event."""
+        if profile_name(event) == REMINDER.name:
+            return NO_PROGRAM
         profile, model = self.offered.get(profile_name(event)), event.get("model")
         models = profile.named("").models if profile else None
         return profile if model is None or models is None or model in models else None

@@ -1,4 +1,4 @@
-"""`run --url`. This is the only part of the runner that imports the SDK."""
+"""`run --url`. Only this and `remote_notices.py` bring the SDK into a runner."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,6 +17,7 @@ from mcp_cron.client.remote import RemoteSource
 from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.protocol import CAPABILITIES_META, INBOX, JOBS, RUNNER_META, RUNS
 from mcp_cron.runner.backend import LEASE_SECONDS, Backend
+from mcp_cron.runner.remote_notices import RemoteNotices
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.folder.key_values import FolderKeyValues
 from mcp_cron.worker.tasks import Changes, alongside
@@ -27,7 +28,12 @@ POLL_SECONDS = 30  # in case a notification was lost
 
 @asynccontextmanager
 async def remote_backend(
-    url: str, token: str, folder: Path, capabilities: Capabilities | None
+    url: str,
+    token: str,
+    folder: Path,
+    capabilities: Capabilities | None,
+    *,
+    takes_work: bool = False,
 ) -> AsyncIterator[Backend]:
     http = httpx2.AsyncClient(
         headers={"Authorization": f"Bearer {token}"} if token else {},
@@ -45,16 +51,19 @@ async def remote_backend(
 
     if capabilities:
         declare(capabilities)
+    source = RemoteSource(connection, role if takes_work else {}, LEASE_SECONDS, waits=True)
+    key_values, key = FolderKeyValues(folder), hashed_key(url, token)
     async with http, connection, alongside(partial(_poll, connection.changes)):
         yield Backend(
-            source=RemoteSource(connection, role, LEASE_SECONDS, waits=True),
+            source=source,
+            notices=RemoteNotices(connection, role, source, key_values, key),
             declare=declare,
             location=url,
             url=url,
             environment={},
             folder=folder,
-            key_values=FolderKeyValues(folder),
-            key=hashed_key(url, token),
+            key_values=key_values,
+            key=key,
         )
 
 

@@ -31,6 +31,7 @@ from mcp_cron.server.claims import claim
 from mcp_cron.server.concurrency_limits import Streams, in_lane
 from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URIS
 from mcp_cron.server.events import Events
+from mcp_cron.server.notices import add_notices
 from mcp_cron.server.resources import RESOURCES, contents
 from mcp_cron.server.subscriptions import Context, Subscriptions, listen
 from mcp_cron.server.suggestions import refusal_text
@@ -79,6 +80,7 @@ class CronServer:
             on_get_prompt=self._get_prompt,
         )
         Events(scheduler, self.streams, self._caller).add_to(self.mcp)
+        add_notices(self.mcp, self._service, self._caller)
         self.mcp.extensions[APPS_EXTENSION] = {}
         self.mcp.middleware.extend([self._count_streams, _lists_never_change])
 

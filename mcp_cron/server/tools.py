@@ -19,8 +19,10 @@ INSTRUCTIONS = """\
 mcp-cron brings a prompt back as an agent's turn later, also after this conversation has ended.
 Use schedule_cron for calendar times ("every weekday at 9"), schedule_timer for "in 20 minutes", \
 "tomorrow at 3" or "every 90 minutes", and schedule_trigger for a file change, a webhook or \
-another job. Use durable=true unless told otherwise. Write the prompt so that it stands alone. \
-Tell the user the next run and any warnings. list_runs shows what came of each run.
+another job. For "remind me", add profile=reminder: the prompt itself is then sent to the user, \
+and no model runs. To have a job's results sent, set notify_on=all. Use durable=true unless told \
+otherwise. Write the prompt so that it stands alone. Tell the user the next run and any warnings. \
+list_runs shows what came of each run.
 A message that begins [Scheduled] is such a job falling due: do it, and do not schedule it again. \
 This server runs nothing itself. If you call claim_events, do each event under your usual \
 permissions and report with ack_event."""
@@ -112,7 +114,8 @@ TOOLS = {
             name="schedule_timer",
             title="Set a timer",
             description="Run a prompt as a future agent turn: once (at or after), at a fixed "
-            "interval (every), or by a rule (rrule). Options as in schedule_cron.",
+            "interval (every), or by a rule (rrule). Options as in schedule_cron. To remind the "
+            "user: profile=reminder.",
             arguments=arguments.ScheduleTimer,
             reply=replies.Scheduled,
             use_case=Service.schedule,

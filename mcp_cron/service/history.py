@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache
 from heapq import nlargest
 from typing import TypeVar
@@ -110,10 +111,17 @@ class History:
         details = next((run.details for run in versions if run.details), None)
         return replace(versions[0], details=details) if versions else None
 
-    def find(self, event_id: str) -> Event | Run | None:
-        """An open event, or a run with its details."""
+    def ended_since(self, time: datetime, tick: int, limit: int) -> list[Run]:
+        """Those that ended after the tick, oldest first. The logs are read from `time` on."""
+        logged = self._ask(lambda log: log.ended_since(self.identity, time, limit))
+        found = {run.event_id: run for runs in (*logged, [*self.agenda.runs]) for run in runs}
+        later = (run for run in found.values() if run.ended_tick > tick)
+        return sorted(later, key=lambda run: run.ended_tick)
+
+    def find(self, event_id: str, *, whole: bool = True) -> Event | Run | None:
+        """An open event, or a run. Unless `whole`, that may lack its details."""
         held = entry_with_id(self.agenda, event_id)
-        if isinstance(held, Event) or (held and held.details):
+        if isinstance(held, Event) or (held and (held.details or not whole)):
             return held
         logged = self._logged(event_id)
         return replace(held, details=logged.details) if held and logged else held or logged

@@ -4,9 +4,10 @@ import re
 from datetime import datetime, timedelta
 from hashlib import sha256
 
+from mcp_cron.core.capabilities import is_reminder
 from mcp_cron.core.kinds import KINDS
 from mcp_cron.core.notify import notify_on_for
-from mcp_cron.core.records import Event, UserReply
+from mcp_cron.core.records import Event, NotifyOn, UserReply
 from mcp_cron.errors import CronError
 from mcp_cron.text import counted
 from mcp_cron.timing.durations import describe_duration
@@ -20,6 +21,8 @@ FENCE = re.compile(r"^<data-[0-9a-f]{24}>$", re.MULTILINE)
 def message_for(event: Event, now: datetime) -> str:
     if event.reply:
         return _reply_with_its_run(event, event.reply)
+    if is_reminder(event.turn):
+        return _reminder(event)
     attachments = {
         "The sender's name for this event": event.payload_type,
         KINDS[event.kind].PAYLOAD_TITLE: event.payload,
@@ -58,6 +61,15 @@ def with_check_output(message: str, output: str) -> str:
     return f"{message}\n\n{fenced(CHECK_OUTPUT, output)}" if output else message
 
 
+def _reminder(event: Event) -> str:
+    """For a conversation, when no runner is there to send it."""
+    due = _in_its_zone(event.slot_at_utc, event.timezone)
+    return (
+        f"[Scheduled] A reminder was due {due}. Show it to the user, and do nothing else about it "
+        f"(event_id {event.event_id}).\n\n{fenced('The reminder', event.prompt)}"
+    )
+
+
 def _circumstances(event: Event, now: datetime) -> list[str]:
     due = event.slot_at_utc + timedelta(seconds=event.jitter_seconds)
     name = f"{event.name!r}, " if event.name else ""
@@ -90,7 +102,8 @@ def _how_to_report(event: Event) -> list[str]:
     sentences = [
         f"If it cannot be done, say why with ack_event (event_id {event.event_id}, outcome failed)."
     ]
-    is_sent = notify_on_for(turn, "all" if event.runner_sends_results else "failures") == "all"
+    usual: NotifyOn = "all" if event.runner_sends_results else "failures"
+    is_sent = notify_on_for(turn.notify_on, turn.channel, usual) == "all"
     if event.by_runner:
         sentences.append(
             "Nobody is watching, so if you need the user, use outcome blocked, with your question "

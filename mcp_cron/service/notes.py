@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from mcp_cron.core.capabilities import is_particular, needed_for
+from mcp_cron.core.capabilities import is_particular, is_reminder, needed_for
 from mcp_cron.core.limits import RESULT_BYTES, SLOTS_SHOWN, UNREAD_KEPT
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.schedules import describe, fault_of
@@ -62,6 +62,8 @@ def not_applied(left: list[tuple[Job, str]]) -> list[str]:
 
 
 def where_it_runs(job: Job) -> str:
+    if is_reminder(job.turn):
+        return "No model will run: its prompt is sent to the user as it is."
     if job.turn.workspace:
         return f"It runs in {job.turn.workspace}."
     return "It has no workspace, so it runs in the folder of whichever runner or host takes it."
@@ -70,6 +72,8 @@ def where_it_runs(job: Job) -> str:
 def nothing_would_run(job: Job) -> str:
     if not job.durable:
         remedy = "Only a client of this server can take it, with claim_events."
+    elif is_reminder(job.turn):
+        remedy = "`mcp-cron setup` starts a runner, which sends reminders and needs no agent."
     elif is_particular(job.turn):
         remedy = f"It needs {needed_for(job.turn)}: `mcp-cron setup` starts one with every profile."
     elif job.turn.deliver == "foreground":

@@ -15,7 +15,7 @@ from uuid import uuid4
 
 from pydantic import ValidationError
 
-from mcp_cron.core.capabilities import Capabilities
+from mcp_cron.core.capabilities import Capabilities, is_reminder
 from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Event, Job
 from mcp_cron.errors import CronError
@@ -35,12 +35,20 @@ class Consumer(NamedTuple):
     in_this_process: bool
 
     def takes(self, work: Job | Event) -> bool:
-        return self.caller.takes(work) and (work.durable or self.in_this_process)
+        able = self.caller.takes(work) or self.caller.sends(work.turn)
+        return able and (work.durable or self.in_this_process)
 
 
 def untaken(work: Iterable[Work], consumers: Sequence[Consumer]) -> list[Work]:
     """The work that none of these consumers would take."""
     return [item for item in work if not any(consumer.takes(item) for consumer in consumers)]
+
+
+def unsent_reminders(events: Iterable[Event], presence: "Presence") -> list[Event]:
+    """Those that no runner is there to send."""
+    reminders = [event for event in events if is_reminder(event.turn)]
+    consumers = presence.consumers(reminders[0].identity) if reminders else []
+    return untaken(reminders, [consumer for consumer in consumers if consumer.caller.runner])
 
 
 def read_capabilities(declared: object) -> Capabilities | None:

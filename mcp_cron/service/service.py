@@ -1,10 +1,11 @@
 """One method a tool: apply a rule through the store, and put the answer in words."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -32,6 +33,7 @@ from mcp_cron.core.rules.create import cancel, create
 from mcp_cron.core.rules.fire_loops import guard_against_loops
 from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.core.rules.memory import leaving_room_for_the_answer
+from mcp_cron.core.rules.notices import Answer as NoticeAnswer
 from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.core.rules.profile_guard import check_own
 from mcp_cron.core.rules.revise import NO_REVISION, Revision, revise
@@ -43,13 +45,13 @@ from mcp_cron.core.schedules import upcoming
 from mcp_cron.core.turn_records import NO_DETAILS, TurnDetails
 from mcp_cron.errors import Call, CronError, refuse_if
 from mcp_cron.installation import OWN_CODE, UPGRADED
-from mcp_cron.service import notes, replies, retention
+from mcp_cron.service import notes, notices, replies, retention
 from mcp_cron.service.deliveries import Deliveries
 from mcp_cron.service.file_jobs import FileJobs
 from mcp_cron.service.history import History
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
 from mcp_cron.service.paths import watched_path
-from mcp_cron.service.presence import Presence, untaken
+from mcp_cron.service.presence import Presence, unsent_reminders, untaken
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.service.troubles import Trouble, Troubles
 from mcp_cron.service.views import available_view, event_view, job_view, totals_view
@@ -187,15 +189,18 @@ class Service:
     def claim(self, caller: Caller, request: ClaimEvents) -> replies.Claimed:
         """Claim what is there now. `Scheduler.claim` is the one that waits."""
 
-        def fire_and_claim(agenda: Agenda, now: datetime) -> list[Event]:
+        def fire_and_claim(taker: Caller, agenda: Agenda, now: datetime) -> list[Event]:
             if self.disabled:
                 return []
             # In one write, and with no need of a leader.
             advance(agenda, now, self.limits)
-            return leases.claim(agenda, caller, request, now)
+            return leases.claim(agenda, taker, request, now)
 
         try:
-            applied = self._apply(caller, fire_and_claim)
+            taker = replace(caller, leaves_reminders=True)
+            applied = self._apply(caller, partial(fire_and_claim, taker))
+            if not applied.answer and unsent_reminders(applied.inbox, self.presence):
+                applied = self._apply(caller, partial(fire_and_claim, caller))
         except CronError as error:
             if not (error.code == "not_found" and request.event_id):
                 raise
@@ -270,6 +275,14 @@ class Service:
             "warnings": warnings,
             "next_cursor": cursor,
         }
+
+    def news(self, caller: Caller, since: int | None) -> notices.News:
+        return notices.news(self.store, caller.identity, since)
+
+    def report_notice(
+        self, caller: Caller, told: notices.NoticeReport
+    ) -> Mapping[str, NoticeAnswer]:
+        return notices.report(self.store, caller.identity, told, self.limits)
 
     def prune(self) -> Iterator[None]:
         """Remove what is too old, in steps."""

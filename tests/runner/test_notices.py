@@ -8,7 +8,7 @@ import pytest
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE, MOST_EXPIRED_LEASES
 from mcp_cron.errors import CronError
 from mcp_cron.runner import apprise_sender
-from mcp_cron.runner.notices import MOST_AT_ONCE
+from mcp_cron.runner.notice_queue import MOST_AT_ONCE
 from mcp_cron.stores.folder.store import FolderStore
 from tests.support.runner import Receiver
 from tests.support.tools import ToolCaller
@@ -147,4 +147,4 @@ def test_an_unusable_url_is_refused_at_the_start_and_not_shown(site, url):
 def test_without_the_extra_the_refusal_names_it(monkeypatch, receiver):
     monkeypatch.setitem(sys.modules, "apprise", None)
     with pytest.raises(CronError, match=r"mcp-cron\[notify\]"):
-        apprise_sender.check([apprise_sender.AppriseSender(receiver.url)])
+        apprise_sender.check([receiver.url])

@@ -1,0 +1,74 @@
+"""Where notices go: `--notify` URLs, the channels of the configuration file, and the desktop."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from mcp_cron.core.capabilities import DESKTOP
+from mcp_cron.core.notify import FALLBACK_DESKTOP, NO_ADDRESS
+from mcp_cron.runner.profiles import Profiles
+from mcp_cron.stores.base import hashed_key
+from mcp_cron.text import quoted
+
+DEFAULT_CHANNEL = "default"
+
+
+class Address(NamedTuple):
+    key: str  # what a run's record calls it, the same on every machine
+    name: str  # fit to print
+    url: str | None  # an Apprise URL or `desktop`. None if it is not defined here
+    is_default: bool = False
+
+
+NOWHERE = Address(NO_ADDRESS, "a default channel", None)
+LAST_RESORT = Address(FALLBACK_DESKTOP, "the desktop", DESKTOP.name)
+
+
+def name_of(url: str) -> str:
+    """The rest of such a URL is a secret."""
+    if url == DESKTOP.name:
+        return "the desktop"
+    scheme, separator, _ = url.partition("://")
+    return f"{scheme}://…" if separator and scheme.isalnum() else "a URL with no scheme"
+
+
+class Channels:
+    """As the configuration is now. `urls` are those of `--notify`."""
+
+    def __init__(self, profiles: Profiles, urls: Sequence[str]) -> None:
+        self._profiles = profiles
+        self._urls = urls
+
+    @property
+    def sends_results(self) -> bool:
+        return self._profiles.sends_results
+
+    def dashboard(self, server_url: str | None) -> str | None:
+        """A server has its dashboard beside its MCP endpoint."""
+        return self._profiles.config.dashboard_url or (server_url and urljoin(server_url, "."))
+
+    @property
+    def defaults(self) -> list[Address]:
+        in_file = self._profiles.config.channels.get(DEFAULT_CHANNEL)
+        urls = dict.fromkeys(filter(None, (*self._urls, in_file)))
+        return [Address(hashed_key(url), name_of(url), url, is_default=True) for url in urls]
+
+    def of(self, channel: str | None) -> list[Address]:
+        """An unknown channel is never replaced by another."""
+        if channel is None or (channel == DEFAULT_CHANNEL and self.defaults):
+            return self.defaults
+        return [self.named(channel)]
+
+    def named(self, channel: str) -> Address:
+        built_in = DESKTOP.name if channel == DESKTOP.name else None
+        url = self._profiles.config.channels.get(channel, built_in)
+        return Address(f"channel-{hashed_key(channel)}", f"the channel {quoted(channel)}", url)
+
+    def current(self, address: Address) -> Address:
+        """The same address, with its URL of now."""
+        known = [
+            LAST_RESORT,
+            *self.defaults,
+            *map(self.named, [DESKTOP.name, *self._profiles.config.channels]),
+        ]
+        return next((it for it in known if it.key == address.key), address._replace(url=None))

@@ -1,0 +1,95 @@
+"""The built-in channel `desktop`: a notification through the system's own service."""
+
+import html
+import os
+import subprocess
+import sys
+
+import anyio.to_thread
+
+from mcp_cron.runner.notices import Notice
+from mcp_cron.text import printable
+
+TIMEOUT_SECONDS = 15
+MOST_CHARACTERS = 1000
+# Each script reads the texts from its environment, so that they stay text.
+APPLESCRIPT = """
+use framework "Foundation"
+use scripting additions
+set env to current application's NSProcessInfo's processInfo()'s environment()
+set heading to (env's objectForKey:"NOTICE_TITLE") as text
+display notification ((env's objectForKey:"NOTICE_BODY") as text) with title heading
+"""
+POWERSHELL = r"""
+$ErrorActionPreference = 'Stop'
+$manager = [Windows.UI.Notifications.ToastNotificationManager, Windows.UI.Notifications,
+    ContentType = WindowsRuntime]
+$toast = $manager::GetTemplateContent('ToastText02')
+$lines = $toast.GetElementsByTagName('text')
+$lines.Item(0).InnerText = $env:NOTICE_TITLE
+$lines.Item(1).InnerText = $env:NOTICE_BODY
+$app = '{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\WindowsPowerShell\v1.0\powershell.exe'
+$manager::CreateToastNotifier($app).Show([Windows.UI.Notifications.ToastNotification]::new($toast))
+""".replace(",\n    ", ", ")
+SCRIPTS = {
+    "darwin": ["osascript", "-e", APPLESCRIPT],
+    "win32": ["powershell", "-NoProfile", "-NonInteractive", "-Command", POWERSHELL],
+}
+NO_SERVICE = "no notification service answered"
+
+
+async def show(notice: Notice) -> str | None:
+    """Gives the reason if it could not."""
+    texts = printable(notice.title), printable(notice.text(MOST_CHARACTERS))
+    how = _by_script if sys.platform in SCRIPTS else _by_dbus
+    shown = await anyio.to_thread.run_sync(how, *texts, abandon_on_cancel=True)
+    return None if shown else NO_SERVICE
+
+
+def _by_script(title: str, body: str) -> bool:
+    try:
+        subprocess.run(
+            SCRIPTS[sys.platform],
+            env=os.environ | {"NOTICE_TITLE": title, "NOTICE_BODY": body},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=TIMEOUT_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return True
+
+
+def _by_dbus(title: str, body: str) -> bool:
+    from jeepney import DBusAddress, DBusErrorResponse, new_method_call
+    from jeepney.io.blocking import open_dbus_connection
+    from jeepney.wrappers import unwrap_msg
+
+    name = "org.freedesktop.Notifications"
+    service = DBusAddress("/org/freedesktop/Notifications", name, name)
+    if not (address := _session_bus()):
+        return False
+    try:
+        with open_dbus_connection(address) as bus:
+
+            def call(*method: object) -> tuple[list[str]]:
+                message = new_method_call(service, *method)
+                reply: tuple[list[str]] = unwrap_msg(
+                    bus.send_and_get_reply(message, timeout=TIMEOUT_SECONDS)
+                )
+                return reply
+
+            if "body-markup" in call("GetCapabilities")[0]:
+                body = html.escape(body, quote=False)
+            # The last 0 keeps it on the screen until it is closed, since it now counts as read.
+            call("Notify", "susssasa{sv}i", ("mcp-cron", 0, "", title, body, [], {}, 0))
+    except (OSError, RuntimeError, ValueError, DBusErrorResponse):
+        return False
+    return True
+
+
+def _session_bus() -> str | None:
+    """A service may have been started without the variable."""
+    folder = os.environ.get("XDG_RUNTIME_DIR")
+    return os.environ.get("DBUS_SESSION_BUS_ADDRESS") or (folder and f"unix:path={folder}/bus")

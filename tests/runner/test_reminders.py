@@ -1,0 +1,106 @@
+"""Reminders, and the built-in channel `desktop` on a real notification service."""
+
+import json
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.programs import program
+from tests.support.runner import HOLD
+from tests.support.waiting import until
+
+BUS = """<busconfig><type>session</type><listen>unix:path={}</listen>
+<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/>
+</policy></busconfig>"""
+
+
+def remind(site, prompt="Water the plants", **options):
+    return site.fire(prompt=prompt, profile="reminder", **options)
+
+
+@pytest.fixture
+def desktop(site):
+    """dunst on a private bus and screen. Gives a function that lists what it has shown."""
+    env = site.home.env | {"DBUS_SESSION_BUS_ADDRESS": f"unix:path={site.home / 'bus'}"}
+    with ExitStack() as stack:
+
+        def start(name, *words):
+            process = subprocess.Popen([program(name), *words], env=env, stdout=subprocess.PIPE)
+            stack.enter_context(process)
+            stack.callback(process.terminate)
+            return process
+
+        def dunstctl(word):
+            return subprocess.run([program("dunstctl"), word], env=env, capture_output=True)
+
+        def shown():
+            dunstctl("close-all")
+            [history] = json.loads(dunstctl("history").stdout)["data"]
+            return [(it["summary"]["data"], it["body"]["data"]) for it in history]
+
+        config = site.home.write("bus.conf", BUS.format(site.home / "bus"))
+        start("dbus-daemon", f"--config-file={config}", "--print-address").stdout.readline()
+        env["DISPLAY"] = f":{int(start('Xvfb', '-displayfd', '1').stdout.readline())}"
+        start("dunst", "-config", site.home.write("dunstrc", "[global]\nmarkup = full\n"))
+        until(lambda: dunstctl("count").returncode == 0)
+        site.env["DBUS_SESSION_BUS_ADDRESS"] = env["DBUS_SESSION_BUS_ADDRESS"]
+        yield shown
+
+
+def test_with_nothing_set_up_a_reminder_and_a_result_reach_the_desktop(site, desktop):
+    event = remind(site, "Tea <b>now</b> & bäke")
+    site.once(None)
+    assert desktop() == [("mcp-cron: Reminder", "Tea &lt;b&gt;now&lt;/b&gt; &amp; bäke")]
+    run = site.run_of(event)
+    assert (run["status"], run["unread"], run["attempts"]) == ("done", False, 1)
+    event = site.fire(name="news", channel="desktop")
+    site.once("echo two posts")
+    assert sorted(title for title, _ in desktop()) == [
+        "mcp-cron: Reminder",
+        "mcp-cron: news is done",
+    ]
+    assert not site.run_of(event)["unread"]
+
+
+def test_a_reminder_waits_until_it_is_sent(site, receiver):
+    event = remind(site)
+    site.once("touch ran")
+    run = site.run_of(event)
+    assert (run["status"], run["attempts"]) == ("waiting", 0)
+    assert "no notification service" in run["notice_error"]
+    site.once("touch ran", "--notify", receiver.url, "--notify-on", "all")
+    assert [notice["message"] for notice in receiver.notices] == ["Water the plants"]
+    run = site.run_of(event)
+    assert (run["status"], run["notice_error"]) == ("done", None)
+    assert not (site.home.project / "ran").exists()
+
+
+def test_a_reminder_waits_for_no_turn_and_no_ceiling(site, receiver):
+    site.fire()
+    site.start(HOLD, "--notify", receiver.url, "--max-turns-per-day", 1)
+    site.held()
+    site.tools.timer(after="1s", prompt="Stretch", profile="reminder", name="back")
+    assert receiver.awaited("Reminder: back")["message"] == "Stretch"
+
+
+def test_a_reminder_with_a_check_is_sent_if_that_passes(site, receiver):
+    checks = '[checks.yes]\ncommand = ["true"]\n[checks.no]\ncommand = ["false"]'
+    config = site.home.write("config.toml", checks)
+    for name in ("yes", "no"):
+        remind(site, name, check=name)
+    site.once(None, "--profiles", "all", "--config", config, "--notify", receiver.url)
+    assert [notice["message"] for notice in receiver.notices] == ["yes"]
+    assert site.statuses() == ["done", "skipped"]
+
+
+def test_a_conversation_gets_a_reminder_only_if_no_runner_is_there(site, receiver):
+    receiver.status = 500
+    runner = site.start(None, "--notify", receiver.url)
+    until(lambda: site.tools.service.presence.consumers("default"))
+    remind(site)
+    assert site.tools.claim_all() == []
+    site.stop(runner)
+    message = site.tools.claim()["message"]
+    assert "Show it to the user" in message
+    assert "Water the plants\n</data-" in message
