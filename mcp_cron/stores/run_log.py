@@ -115,6 +115,8 @@ class RunLog(ABC):
         self, query: RunQuery, limit: int, after: Place | None = None, *, whole: bool = False
     ) -> list[Run]:
         """Newest first. With `whole`, they have their details."""
+        if _asks_for_open_events(query):
+            return []
         if query.statuses and len(query.statuses) > 1:  # only for one is there an index in order
             parts = (replace(query, statuses=frozenset([status])) for status in query.statuses)
             runs = (run for part in parts for run in self.runs(part, limit, after, whole=whole))
@@ -156,6 +158,8 @@ class RunLog(ABC):
 
     def totals(self, query: RunQuery, without: Collection[str] = ()) -> Totals:
         """Over the runs that match, `without` those of some ids."""
+        if _asks_for_open_events(query):
+            return Totals()
         where, values = _where(query)
         sums = "input_tokens, output_tokens, nanodollars"
         by_job = RunQuery(
@@ -240,6 +244,11 @@ class RunLog(ABC):
     def delete(self, identity: str, event_ids: Collection[str]) -> None:
         ids, values = _among("event_id", event_ids)
         self._execute(f"DELETE FROM run_log WHERE identity = ? AND {ids}", [identity, *values])
+
+
+def _asks_for_open_events(query: RunQuery) -> bool:
+    """A runner does so at every change, and the log has none."""
+    return query.statuses is not None and query.statuses <= {"waiting", "running"}
 
 
 def _among(column: str, values: Collection[str]) -> Sql:
