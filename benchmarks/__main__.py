@@ -113,6 +113,7 @@ def commands():
         ("Idle runner's CPU, % of a core", cpu / IDLE_SECONDS / 10, 0.1),
         ("Memory for each of 20 turns at once, MB", ours.memory_for_a_turn(), 2),
         ("Slot to the start of the runner's command, ms", late, 25),
+        ("The runner's CPU for a check that says no, ms", ours.check_that_says_no(), 30),
         ("Catching up after a year / after an hour", year / hour, 2),
     )
 

@@ -153,6 +153,26 @@ def catch_up(away):
     return median(taken)
 
 
+def check_that_says_no(polls=SLOTS):
+    """CPU for each poll, in the runner and in all that it starts, which includes `false`."""
+    store = new_folder()
+    (store / "config.toml").write_text('[checks.no]\ncommand = ["false"]\n')
+    command = [COMMAND, "run", "--store", store, "--config", store / "config.toml", "--json"]
+    with serve(store) as server:
+        server.tool("schedule_timer", prompt=PROMPT, durable=True, every="1s", check="no")
+    with subprocess.Popen([*command, "--", "true"], stdout=subprocess.PIPE) as process:
+
+        def seconds_after(count):
+            for _ in range(count):
+                if json.loads(process.stdout.readline())["status"] != "skipped":
+                    raise RuntimeError("a poll was not skipped")
+            return sum(psutil.Process(process.pid).cpu_times()[:4])
+
+        before, after = seconds_after(2), seconds_after(polls)
+        process.terminate()
+    return (after - before) / polls * 1000
+
+
 def runner():
     """Its memory, its idle CPU, and the time from a slot to the start of its command."""
     store = new_folder()

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 import sys
 from typing import get_args
 
@@ -53,8 +54,13 @@ def test_the_commands_work_in_order_for_a_new_user(tmp_path, page):
     home.stand_in("claude")
     for manager in ("systemctl", "launchctl"):
         home.stand_in(manager, "echo active")
-    for arguments in commands(page, "mcp-cron "):
-        home.run(*arguments)
+    # In place of the service, for the test reminder.
+    with subprocess.Popen([MCP_CRON, "run"], env=home.env) as runner:
+        try:
+            for arguments in commands(page, "mcp-cron "):
+                home.run(*arguments, stdin="y\n")
+        finally:
+            runner.kill()
     assert len(home.json("list")["jobs"]) == page.read_text("utf-8").count("\nmcp-cron add ") > 0
 
 

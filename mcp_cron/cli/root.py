@@ -45,6 +45,7 @@ SECTIONS = {
         "demo": "Show the whole loop offline, in a temporary store.",
     },
     "Setting up": {
+        "setup": "Set up your hosts, a configuration file and the service.",
         "install": "Add mcp-cron to an agent's configuration.",
         "uninstall": "Take it out again.",
         "service": "Keep the runner alive under the system's service manager.",
@@ -65,7 +66,7 @@ OWN_FLAGS = ("-h", "--help", "--version")
 STRAY_URL = re.compile(r"postgres(ql)?://\S", re.IGNORECASE)
 EXAMPLES = """\b
 Examples:
-  mcp-cron install claude-code
+  mcp-cron setup
   mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5"
   mcp-cron run --agent claude-code
 

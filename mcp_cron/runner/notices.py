@@ -30,6 +30,8 @@ def of_subject(subject: Subject, dashboard: str | None) -> Notice:
         heading = f"Reminder: {run['name']}" if run["name"] else "Reminder"
         return Notice(event_id, heading, run["result"] or "", "info", rest=see)
     verb, tone = ENDINGS[run["status"]]
+    if run["reason_code"] == "check_ended_job":
+        verb = "has ended without a turn"
     body = "\n".join(filter(None, (run["reason"], run["result"])))
     footer = [
         run["status"] != "expired" and f"It was due at {run['slot_at_utc']}.",
@@ -51,7 +53,7 @@ def _next_steps(run: RunView) -> list[str]:
         steps.append(f'To answer: mcp-cron reply {event_id} "TEXT"')
         if run.get("conversation"):
             steps.append(f"To open its conversation: mcp-cron open {event_id}")
-    if status == "skipped":
+    if run["reason_code"] == "too_late":
         steps.append("Give the job a longer max_delay, or the runner more --parallel.")
     elif ENDINGS[status][1] == "failure":
         steps.append(f"To run it again: mcp-cron fire {event_id}")

@@ -68,6 +68,8 @@ def news(store: Store, identity: str, since: int | None) -> News:
 
 
 def _is_worth_telling(run: Run) -> bool:
+    if run.reason and run.reason.code == "check_ended_job":
+        return True
     if run.status == "skipped":  # it waited in the inbox, so the machine was on
         return bool(run.reason and run.reason.code == "too_late" and run.entered_tick)
     if run.status == "done" and run.profile == REMINDER.name:

@@ -68,6 +68,15 @@ def test_a_change_is_told_across_restarts(either):
     assert statuses == ["done", "skipped", "done"]
 
 
+def test_only_a_one_shot_that_is_skipped_gets_a_notice(site, receiver):
+    define(site, "echo not yet >&2; false")
+    site.start("true", "--notify", receiver.url)
+    site.awaited(site.fire(name="poll", check="ci"), "skipped")
+    site.tools.timer(name="once", after="1s", check="ci")
+    assert "not yet" in receiver.awaited("once has ended without a turn")["message"]
+    assert len(receiver.notices) == 1
+
+
 @pytest.mark.parametrize("ending", ["cancel", "terminate", "kill"])
 def test_a_check_is_ended_like_a_turn(site, ending):
     define(site, f"setsid sleep 999 & {HOLD}")
