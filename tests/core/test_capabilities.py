@@ -3,6 +3,7 @@
 import pytest
 
 from mcp_cron.core.capabilities import Capabilities, Named
+from mcp_cron.doctor.jobs import check_consumers
 
 CONSUMERS = {
     "host": {},
@@ -58,3 +59,20 @@ def test_clearing_the_profile_lets_a_waiting_event_go_to_anyone(tools):
     assert not tools.claim_all()
     assert "profile" not in tools.update_cron(job_id=job["id"], clear="profile")["job"]
     assert tools.claim()["job_id"] == job["id"]
+
+
+def test_an_event_that_nobody_can_take_says_what_it_waits_for(tools):
+    needs = "runner with the profile 'review' and the check 'ci'"
+    presence = tools.service.presence
+    presence.arrive(tools.seen_by(**CONSUMERS["runner"]).caller)
+    options = {"prompt": "Review", "every": "1d", "durable": True, "check": "ci"}
+    scheduled = tools.schedule_timer(**options, profile="review")
+    assert needs in scheduled["warnings"][0]
+    assert needs in tools.fire_cron(job_id=scheduled["job"]["id"])["note"]
+    assert tools.runs()[0]["reason"] == f"It waits for a {needs}."
+    consumers = presence.consumers(tools.caller.identity)
+    *_, finding = check_consumers(tools.agenda, consumers, tools.clock.now, [])
+    assert finding.message == f"No {needs} would run 1 job, 1 due already."
+
+    presence.arrive(tools.seen_by(**CONSUMERS["reviewer"]).caller)
+    assert tools.runs()[0]["reason"] is None
