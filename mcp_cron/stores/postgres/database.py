@@ -41,7 +41,7 @@ SETTINGS = """
     SET enable_seqscan = off;
     SET jit = off;
     SET plan_cache_mode = force_generic_plan;
-    SET search_path = mcp_cron;
+    SELECT set_config('search_path', 'mcp_cron,' || current_setting('search_path'), false);
     SET timezone = 'UTC';
     SET datestyle = 'ISO';
     SET mcp_cron.server = 'on'
