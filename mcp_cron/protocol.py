@@ -8,6 +8,7 @@ RUNS = "cron://runs"
 RUNNER_META = "mcp-cron/runner"  # true: the caller is a runner
 CONSUMER_META = "mcp-cron/consumer"  # true: the caller is a host that claims when it is idle
 CAPABILITIES_META = "mcp-cron/capabilities"  # the profiles, checks and channels that it has
+THREAD_META = "threadId"  # Codex's own: the conversation that is calling
 LOG_META = "mcp-cron/log"  # with `ack_event`: the file that holds the turn's output
 DETAILS_META = "mcp-cron/details"  # with `ack_event`: its usage, conversation, steps and so on
 

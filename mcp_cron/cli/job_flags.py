@@ -53,7 +53,7 @@ def job_flags(command: Command) -> Command:
         click.option("--jitter", metavar="DURATION", help="A fixed delay of up to this long."),
         skip_option,
         _choice("--priority", Priority, "Who goes first.  [default: normal]"),
-        _choice("--deliver", Deliver, "foreground: open chats only. background: the runner only."),
+        _choice("--deliver", Deliver, "To any open chat, to the runner, or back to this chat."),
         click.option("--remember", is_flag=True, help="Hand each run the last result."),
         click.option(
             "--profile", metavar="NAME", help="Who runs it. With `reminder`, you are only told."

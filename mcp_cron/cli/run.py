@@ -29,6 +29,7 @@ from mcp_cron.runner.alerts import Alerts
 from mcp_cron.runner.announcer import announce
 from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.channels import Channels
+from mcp_cron.runner.closed_conversations import ClosedConversations
 from mcp_cron.runner.config_watch import ConfigWatch
 from mcp_cron.runner.console import ConsoleHandler, Progress, printer, say
 from mcp_cron.runner.conversations import Conversations
@@ -156,7 +157,10 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
                 how = Options(**{name: options[name] for name in OF_THE_WORKER})
                 worker = Worker(source, runner, outage, how)
                 config_watch.on_change = worker.reconsider
+                closed = ClosedConversations(backend, profiles, worker.reconsider)
+                closed.look()
                 if not once:
+                    tasks.start_soon(closed.run)
                     tasks.start_soon(watch, worker)
                 await anyio.to_thread.run_sync(worktrees.tidy)
                 if run_id := options["allow"]:

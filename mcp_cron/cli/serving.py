@@ -11,12 +11,12 @@ import click
 
 from mcp_cron.cli.options import Folder
 from mcp_cron.config import ConfigFile
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import COMMAND_LINE, Caller, Limits
 from mcp_cron.daemon.upgrade import layered
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import EVENT_ID_VARIABLE
 from mcp_cron.service.service import Service
-from mcp_cron.stores.opening import open_store
+from mcp_cron.stores.opening import folder_for, open_store
 from mcp_cron.timing.durations import parse_duration
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -87,12 +87,18 @@ def open_service(
     config: Path | None = None,
     **limits: Any,
 ) -> Service:
+    def find_conversation(caller: Caller) -> Caller:
+        from mcp_cron.hosts.origins import recorded  # it imports every host
+
+        return recorded(folder_for(store), caller)
+
     return Service(
         layered(open_store(store), store),
         Limits(**limits),
         watch_root,
         disabled,
         config=ConfigFile(config),
+        find_conversation=find_conversation,
     )
 
 
@@ -105,7 +111,7 @@ def local_caller(identity: str, workspace: Path | None = None) -> Caller:
         identity,
         str(workspace) if workspace else None,
         in_scheduled_turn=bool(os.environ.get(EVENT_ID_VARIABLE)),
-        client="mcp-cron",
+        client=COMMAND_LINE,
         local=True,
         turn=os.environ.get(EVENT_ID_VARIABLE),
     )

@@ -160,7 +160,8 @@ class Options(TriggerOptions):
         default=None, description="Claim order."
     )
     deliver: Annotated[records.Deliver, Folded] | None = Field(
-        default=None, description="foreground: open chats only. background: the runner only."
+        default=None,
+        description="foreground: open chats. background: the runner. conversation: this chat.",
     )
     remember: bool | None = Field(default=None, description="Give each run the last result.")
     model: Model | None = Field(default=None, description="Replaces the profile's model.")

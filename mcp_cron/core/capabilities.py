@@ -32,6 +32,7 @@ class Capabilities:
     profiles: tuple[Named, ...] = ()
     checks: tuple[Named, ...] = ()
     channels: tuple[Named, ...] = ()
+    conversations: tuple[str, ...] = ()  # those that have closed, and that a runner can continue
     sends_results: bool = False  # `--notify-on all`
 
     def has_profile_for(self, turn: Turn) -> bool:
@@ -79,7 +80,9 @@ def needed_for(turn: Turn) -> str:
     """Which consumer would take it, in words."""
     if turn.model_extra:
         return f"a later version of mcp-cron, for its option {', '.join(turn.model_extra)[:100]}"
-    if needs_runner(turn):
+    if turn.conversation_id:
+        who = "the conversation that made it or, once that has closed, a runner with its agent"
+    elif needs_runner(turn):
         who = "a runner"
     else:
         who = "a runner or a host" if turn.deliver == "any" else "an open conversation"

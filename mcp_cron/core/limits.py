@@ -32,6 +32,7 @@ IDENTITY_CHARACTERS = 255  # OpenID Connect's limit for a subject
 CHECK_SECONDS = 60
 LONGEST_WAIT_SECONDS = 50  # under the shortest tool timeout of any host
 
+COMMAND_LINE = "mcp-cron"  # as a caller's `client`
 DEFAULT_IDENTITY = "default"
 IDENTITY_RULE = f"1 to {IDENTITY_CHARACTERS} printable characters, with no space at either end"
 
@@ -59,6 +60,8 @@ class Caller:
     client: str | None = None  # recorded as a job's `created_by`
     turn: str | None = None  # the id of the event whose turn this is
     local: bool = False  # on this machine, and so most likely in its time zone
+    conversation: str | None = None  # its id in a host on this machine
+    only_its_own: bool = False  # it takes only that conversation's work
     capabilities: Capabilities | None = None  # none: it declares nothing, as older consumers do
     leaves_reminders: bool = False  # to a runner
 
@@ -76,11 +79,15 @@ class Caller:
             return False
         if isinstance(work, Event) and work.reply and work.reply.continues and not declared:
             return False
+        if turn.conversation_id and self.runner:
+            return declared is not None and turn.conversation_id in declared.conversations
+        if turn.conversation_id or self.only_its_own:
+            return turn.conversation_id == self.conversation
         if is_reminder(turn):
             return self._takes_reminder(turn)
         if not self.runner:
             return not needs_runner(turn) and turn.workspace in (None, self.workspace)
-        if turn.deliver == "foreground":
+        if turn.deliver in ("foreground", "conversation"):
             return False
         return declared.has_profile_for(turn) if declared else not chooses_agent(turn)
 

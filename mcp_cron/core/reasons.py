@@ -72,7 +72,7 @@ WORDS: dict[ReasonCode, str] = {
     "outage": "{}",
     "too_many_expired_leases": "Its lease ran out {} times with no report.",
     "too_many_retries": "It was to be retried {} times.",
-    "conversation_gone": "Its conversation is gone from this machine, so the turn started afresh.",
+    "conversation_gone": "Its conversation was not found here, so the turn started afresh.",
     "job_expired": "The job has ended: it has no run before {}, {}.",
     "leader_ended": "The job has ended, because the one that it follows has.",
     "too_many_failures": "{} runs in a row failed. The last was {}: {}",

@@ -18,7 +18,7 @@ from mcp_cron.core.turn_records import Conversation, Denied, NoticeRecord, Step,
 Misfire = Literal["earliest", "latest", "all"]
 Overlap = Literal["merge", "allow", "skip", "replace"]
 Priority = Literal["high", "normal", "low"]
-Deliver = Literal["any", "foreground", "background"]
+Deliver = Literal["any", "foreground", "background", "conversation"]
 NotifyOn = Literal["all", "failures", "never"]
 Outcome = Literal["done", "failed", "blocked", "delivered", "working", "retry", "release"]
 Ending = Literal[
@@ -51,6 +51,7 @@ class Turn(BaseModel):
     workspace: str | None = None
     priority: Priority = "normal"
     deliver: Deliver = "any"
+    conversation_id: str | None = None  # the one that made the job, with deliver=conversation
     remember: bool = False
     profile: str | None = None
     model: str | None = None

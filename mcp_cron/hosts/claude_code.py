@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from mcp_cron.core.limits import COMMAND_LINE, Caller
 from mcp_cron.hosts.agents import Agent, Launch, Login, Outage, TurnOptions, approvals
 from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader, number, total
 from mcp_cron.hosts.files import folder_in, read_file
@@ -235,15 +236,27 @@ def _process_record() -> Mapping[str, object]:
     return json_object(read_file(path) or b"")
 
 
-def _is_open(conversation: str) -> bool:
+def _sessions() -> dict[int, str]:
+    """The conversation of each of its processes. One that was killed leaves its record."""
     import psutil
 
+    sessions = {}
     for path in (_folder() / "sessions").glob("*.json"):
         match json_object(read_file(path) or b""):
-            case {"sessionId": session, "pid": int(pid)} if session == conversation:
-                if psutil.pid_exists(pid):  # one that was killed leaves its record
-                    return True
-    return False
+            case {"sessionId": str(session), "pid": int(pid)} if psutil.pid_exists(pid):
+                sessions[pid] = session
+    return sessions
+
+
+def _conversation_of(caller: Caller) -> str | None:
+    """A server keeps its variable when /clear begins a new conversation. A shell gets a new one."""
+    import psutil
+
+    said = os.environ.get("CLAUDE_CODE_SESSION_ID")
+    if caller.client != HOST.name:
+        return said if caller.client == COMMAND_LINE else None
+    sessions = _sessions()
+    return next((sessions[it.pid] for it in psutil.Process().parents() if it.pid in sessions), said)
 
 
 def _is_idle() -> bool:
@@ -288,7 +301,7 @@ HOST = Host(
         allow=_allow,
         resume="--resume",
         interactive=["claude", "--resume"],
-        is_open=_is_open,
+        open_conversations=lambda: set(_sessions().values()),
         writable_flag="--add-dir",
         login=Login(["claude", "auth", "status"], 1, "Log in with: claude auth login"),
         reports_cost=True,
@@ -304,5 +317,6 @@ HOST = Host(
         ),
         answer=answer,
         command=_hook_command,
+        conversation_of=_conversation_of,
     ),
 )

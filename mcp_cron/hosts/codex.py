@@ -4,24 +4,31 @@ import os
 import re
 import shlex
 import subprocess
-import sys
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
+from mcp_cron.core.limits import COMMAND_LINE, Caller
 from mcp_cron.core.turn_records import Denied
 from mcp_cron.hosts.agents import Agent, Launch, Login, Outage, TurnOptions, approvals
 from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader, number
-from mcp_cron.hosts.files import folder_in
 from mcp_cron.hosts.host import WEEK_SECONDS, Hooks, Host, command_entry
 from mcp_cron.hosts.launch import TOKEN_VARIABLE
+from mcp_cron.hosts.local_records import LocalRecords
+from mcp_cron.hosts.wake.codex_threads import Transcript, codex_folder, open_threads, used_so_far
 from mcp_cron.hosts.wake.hook import Hook
 from mcp_cron.hosts.wake.turn_end import add_turn
 from mcp_cron.hosts.wake.waiting import Conversation, Waiter
 from mcp_cron.protocol import TURN_VARIABLES
 from mcp_cron.service.replies import EventView
+from mcp_cron.stores.opening import folder_for
+
+if TYPE_CHECKING:
+    from mcp_cron.hosts.wake.codex_process import CodexProcess
 
 TITLE = "Codex"
 SHELL = "exec_command"
@@ -180,12 +187,12 @@ def _has_approval_hook() -> bool:
     from mcp_cron.hosts.install.config_file import ConfigFile
     from mcp_cron.hosts.install.hooks import installed_commands
 
-    return bool(installed_commands(ConfigFile.read(_folder() / "hooks.json"), "PermissionRequest"))
+    return bool(
+        installed_commands(ConfigFile.read(codex_folder() / "hooks.json"), "PermissionRequest")
+    )
 
 
 QUEUE_SECONDS = 30
-TAIL_BYTES = 256 * 1024
-TURN_MARK = re.compile(rb'"payload":\{"type":"(task_started|task_complete|turn_aborted)"')
 
 
 def answer(hook: Hook) -> int:
@@ -198,12 +205,33 @@ def answer(hook: Hook) -> int:
         add_turn(hook)
     elif codex:
         _confirm_arrival(hook)
-        # One a project: a thread that was left with /new stays loaded, where nobody sees it.
-        name = f"codex {hook.caller.workspace}"
-        transcript = Transcript(Path(hook.text("transcript_path")))
-        waiter = Waiter(hook, Conversation(name, transcript.is_idle, codex.is_attended))
-        waiter.wake_with(partial(_queue, hook, codex.program))
+        _wait_and_wake(hook, codex)
     return 0
+
+
+def _wait_and_wake(hook: Hook, codex: "CodexProcess") -> None:
+    thread, transcript = hook.text("session_id"), Transcript(Path(hook.text("transcript_path")))
+    latest, this_call = hook.note("prompt", thread), uuid4().hex
+    latest.write(this_call)
+    has_a_lock = thread in open_threads()
+    origins = LocalRecords(folder_for(hook.store_address)).origins(HOST.name)
+
+    def is_idle() -> bool:
+        return not codex.has_just_lost_a_window() and transcript.is_idle()
+
+    def is_open() -> bool:
+        is_loaded = not has_a_lock or thread in open_threads()
+        return latest.read() == this_call and codex.is_attended() and is_loaded
+
+    def may_have_jobs() -> bool:
+        return is_open() and bool(not transcript.is_idle() or origins.get(thread))
+
+    # One a project takes any work: a thread that was left with /new stays loaded, out of sight.
+    waiter = Waiter(hook, Conversation(f"codex {hook.caller.workspace}", is_idle, is_open))
+    wake = partial(_queue, hook, codex.program)
+    if not waiter.wake_with(wake) and waiter.was_replaced() and may_have_jobs():
+        hook.caller = replace(hook.caller, only_its_own=True)
+        Waiter(hook, Conversation(f"codex {thread}", is_idle, may_have_jobs)).wake_with(wake)
 
 
 def _queue(hook: Hook, program: str, event: EventView) -> bool:
@@ -226,46 +254,16 @@ def _confirm_arrival(hook: Hook) -> None:
         on_its_way.delete()
 
 
-class Transcript:
-    """Tells when a turn is over, as no hook does after a model error."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._size = 0
-        self._marks: list[bytes] = []
-
-    def is_idle(self) -> bool:
-        with suppress(OSError), self._path.open("rb") as file:
-            if (size := file.seek(0, os.SEEK_END)) != self._size:
-                file.seek(max(0, size - TAIL_BYTES))
-                self._size, self._marks = size, TURN_MARK.findall(file.read())
-        # After an interrupted turn, Codex holds its queue until the user sends a prompt.
-        return self._marks[-1:] == [b"task_complete"]
-
-
-def _is_open(thread: str) -> bool:
-    """Whoever has a thread loaded locks this file, until a minute after its terminal closes."""
-    lock = _folder() / "thread-writer-locks" / f"{thread}.lock"
-    if sys.platform == "win32":
-        return lock.exists()
-    import fcntl
-
-    try:
-        with lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
-
-
-def _folder() -> Path:
-    return folder_in("CODEX_HOME") or Path.home() / ".codex"
+def _conversation_of(caller: Caller) -> str | None:
+    if caller.client == COMMAND_LINE:
+        return os.environ.get("CODEX_THREAD_ID")
+    return caller.conversation
 
 
 HOST = Host(
     name="codex",
     title=TITLE,
-    files=lambda _: [_folder() / "config.toml"],
+    files=lambda _: [codex_folder() / "config.toml"],
     section="mcp_servers",
     # It hands a server only the variables that are listed.
     local=lambda words: {**command_entry(words), "env_vars": list(TURN_VARIABLES)},
@@ -280,7 +278,8 @@ HOST = Host(
         resume="resume",
         interactive=["codex", "resume"],
         after=["-"],
-        is_open=_is_open,
+        open_conversations=open_threads,
+        used_so_far=used_so_far,
         writable_flag="--add-dir",
         login=Login(
             ["codex", "login", "status"],
@@ -289,13 +288,14 @@ HOST = Host(
         ),
     ),
     hooks=Hooks(
-        file=lambda: _folder() / "hooks.json",
+        file=lambda: codex_folder() / "hooks.json",
         events={
             "UserPromptSubmit": {"async": True, "timeout": WEEK_SECONDS},
             "Stop": {},
             "PermissionRequest": {},
         },
         answer=answer,
+        conversation_of=_conversation_of,
         advice="Codex will ask you once to trust the new hooks. It can be woken once a "
         "conversation has had its first prompt.",
     ),

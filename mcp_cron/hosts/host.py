@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mcp_cron.core.limits import Caller
 from mcp_cron.hosts.agents import Agent
 from mcp_cron.hosts.wake.hook import Hook
 
@@ -33,6 +34,8 @@ class Hooks:
     events: Mapping[str, Settings]  # each with its hook's options
     answer: Callable[[Hook], int]  # does one call, and gives its exit status
     command: Callable[[list[str]], Settings] = shell_hook
+    # The id of the conversation that is calling a server or a command, if it is this host's.
+    conversation_of: Callable[[Caller], str | None] = lambda _: None
     # What the user should know or do once they are installed.
     advice: str = ""
 

@@ -7,8 +7,10 @@ allowed on a stored run's word. These files are written only here, and no tool o
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from heapq import nlargest
 from pathlib import Path
 from typing import Generic, TypeVar, cast
+from urllib.parse import unquote
 
 from pydantic import ValidationError
 
@@ -55,7 +57,14 @@ class Grant:
     calls: list[Denied]
 
 
-Record = TypeVar("Record", TurnRecord, Grant, Usage)
+@dataclass(frozen=True, kw_only=True)
+class KnownConversation:
+    """A conversation here that asked for deliver=conversation."""
+
+    folder: str
+
+
+Record = TypeVar("Record", TurnRecord, Grant, KnownConversation, Usage)
 
 
 class Records(Generic[Record]):
@@ -75,8 +84,18 @@ class Records(Generic[Record]):
     def all(self, start: str = "") -> list[Record]:
         return [it for key in sorted(self._files.items(self._kind, start)) if (it := self.get(key))]
 
+    def latest_keys(self, most: int) -> list[str]:
+        with suppress(OSError):
+            files = list((self._folder / self._kind).glob("*.json"))
+            if len(files) > most:
+                files = nlargest(most, files, key=lambda file: file.stat().st_mtime)
+            return [unquote(file.stem) for file in files]
+        return []
+
     def put(self, key: str, record: Record) -> None:
-        self._files.put(self._kind, key, asdict(record), synced=self._shape is Grant)
+        self._files.put(
+            self._kind, key, asdict(record), synced=self._shape in (Grant, KnownConversation)
+        )
 
     def delete(self, key: str) -> None:
         self._files.delete(self._kind, key)
@@ -92,7 +111,12 @@ class LocalRecords:
     """`folder` is where this machine keeps a store's files."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self.turns = Records(folder, "turns", TurnRecord)  # by run
         self.grants = Records(folder, "grants", Grant)  # by job
         # By conversation, as its agent last reported it. Some count from its beginning.
         self.usage = Records(folder, "usage", Usage)
+
+    def origins(self, agent: str) -> Records[KnownConversation]:
+        """By conversation."""
+        return Records(self._folder, f"conversations-{agent}", KnownConversation)

@@ -19,4 +19,4 @@ HOOKS = {name: host.hooks for name, host in HOSTS.items() if host.hooks}
 
 
 def is_open(agent: str, conversation: str) -> bool:
-    return agent in AGENTS and AGENTS[agent].is_open(conversation)
+    return agent in AGENTS and conversation in AGENTS[agent].open_conversations()

@@ -8,13 +8,14 @@ from mcp_cron.core.capabilities import DEFAULT_PROFILE
 from mcp_cron.core.turn_records import Denied
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import Report, Verdict
-from mcp_cron.hosts.local_records import LocalRecords, TurnRecord
+from mcp_cron.hosts.local_records import KnownConversation, LocalRecords, TurnRecord
 from mcp_cron.hosts.registry import is_open
 from mcp_cron.runner import grants
 from mcp_cron.runner.backend import Backend
 from mcp_cron.runner.console import say
 from mcp_cron.runner.launcher import Ending, Plan
 from mcp_cron.runner.profiles import Profiles, profile_name
+from mcp_cron.runner.programs import agent_of
 from mcp_cron.runner.worktree_records import in_checkout
 from mcp_cron.runner.worktrees import Origin
 from mcp_cron.service.message import reply_message
@@ -62,7 +63,12 @@ class Conversations:
         """The event's folder, and the earlier run whose worktree it has."""
         if earlier := self._earlier(event):
             return earlier.workspace, origin_of(earlier)
-        return event["workspace"], None
+        profile = self._profiles.of(event)
+        origin = self._origin(event, profile.agent) if profile and profile.agent else None
+        return origin.folder if origin else event["workspace"], None
+
+    def _origin(self, event: EventView, agent: str) -> KnownConversation | None:
+        return self._records.origins(agent).get(event.get("conversation_id") or "")
 
     def _earlier(self, event: EventView) -> TurnRecord | None:
         earlier = self._records.turns.get(event.get("reply_to") or "")
@@ -95,11 +101,13 @@ class Conversations:
             ending = await launch(self._continuing(plan, event, conversation))
             if not ending.told.conversation_gone:
                 return ending
-        if agent and event.get("reply_to"):
+        if agent and (event.get("reply_to") or event.get("conversation_id")):
             turn.add_details(afresh=True)
         return await launch(plan)
 
     def _to_continue(self, event: EventView, plan: Plan) -> str | None:
+        if self._origin(event, plan.profile.agent or ""):
+            return event["conversation_id"]
         earlier = self._earlier(event)
         if earlier and (earlier.agent, earlier.folder) == (plan.profile.agent, str(plan.folder)):
             return earlier.conversation
@@ -118,11 +126,13 @@ class Conversations:
         return self._put_off_for.keys()
 
     def _continuing(self, plan: Plan, event: EventView, conversation: str) -> Plan:
+        reply, agent = event.get("reply"), agent_of(plan.profile)
+        used = agent.used_so_far(conversation) if agent else None
         return replace(
             plan,
-            messages=[reply_message(event["event_id"], event.get("reply") or "")],
+            messages=[reply_message(event["event_id"], reply)] if reply else plan.messages,
             options=replace(plan.options, conversation=conversation),
-            earlier_usage=self._records.usage.get(conversation),
+            earlier_usage=used or self._records.usage.get(conversation),
         )
 
     def _record(self, turn: Turn, plan: Plan, told: Report, earlier: TurnRecord | None) -> None:

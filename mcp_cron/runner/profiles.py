@@ -35,6 +35,7 @@ class Profiles:
         self.file = file
         self.names = names
         self.sends_results = False
+        self.conversations: tuple[str, ...] = ()  # that the default profile would continue
         self._default = {DEFAULT_PROFILE: default} if default else {}
         self.config = read_config(file)
         known = [*self.config.profiles, *self._default, REMINDER.name]
@@ -61,6 +62,7 @@ class Profiles:
             self.config.capabilities(),
             profiles=(*offered, REMINDER),
             sends_results=self.sends_results,
+            conversations=self.conversations,
         )
 
     def of(self, event: EventView) -> Profile | None:

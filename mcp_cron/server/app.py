@@ -23,6 +23,7 @@ from mcp_cron.protocol import (
     DETAILS_META,
     LOG_META,
     RUNNER_META,
+    THREAD_META,
     TURN_META,
     WHOLE_INBOX_META,
 )
@@ -107,6 +108,8 @@ class CronServer:
         )
         if isinstance(turn := _meta(ctx).get(TURN_META), str):
             caller = replace(caller, in_scheduled_turn=True, turn=caller.turn or turn)
+        if caller.local and isinstance(thread := _meta(ctx).get(THREAD_META), str):
+            caller = replace(caller, conversation=thread)
         if caller.runner or _meta(ctx).get(CONSUMER_META) is True:
             self._service.presence.heard_from(caller)
         return caller

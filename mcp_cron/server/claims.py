@@ -16,6 +16,10 @@ async def claim(
     scheduler: Scheduler, streams: Streams, caller: Caller, request: ClaimEvents
 ) -> Claimed:
     """If cancelled, give back what was claimed, so that nobody has to wait out its lease."""
+    if caller.local:
+        from mcp_cron.hosts.origins import identified  # it imports every host
+
+        caller = identified(caller)
     # The first try is in the caller's own lane: should its agenda be locked, the scheduler's
     # one thread is not the one that hangs.
     claimed = await in_lane(caller.identity, scheduler.claim_now, caller, request)

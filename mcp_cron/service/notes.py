@@ -24,6 +24,10 @@ CLAIMED = (
     "Do what each event's `message` says, under your usual permissions. Then call ack_event with "
     "its event_id, the outcome and a short result."
 )
+NO_CONVERSATION = (
+    "This conversation is not known or cannot be woken, so the job is deliver=foreground: any open "
+    "one may take it. It needs Claude Code or Codex, after `mcp-cron install AGENT --wake`."
+)
 ANY_JOB = "<an id or name from list_cron>"
 MOST_NAMED = 20
 NOTHING_CLAIMED = "There is nothing to do now."
@@ -72,6 +76,8 @@ def where_it_runs(job: Job) -> str:
 def nothing_would_run(job: Job) -> str:
     if not job.durable:
         remedy = "Only a client of this server can take it, with claim_events."
+    elif job.turn.conversation_id:
+        remedy = f"It needs {needed_for(job.turn)}."
     elif is_reminder(job.turn):
         remedy = "`mcp-cron setup` starts a runner, which sends reminders and needs no agent."
     elif is_particular(job.turn):

@@ -61,7 +61,14 @@ def read_capabilities(declared: object) -> Capabilities | None:
 
 def _role(caller: Caller) -> Caller:
     workspace = None if caller.runner else caller.workspace
-    return Caller(caller.identity, workspace, caller.runner, capabilities=caller.capabilities)
+    return Caller(
+        caller.identity,
+        workspace,
+        caller.runner,
+        conversation=caller.conversation,
+        only_its_own=caller.only_its_own,
+        capabilities=caller.capabilities,
+    )
 
 
 class Presence:
@@ -115,6 +122,8 @@ class Presence:
                     "workspace": role.workspace,
                     "runner": role.runner,
                     "capabilities": role.capabilities and asdict(role.capabilities),
+                    "conversation": role.conversation,
+                    "only_its_own": role.only_its_own,
                     "until": now + LIFE_SECONDS,
                     "machine": platform.node(),
                     "pid": os.getpid(),
@@ -145,7 +154,14 @@ class Presence:
                 elif self._process not in key:
                     declared = read_capabilities(heartbeat.get("capabilities"))
                     workspace, runner = heartbeat["workspace"], heartbeat["runner"]
-                    caller = Caller(identity, workspace, runner, capabilities=declared)
+                    caller = Caller(
+                        identity,
+                        workspace,
+                        runner,
+                        conversation=heartbeat.get("conversation"),
+                        only_its_own=heartbeat.get("only_its_own", False),
+                        capabilities=declared,
+                    )
                     found.append(Consumer(caller, False))
         return found
 

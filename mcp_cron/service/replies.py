@@ -15,6 +15,7 @@ class TurnView(TypedDict):
     workspace: str | None
     priority: Priority
     deliver: Deliver
+    conversation_id: NotRequired[str]
     remember: bool
     profile: NotRequired[str]
     model: NotRequired[str]

@@ -65,6 +65,10 @@ from mcp_cron.timing.times import format_utc
 WithPath = TypeVar("WithPath", ScheduleTrigger, UpdateCron)
 
 
+def _wants_conversation(request: ScheduleRequest | UpdateCron) -> bool:
+    return getattr(request, "deliver", None) == "conversation"
+
+
 class Applied(NamedTuple, Generic[Answer]):
     answer: Answer
     now: datetime
@@ -88,6 +92,8 @@ class Service:
     disabled: bool = False
     one_of_many: bool = False  # a client's next call may reach another server
     config: ConfigFile | None = None
+    # Gives a caller on this machine the conversation that a job can go back to, if there is one.
+    find_conversation: Callable[[Caller], Caller] = lambda caller: caller
 
     def __post_init__(self) -> None:
         self.presence = Presence(self.store)
@@ -110,7 +116,7 @@ class Service:
                 "reach at the next call. Use durable=true.",
                 mend={"durable": True},
             )
-        path = None
+        caller, path = self._asking(caller, request), None
         if isinstance(request, ScheduleTrigger) and request.source == "file":
             request = self._confined(caller, request)
             path = request.path
@@ -120,12 +126,14 @@ class Service:
             )
         job, created = applied.answer
         verb = "Scheduled" if created else "Already scheduled"
-        return self._scheduled(caller, applied, job, verb, created=created, new_secret=created)
+        return self._scheduled(
+            caller, request, applied, job, verb, created=created, new_secret=created
+        )
 
     def update(
         self, caller: Caller, request: UpdateCron, revision: Revision = NO_REVISION
     ) -> replies.Scheduled:
-        request = self._confined(caller, request)
+        caller, request = self._asking(caller, request), self._confined(caller, request)
         path = self.files.restarted_path(caller.identity, request)
         with self.files.starting(caller.identity, path, writes=self._writes):
             applied = self._apply(
@@ -134,7 +142,9 @@ class Service:
             )
         rotated = bool(request.rotate_secret)
         job = applied.answer
-        return self._scheduled(caller, applied, job, "Updated", created=False, new_secret=rotated)
+        return self._scheduled(
+            caller, request, applied, job, "Updated", created=False, new_secret=rotated
+        )
 
     def update_all(self, caller: Caller, request: UpdateCron) -> replies.UpdatedAll:
         applied = self._apply(
@@ -349,6 +359,10 @@ class Service:
         if self.disabled:
             raise CronError("not_allowed", notes.DISABLED, instead=Call("list_cron"))
 
+    def _asking(self, caller: Caller, request: ScheduleRequest | UpdateCron) -> Caller:
+        wanted = caller.local and _wants_conversation(request)
+        return self.find_conversation(caller) if wanted else caller
+
     def _confined(self, caller: Caller, request: WithPath) -> WithPath:
         if request.path is None:
             return request
@@ -391,6 +405,7 @@ class Service:
     def _scheduled(
         self,
         caller: Caller,
+        request: ScheduleRequest | UpdateCron,
         applied: Applied[Answer],
         job: Job,
         verb: str,
@@ -400,6 +415,8 @@ class Service:
     ) -> replies.Scheduled:
         times = upcoming(job, 3)
         warnings = warnings_for(job, applied.now)
+        if _wants_conversation(request) and not job.turn.conversation_id:
+            warnings.append(notes.NO_CONVERSATION)
         if names_anything(job.turn):
             warnings += unknown_names(job.turn, self.known_names(caller))
         consumers = self.presence.consumers(caller.identity)

@@ -12,13 +12,14 @@ from mcp_cron.worker.source import Source
 from mcp_cron.worker.turn import EventFilter, Turn, any_event
 
 INTERRUPTIBLE_ATTEMPTS = 2  # or a frequent high job would keep an event from ever finishing
+NEVER_IN_A_BATCH = ("check", "reply_to", "conversation_id")
 SHARED_IN_A_BATCH = ("workspace", "profile", "model", "timeout")
 
 
 def can_share_a_turn(first: EventView, other: EventView) -> bool:
     both_low = first["priority"] == other["priority"] == "low"
     alike = all(first.get(option) == other.get(option) for option in SHARED_IN_A_BATCH)
-    alone = any(event.get(part) for event in (first, other) for part in ("check", "reply_to"))
+    alone = any(event.get(part) for event in (first, other) for part in NEVER_IN_A_BATCH)
     return both_low and alike and not alone
 
 

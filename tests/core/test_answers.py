@@ -1,4 +1,6 @@
-"""`fire_cron` with `reply`."""
+"""`fire_cron` with `reply`, and `deliver=conversation`."""
+
+from dataclasses import replace
 
 import pytest
 
@@ -78,3 +80,30 @@ def test_only_a_run_that_had_a_turn_can_be_replied_to(tools):
     assert tools.refusal("fire_cron", event_id=waiting, reply="Yes").code == "conflict"
     tools.cancel_cron(job_id=job["id"])
     assert tools.refusal("fire_cron", event_id=waiting, reply="Yes").code == "conflict"
+
+
+def test_only_its_own_conversation_takes_a_jobs_events_or_a_runner_that_offers_to(tools, runner):
+    own = tools.seen_by(conversation="c1")
+    job = own.cron(deliver="conversation")
+    tools.update_cron(job_id=job["id"], prompt="Look again")
+    for _ in range(2):
+        tools.fire_cron(job_id=job["id"])
+    for other in (tools, tools.seen_by(conversation="c2"), tools.seen_by(runner=True), runner):
+        assert not other.claim_all()
+    assert own.claim()
+    assert runner.seen_by(capabilities=replace(DECLARED, conversations=("c1",))).claim()
+
+
+def test_a_job_that_is_given_another_delivery_leaves_its_conversation(tools):
+    job = tools.seen_by(conversation="c1").cron(deliver="conversation")
+    tools.fire_cron(job_id=job["id"])
+    tools.update_cron(job_id=job["id"], clear="deliver")
+    assert tools.claim()
+
+
+def test_with_no_known_conversation_the_reply_warns_and_the_job_is_foreground(tools):
+    timer = {"prompt": "Look", "durable": True, "after": "1h", "deliver": "conversation"}
+    reply = tools.schedule_timer(**timer)
+    assert reply["job"]["deliver"] == "foreground"
+    assert any("deliver=foreground" in warning for warning in reply["warnings"])
+    assert tools.refusal("schedule_timer", **timer, model="haiku").code == "invalid_argument"

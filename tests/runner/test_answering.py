@@ -161,3 +161,34 @@ def test_what_a_client_reports_is_never_continued_opened_or_allowed(site):
         assert "on this machine" in command(site, *words, status=1).stderr
     site.tools.fire_cron(event_id=run, reply="Go on")
     assert "private" not in work(site)
+
+
+@pytest.mark.parametrize("source", ["site", "postgres"])
+def test_a_shells_job_is_continued_once_its_conversation_has_closed(request, source):
+    site = request.getfixturevalue(source)
+    add = ["add", "Check the build", "--every=30d", "--deliver=conversation", "--json"]
+    shell = {"CLAUDE_CODE_SESSION_ID": "mine"}
+    assert json.loads(command(site, *add, **shell).stdout)["job"]["deliver"] == "foreground"
+    command(site, "install", "claude-code", "--wake")
+    job = json.loads(command(site, *add, **shell).stdout)["job"]
+    record = json.dumps({"pid": os.getpid(), "sessionId": "mine"})
+    window = site.home.write(".claude/sessions/1.json", record)
+    site.agent(AGENT)
+    event = site.fire(job)
+    site.once(None, "--agent", "claude-code")
+    assert (site.run_of(event)["attempts"], site.text("calls")) == (0, "")
+    window.unlink()
+    assert work(site).endswith("--resume mine")
+
+    site.home.write("gone", "")
+    event = site.fire(job)
+    assert "--resume" not in work(site)
+    assert site.run_of(event)["reason_code"] == "conversation_gone"
+
+
+def test_a_conversation_that_only_the_store_names_is_not_continued(site):
+    job = site.tools.seen_by(conversation="private").timer(every="30d", deliver="conversation")
+    site.agent(AGENT)
+    event = site.fire(job)
+    site.once(None, "--agent", "claude-code")
+    assert (site.run_of(event)["status"], site.text("calls")) == ("waiting", "")

@@ -70,6 +70,7 @@ def reply(
 
 def _turn_for(run: Run, turn: Turn, caller: Caller) -> Turn:
     """A reply is not checked, and only a runner can continue what a runner began."""
-    headless = caller.runner or (run.conversation and run.durable)
-    deliver = "background" if headless else turn.deliver
-    return turn.model_copy(update={"profile": run.profile, "check": None, "deliver": deliver})
+    changes = {"profile": run.profile, "check": None}
+    if caller.runner or (run.conversation and run.durable):
+        changes |= {"deliver": "background", "conversation_id": None}
+    return turn.model_copy(update=changes)

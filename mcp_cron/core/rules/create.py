@@ -19,6 +19,7 @@ from mcp_cron.core.rules.job_builder import (
     check_will_fire,
     draft,
     touch,
+    with_conversation,
     with_first_run,
 )
 from mcp_cron.core.rules.outbox import cancel_events, settle
@@ -32,6 +33,7 @@ def create(
 ) -> tuple[Job, bool]:
     """The job that the request asks for, and whether it is new."""
     job = in_profile(agenda, caller.turn, linked(agenda, draft(request, caller, now)))
+    job = with_conversation(job, caller.conversation)
     if job.recurring:
         check_not_nested(caller, limits)
     if duplicate := find_duplicate(agenda, job):

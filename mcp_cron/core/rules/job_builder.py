@@ -76,6 +76,15 @@ def with_arguments(job: Job, given: Mapping[str, Any], now: datetime) -> Job:
     return with_skipped_days(job, skip["skip"], now) if skip else job
 
 
+def with_conversation(job: Job, conversation: str | None) -> Job:
+    """With deliver=conversation, the job belongs to this one or else to the one that it had."""
+    turn, wanted = job.turn, job.turn.deliver == "conversation"
+    conversation = (conversation or turn.conversation_id) if wanted else None
+    deliver = "foreground" if wanted and not conversation else turn.deliver
+    changes = {"deliver": deliver, "conversation_id": conversation}
+    return replace(job, turn=turn.model_copy(update=changes))
+
+
 def schedule_for(schedule: AnySchedule, given: Mapping[str, Any]) -> AnySchedule:
     """The schedule to apply these arguments to. A timer changes between `every` and `rrule`."""
     if isinstance(schedule, Timer) and "rrule" in given:

@@ -27,6 +27,7 @@ from mcp_cron.core.rules.job_builder import (
     schedule_for,
     touch,
     with_arguments,
+    with_conversation,
     with_first_run,
 )
 from mcp_cron.core.rules.outbox import settle, skip_time, taken_from
@@ -39,7 +40,13 @@ from mcp_cron.text import quoted
 SCHEDULE_ARGUMENTS = {name for kind in KINDS.values() for name in kind.ARGUMENTS}
 # What decides who may take an event.
 _route = attrgetter(
-    "turn.deliver", "turn.workspace", "turn.profile", "turn.model", "turn.timeout", "turn.check"
+    "turn.deliver",
+    "turn.conversation_id",
+    "turn.workspace",
+    "turn.profile",
+    "turn.model",
+    "turn.timeout",
+    "turn.check",
 )
 
 
@@ -64,6 +71,7 @@ def edit(
     memory = cleared.pop("memory", job.progress.memory)
     edited = with_arguments(job, cleared | given, now)
     check_edit(agenda, caller.turn, job, edited)
+    edited = with_conversation(edited, caller.conversation if "deliver" in given else None)
     if "follows" in given:
         edited = linked(agenda, edited)
     rescheduled = not _same_timing(edited.schedule, job.schedule)

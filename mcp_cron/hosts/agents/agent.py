@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_cron.core.turn_records import Denied
+from mcp_cron.core.turn_records import Denied, Usage
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents.reader import Reader
 from mcp_cron.service.message import split_at_data
@@ -47,7 +47,9 @@ class Agent:
     allow: Callable[[TurnOptions], Launch]
     resume: str  # the word before a conversation's id
     interactive: Sequence[str] = ()  # the words before its id, for a person
-    is_open: Callable[[str], bool] = lambda _: False  # in a process of the host's, if it says
+    open_conversations: Callable[[], set[str]] = set  # in the host's processes, if it says
+    # What a conversation has used, also with a person, if its reports count from the beginning.
+    used_so_far: Callable[[str], Usage | None] = lambda _: None
     after: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     model_flags: Sequence[str] = ("--model", "-m")

@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic
 from typing import Self
 
 import psutil
 
 HEADLESS_COMMANDS = {"exec", "e", "review"}
+UNLOADING_SECONDS = 75
 GENERATIONS = 4  # a shell, and on Windows two launchers, may stand between
 
 
@@ -20,6 +22,7 @@ class CodexProcess:
             self._windows = _terminals(folder)
         else:
             self._windows = [process]
+        self._unsure_until = 0.0
 
     @classmethod
     def above_this_one(cls, folder: str) -> Self | None:
@@ -32,6 +35,12 @@ class CodexProcess:
     def is_attended(self) -> bool:
         """The daemon goes on running a thread's turns after its terminal has closed."""
         return any(window.is_running() for window in self._windows)
+
+    def has_just_lost_a_window(self) -> bool:
+        """Which thread that window showed is known only once the daemon has unloaded it."""
+        if (left := [window for window in self._windows if window.is_running()]) != self._windows:
+            self._windows, self._unsure_until = left, monotonic() + UNLOADING_SECONDS
+        return monotonic() < self._unsure_until
 
 
 def _is_codex(process: psutil.Process) -> bool:

@@ -56,7 +56,8 @@ class Hook:
     @cached_property
     def caller(self) -> Caller:
         declared = Capabilities(checks=tuple(map(Named, self._checks))) if self._checks else None
-        return Caller(self.identity, self._folder, capabilities=declared)
+        session = self.text("session_id") or None
+        return Caller(self.identity, self._folder, conversation=session, capabilities=declared)
 
     @cached_property
     def _folder(self) -> str:

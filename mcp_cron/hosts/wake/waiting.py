@@ -60,13 +60,16 @@ class Waiter:
                     hook.release(event)
         return False
 
+    def was_replaced(self) -> bool:
+        return self._latest.read() != self._id
+
     def _stop(self, *_: object) -> None:
         self._stopped = True
 
     def _is_wanted(self) -> bool:
         return (
             not self._stopped
-            and self._latest.read() == self._id
+            and not self.was_replaced()
             and _host_is_listening()
             and self._conversation.is_open()
         )

@@ -1,0 +1,34 @@
+"""Which conversation on this machine is calling, for `deliver=conversation`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mcp_cron.core.limits import Caller
+from mcp_cron.hosts.host import Hooks
+from mcp_cron.hosts.install.config_file import ConfigFile
+from mcp_cron.hosts.install.hooks import installed_commands
+from mcp_cron.hosts.local_records import KnownConversation, LocalRecords
+from mcp_cron.hosts.registry import HOOKS
+
+
+def _calling(caller: Caller) -> tuple[str, Hooks, str] | None:
+    """A host, its hooks and its conversation. A shell inside two hosts is taken for neither's."""
+    found = [(name, it, said) for name, it in HOOKS.items() if (said := it.conversation_of(caller))]
+    return found[0] if len(found) == 1 else None
+
+
+def identified(caller: Caller) -> Caller:
+    found = _calling(caller)
+    return replace(caller, conversation=found[2] if found else None)
+
+
+def recorded(folder: Path, caller: Caller) -> Caller:
+    """The caller, with its conversation if that can be woken. A runner may later continue it."""
+    if not (found := _calling(caller)):
+        return replace(caller, conversation=None)
+    agent, hooks, conversation = found
+    if not installed_commands(ConfigFile.read(hooks.file())):
+        return replace(caller, conversation=None)
+    origin = KnownConversation(folder=caller.workspace or str(Path.cwd()))
+    LocalRecords(folder).origins(agent).put(conversation, origin)
+    return replace(caller, conversation=conversation)

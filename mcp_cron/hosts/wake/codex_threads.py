@@ -1,0 +1,67 @@
+"""What Codex's own files say of a thread."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from mcp_cron.core.turn_records import Usage
+from mcp_cron.hosts.files import folder_in
+
+TAIL_BYTES = 256 * 1024
+TURN_MARK = re.compile(rb'"payload":\{"type":"(task_started|task_complete|turn_aborted)"')
+TOTALS = re.compile(rb'"total_token_usage":\{"input_tokens":(\d+),[^}]*?"output_tokens":(\d+)')
+
+
+def codex_folder() -> Path:
+    return folder_in("CODEX_HOME") or Path.home() / ".codex"
+
+
+def open_threads() -> set[str]:
+    """Whoever has a thread loaded locks its file, until a minute after its terminal closes."""
+    locks = (codex_folder() / "thread-writer-locks").glob("[!.]*.lock")
+    return {lock.stem for lock in locks if _is_locked(lock)}
+
+
+def _is_locked(lock: Path) -> bool:
+    if sys.platform == "win32":
+        return True  # the file is removed when it is released, unless Codex crashes
+    import fcntl
+
+    try:
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def used_so_far(thread: str) -> Usage | None:
+    for path in (codex_folder() / "sessions").glob("*/*/*/rollout-*.jsonl"):
+        if path.stem.endswith(thread) and (totals := TOTALS.findall(_tail(path))):
+            return Usage(input_tokens=int(totals[-1][0]), output_tokens=int(totals[-1][1]))
+    return None
+
+
+def _tail(path: Path) -> bytes:
+    with suppress(OSError), path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+        return file.read()
+    return b""
+
+
+class Transcript:
+    """Tells when a turn is over, as no hook does after a model error."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._size = 0
+        self._marks: list[bytes] = []
+
+    def is_idle(self) -> bool:
+        with suppress(OSError):
+            if (size := self._path.stat().st_size) != self._size:
+                self._size, self._marks = size, TURN_MARK.findall(_tail(self._path))
+        # After an interrupted turn, Codex holds its queue until the user sends a prompt.
+        return self._marks[-1:] == [b"task_complete"]
