@@ -17,7 +17,7 @@ from mcp_cron.clock import SleepDetector
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
 from mcp_cron.core.changes import Change, change_between
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.limits import LONGEST_WAIT_SECONDS, Caller
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.core.rules.outbox import claim_order, inbox
@@ -106,7 +106,7 @@ class Scheduler:
 
         Meanwhile the caller counts as a consumer that is there. Cancel the future to give up.
         """
-        wait = request.wait_seconds if seconds is None else seconds
+        wait = min(request.wait_seconds, LONGEST_WAIT_SECONDS) if seconds is None else seconds
         waiter = _Waiter(caller, request, monotonic() + (0 if self.service.disabled else wait))
         self.service.presence.arrive(caller)
         with self._mutex:

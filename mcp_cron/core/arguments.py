@@ -17,7 +17,13 @@ from pydantic import (
 
 from mcp_cron.core import records
 from mcp_cron.core.argument_errors import refusal_of
-from mcp_cron.core.limits import LONGEST_WAIT_SECONDS, MEMORY_BYTES, NAME_CHARACTERS, PROMPT_BYTES
+from mcp_cron.core.limits import (
+    LONGEST_TASK_SECONDS,
+    LONGEST_WAIT_SECONDS,
+    MEMORY_BYTES,
+    NAME_CHARACTERS,
+    PROMPT_BYTES,
+)
 from mcp_cron.timing.cron import schedule as cron
 
 LOOKS_LIKE_ID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
@@ -255,8 +261,10 @@ class ClaimEvents(Arguments):
         float,
         Field(ge=0, allow_inf_nan=False),
         Number,
-        AfterValidator(lambda seconds: min(seconds, LONGEST_WAIT_SECONDS)),
-    ] = Field(default=0, description=f"Wait for one, up to {LONGEST_WAIT_SECONDS}.")
+        AfterValidator(lambda seconds: min(seconds, LONGEST_TASK_SECONDS)),
+    ] = Field(
+        default=0, description=f"Wait for one, up to {LONGEST_WAIT_SECONDS}; days as an MCP task."
+    )
     lease_seconds: Annotated[int, Field(ge=1, le=86_400), Number, BeforeValidator(_rounded_up)] = (
         Field(default=900, description="Unreported by then, it is redelivered.")
     )

@@ -31,6 +31,7 @@ NAME_CHARACTERS = 200
 IDENTITY_CHARACTERS = 255  # OpenID Connect's limit for a subject
 CHECK_SECONDS = 60
 LONGEST_WAIT_SECONDS = 50  # under the shortest tool timeout of any host
+LONGEST_TASK_SECONDS = 7 * 24 * 3600  # of a claim that waits as an MCP task
 
 COMMAND_LINE = "mcp-cron"  # as a caller's `client`
 DEFAULT_IDENTITY = "default"

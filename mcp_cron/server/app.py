@@ -28,6 +28,7 @@ from mcp_cron.protocol import (
     WHOLE_INBOX_META,
 )
 from mcp_cron.scheduler import Scheduler
+from mcp_cron.server.claim_tasks import ClaimTasks, wants_task
 from mcp_cron.server.claims import claim
 from mcp_cron.server.concurrency_limits import Streams, in_lane
 from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URIS
@@ -82,6 +83,8 @@ class CronServer:
         )
         Events(scheduler, self.streams, self._caller).add_to(self.mcp)
         add_notices(self.mcp, self._service, self._caller)
+        self._tasks = ClaimTasks(scheduler, self._caller)
+        self._tasks.add_to(self.mcp)
         self.mcp.extensions[APPS_EXTENSION] = {}
         self.mcp.middleware.extend([self._count_streams, _lists_never_change])
 
@@ -117,15 +120,16 @@ class CronServer:
     async def _list_tools(self, _ctx: Context, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.definition for tool in TOOLS.values()])
 
-    async def _call_tool(
-        self, ctx: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def _call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> Any:
         if (tool := TOOLS.get(params.name)) is None:
             message = f"Unknown tool {quoted(params.name)}. The tools are {', '.join(TOOLS)}."
             raise MCPError(types.INVALID_PARAMS, message)
         caller, call = self._caller(ctx), Call(tool.name, params.arguments or {})
         try:
-            reply = await self._use(ctx, caller, tool, tool.arguments.parse(call.arguments))
+            request = tool.arguments.parse(call.arguments)
+            if isinstance(request, ClaimEvents) and wants_task(ctx, caller, request):
+                return await in_lane(caller.identity, self._tasks.create, caller, request)
+            reply = await self._use(ctx, caller, tool, request)
         except CronError as error:
             why = await in_lane(caller.identity, refusal_text, self._service, caller, call, error)
             return types.CallToolResult(content=[types.TextContent(text=why)], is_error=True)

@@ -12,14 +12,20 @@ from mcp_cron.server.concurrency_limits import Streams, in_lane
 from mcp_cron.service.replies import Claimed
 
 
+def identified(caller: Caller) -> Caller:
+    """With its conversation, whose own jobs it may claim."""
+    if not caller.local:
+        return caller
+    from mcp_cron.hosts import origins  # it imports every host
+
+    return origins.identified(caller)
+
+
 async def claim(
     scheduler: Scheduler, streams: Streams, caller: Caller, request: ClaimEvents
 ) -> Claimed:
     """If cancelled, give back what was claimed, so that nobody has to wait out its lease."""
-    if caller.local:
-        from mcp_cron.hosts.origins import identified  # it imports every host
-
-        caller = identified(caller)
+    caller = identified(caller)
     # The first try is in the caller's own lane: should its agenda be locked, the scheduler's
     # one thread is not the one that hangs.
     claimed = await in_lane(caller.identity, scheduler.claim_now, caller, request)

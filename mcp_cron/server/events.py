@@ -17,6 +17,7 @@ from mcp_cron.core.limits import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import RUNS
 from mcp_cron.scheduler import Scheduler
+from mcp_cron.server import claim_tasks
 from mcp_cron.server import events_wire as wire
 from mcp_cron.server.concurrency_limits import Streams, in_lane
 from mcp_cron.server.events_feed import Cursor, News, first_news, news_since
@@ -159,13 +160,14 @@ def _granted_heartbeat(wanted: int | None) -> int:
 
 
 async def _hidden_from_older_clients(ctx: Context, call_next: CallNext) -> HandlerResult:
-    """The extension is not defined before 2026, but the SDK offers it in every era."""
+    """Neither it nor Tasks is defined before 2026, but the SDK offers them in every era."""
     if ctx.method.startswith("events/") and ctx.protocol_version not in MODERN_PROTOCOL_VERSIONS:
         message = "Events need protocol 2026-07-28 or later. Subscribe to cron://inbox instead."
         raise MCPError(types.METHOD_NOT_FOUND, message)
     result = await call_next(ctx)
     if ctx.method == "initialize" and isinstance(result, dict):
-        result["capabilities"].get("extensions", {}).pop(wire.EXTENSION, None)
+        for extension in (wire.EXTENSION, claim_tasks.EXTENSION):
+            result["capabilities"].get("extensions", {}).pop(extension, None)
     return result
 
 

@@ -4,7 +4,8 @@ from threading import Event
 
 import pytest
 
-from tests.support.scripted_model import Fail, Say
+from tests.real_hosts import permissions
+from tests.support.scripted_model import Call, Fail, Say
 from tests.support.waiting import until
 
 with_hooks = pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])
@@ -61,6 +62,19 @@ def test_what_fell_due_while_it_was_closed_is_its_first_turn(host):
     host.owner.fire(FERNS)
     host.open()
     ferns_are_watered_once(host)
+
+
+@pytest.mark.parametrize("agent", ["claude-code"])
+def test_a_claim_that_waits_as_a_task_starts_the_turn_with_no_hook(host):
+    host.mcp_cron("install", host.agent)
+    permissions.allow_our_tools(host)
+    terminal = host.open()
+    host.model.on("Stand by", Call("claim_events", {"wait_seconds": 3600}), Say("I am waiting"))
+    terminal.submit("Stand by")
+    terminal.wait_for("I am waiting")
+    host.owner.fire(FERNS)
+    until(lambda: host.model.turns(SCHEDULED))
+    assert host.owner.statuses() == ["running"]
 
 
 @wakeable
