@@ -32,7 +32,7 @@ def stateless(method, params=None):
     """The headers and body of a 2026 request."""
     params = params or {}
     headers = {"MCP-Protocol-Version": VERSION, "Mcp-Method": method}
-    if name := params.get("name") or params.get("uri"):
+    if name := params.get("name") or params.get("uri") or params.get("taskId"):
         headers["Mcp-Name"] = name
     return {"headers": headers, "json": message(method, params | {"_meta": ENVELOPE})}
 
