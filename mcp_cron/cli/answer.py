@@ -182,6 +182,8 @@ def _allow(context: Context, run_id: str, *, always: bool, yes: bool) -> None:
     if not yes:
         when = "now, and in this job's later runs" if always else "once"
         click.confirm(f"Allow exactly this {when}?", abort=True)
+        if grants.blocked_turn(_store(), identity, run_id) != turn:
+            raise CronError("conflict", "The run has had another attempt meanwhile. Look again.")
     output = sys.stderr if context.as_json else None
     if status := grants.approve(_store(), identity, run_id, always=always, stdout=output).wait():
         sys.exit(status)

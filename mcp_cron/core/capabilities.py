@@ -73,7 +73,7 @@ def needs_runner(turn: Turn) -> bool:
 
 def is_particular(turn: Turn) -> bool:
     """Whether it needs something that a consumer has to declare."""
-    return bool(chooses_agent(turn) or turn.check or turn.model_extra)
+    return bool(chooses_agent(turn) or turn.check or turn.conversation_id or turn.model_extra)
 
 
 def needed_for(turn: Turn) -> str:

@@ -5,12 +5,10 @@ import re
 import shlex
 import subprocess
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 from mcp_cron.core.limits import COMMAND_LINE, Caller
 from mcp_cron.core.turn_records import Denied
@@ -211,27 +209,24 @@ def answer(hook: Hook) -> int:
 
 def _wait_and_wake(hook: Hook, codex: "CodexProcess") -> None:
     thread, transcript = hook.text("session_id"), Transcript(Path(hook.text("transcript_path")))
-    latest, this_call = hook.note("prompt", thread), uuid4().hex
-    latest.write(this_call)
     has_a_lock = thread in open_threads()
-    origins = LocalRecords(folder_for(hook.store_address)).origins(HOST.name)
+    known = LocalRecords(folder_for(hook.store_address)).origins(HOST.name)
+    # One thread a project takes any work: one that was left with /new stays loaded, out of sight.
+    last_prompted = hook.note("last prompted", hook.caller.workspace)
+    last_prompted.write(thread)
+
+    def takes_any() -> bool:
+        return last_prompted.read() == thread
 
     def is_idle() -> bool:
         return not codex.has_just_lost_a_window() and transcript.is_idle()
 
     def is_open() -> bool:
-        is_loaded = not has_a_lock or thread in open_threads()
-        return latest.read() == this_call and codex.is_attended() and is_loaded
+        may_get_work = takes_any() or not transcript.is_idle() or known.get(thread) is not None
+        return may_get_work and codex.is_attended() and (not has_a_lock or thread in open_threads())
 
-    def may_have_jobs() -> bool:
-        return is_open() and bool(not transcript.is_idle() or origins.get(thread))
-
-    # One a project takes any work: a thread that was left with /new stays loaded, out of sight.
-    waiter = Waiter(hook, Conversation(f"codex {hook.caller.workspace}", is_idle, is_open))
-    wake = partial(_queue, hook, codex.program)
-    if not waiter.wake_with(wake) and waiter.was_replaced() and may_have_jobs():
-        hook.caller = replace(hook.caller, only_its_own=True)
-        Waiter(hook, Conversation(f"codex {thread}", is_idle, may_have_jobs)).wake_with(wake)
+    conversation = Conversation(f"codex {thread}", is_idle, is_open, takes_any=takes_any)
+    Waiter(hook, conversation).wake_with(partial(_queue, hook, codex.program))
 
 
 def _queue(hook: Hook, program: str, event: EventView) -> bool:

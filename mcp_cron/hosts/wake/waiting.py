@@ -6,12 +6,14 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from datetime import datetime
 from threading import Event
 from uuid import uuid4
 
 from mcp_cron.core.changes import Change
+from mcp_cron.core.limits import Caller
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.hook import Hook
@@ -27,6 +29,7 @@ class Conversation:
     is_idle: Callable[[], bool]
     is_open: Callable[[], bool]
     rest_seconds: float = 0  # how long it must have been idle
+    takes_any: Callable[[], bool] = lambda: True  # or only the jobs that are to come back to it
 
 
 class Waiter:
@@ -36,6 +39,7 @@ class Waiter:
         self._hook = hook
         self._conversation = conversation
         self._stopped = False
+        self._attendance = ExitStack()
         self._news = Event()
         self._wake_at: datetime | None = None
         self._id = uuid4().hex
@@ -51,7 +55,8 @@ class Waiter:
         logging.disable()  # the host takes standard error for the prompt
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        with running(hook.service) as scheduler, hook.service.presence.attending(hook.caller):
+        with running(hook.service) as scheduler, self._attendance:
+            self._attend(hook.caller)
             scheduler.listen(hook.identity, self._notice)
             while self._rested():
                 if event := self._claim_while_idle():
@@ -60,8 +65,10 @@ class Waiter:
                     hook.release(event)
         return False
 
-    def was_replaced(self) -> bool:
-        return self._latest.read() != self._id
+    def _attend(self, caller: Caller) -> None:
+        self._attendance.close()
+        self._attendance.enter_context(self._hook.service.presence.attending(caller))
+        self._hook.caller = caller
 
     def _stop(self, *_: object) -> None:
         self._stopped = True
@@ -69,7 +76,7 @@ class Waiter:
     def _is_wanted(self) -> bool:
         return (
             not self._stopped
-            and not self.was_replaced()
+            and self._latest.read() == self._id
             and _host_is_listening()
             and self._conversation.is_open()
         )
@@ -95,6 +102,8 @@ class Waiter:
     def _claim_while_idle(self) -> EventView | None:
         """Look before each claim: an event that is given back is later called a repeat."""
         while self._is_ready():
+            if not (self._hook.caller.only_its_own or self._conversation.takes_any()):
+                self._attend(replace(self._hook.caller, only_its_own=True))
             is_due = self._wake_at and self._wake_at <= self._hook.service.now()
             if self._news.is_set() or is_due:
                 self._news.clear()
