@@ -39,6 +39,8 @@ def test_a_job_comes_back_to_its_conversation_and_to_a_runner_once_that_has_clos
     host.sandbox.start(MCP_CRON, "run", "--agent", host.agent)
     own, other = host.open(), host.open()
     if host.agent == "claude-code":
+        for terminal in (own, other):
+            host.chat_until_it_has_our_tools(terminal)
         say(host, own, "Long ago")
         own.submit("/clear")
         until(lambda: "LONG AGO" not in own.screen())

@@ -69,6 +69,7 @@ def test_a_claim_that_waits_as_a_task_starts_the_turn_with_no_hook(host):
     host.mcp_cron("install", host.agent)
     permissions.allow_our_tools(host)
     terminal = host.open()
+    host.chat_until_it_has_our_tools(terminal)
     host.model.on("Stand by", Call("claim_events", {"wait_seconds": 3600}), Say("I am waiting"))
     terminal.submit("Stand by")
     terminal.wait_for("I am waiting")

@@ -11,6 +11,7 @@ from mcp_cron.hosts.agents import TurnOptions
 from mcp_cron.hosts.registry import AGENTS
 from tests.support.owner import Owner
 from tests.support.programs import MCP_CRON, program
+from tests.support.scripted_model import Say
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
@@ -198,6 +199,18 @@ class Host:
             terminal.press("Enter")
             terminal.wait_for(ready)
         return terminal
+
+    def chat_until_it_has_our_tools(self, terminal):
+        """Claude Code takes prompts while a server is still starting."""
+
+        def has_them():
+            number = len(self.model.requests)
+            self.model.on(f"Ping {number}.", Say(f"Pong {number}."))
+            terminal.submit(f"Ping {number}.")
+            terminal.wait_for(f"Pong {number}.")
+            return any(tool.endswith("list_cron") for tool in self.model.requests[-1].tools)
+
+        until(has_them, seconds=120)
 
     def hooks(self):
         """The ids of the hooks' processes that are running."""
