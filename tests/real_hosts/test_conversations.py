@@ -36,6 +36,9 @@ def ends_as(host, name, status):
 def test_a_job_comes_back_to_its_conversation_and_to_a_runner_once_that_has_closed(host):
     host.mcp_cron("install", host.agent, "--wake")
     permissions.allow_our_tools(host)
+    if host.agent == "codex":  # it exits if the server takes long to start, as on a busy machine
+        keys = ("mcp_servers", "mcp-cron", "startup_timeout_sec")
+        permissions.set_in(host.sandbox.home / ".codex/config.toml", *keys, to=120)
     host.sandbox.start(MCP_CRON, "run", "--agent", host.agent)
     own, other = host.open(), host.open()
     if host.agent == "claude-code":
