@@ -21,7 +21,7 @@ def worktrees_folder() -> Path:
 
 
 def record_file(folder: Path) -> Path:
-    return folder.with_name(f"{folder.name}.json")
+    return folder.with_name(f"{folder.name}.record")  # not .json, which a backup would take
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +53,7 @@ def read_record(file: Path) -> Record | None:
 
 def due_records() -> Iterator[Record]:
     """Those that a turn is using or did not finish with, and those that are too old or many."""
-    records = filter(None, map(read_record, worktrees_folder().glob("*.json")))
+    records = filter(None, map(read_record, worktrees_folder().glob("*.record")))
     newer: Counter[str] = Counter()
     for record in sorted(records, key=lambda record: record.used_at, reverse=True):
         is_old = time.time() - record.used_at > KEPT_DAYS * 24 * 3600

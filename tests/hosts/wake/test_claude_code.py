@@ -182,3 +182,14 @@ def test_it_outlasts_a_fault_of_the_store_and_says_nothing_of_it_to_the_model(ho
     status, message = ending(waiter)
     assert status == 2
     assert message.startswith("[Scheduled] Feed the cat")
+
+
+def test_a_check_that_says_no_does_not_wake_it(hook, home, owner):
+    home.write(".config/mcp-cron/config.toml", '[checks.ci]\ncommand = ["cat", "result"]\n')
+    job = owner.fire("Say how CI ended", check="ci")["job_id"]
+    waiter = hook("claude-code")
+    until(lambda: owner.statuses() == ["skipped"])
+    home.write("project/result", "green")
+    home.run("fire", job)
+    status, message = ending(waiter)
+    assert (status, "\ngreen\n</data-" in message) == (2, True)
