@@ -26,6 +26,7 @@ from mcp_cron.doctor.jobs import (
     check_troubles,
     check_zone_data,
 )
+from mcp_cron.doctor.notices import check_notices
 from mcp_cron.doctor.processes import check_processes
 from mcp_cron.doctor.profiles import check_config, check_config_is_out_of_reach
 from mcp_cron.doctor.services import check_other_stores, check_services
@@ -134,6 +135,7 @@ def _check_contents(
         yield from check_ended_jobs(agenda, store.now(), flags)
         yield from check_config_is_out_of_reach(service.config or ConfigFile(), agenda)
         yield from check_checks(agenda, store.now(), flags)
+        yield from check_notices(agenda, service.known_names(caller), store.now(), flags)
         yield from check_troubles(service.troubles(caller))
         consumers = service.presence.consumers(caller.identity)
         yield from check_consumers(agenda, consumers, store.now(), flags)

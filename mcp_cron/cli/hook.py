@@ -19,6 +19,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import approvals
 from mcp_cron.hosts.registry import HOOKS
 from mcp_cron.hosts.wake.hook import Hook, json_object
+from mcp_cron.hosts.wake.unread import FLAG, mention_unread
 from mcp_cron.protocol import EVENT_ID_VARIABLE, STORE_VARIABLE
 from mcp_cron.service.replies import EventView
 from mcp_cron.stores.opening import is_database
@@ -34,9 +35,16 @@ ALLOW = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}
 @workspace_option
 @config_option
 @limit_options
+@click.option(FLAG, is_flag=True, help="Take nothing, and only mention unread results.")
 @flag("--disabled", is_flag=True, help="Take nothing.")
 def hook_command(
-    agent: str, store: str, identity: str, workspace: Path | None, disabled: bool, **limits: Any
+    agent: str,
+    store: str,
+    identity: str,
+    workspace: Path | None,
+    unread: bool,
+    disabled: bool,
+    **limits: Any,
 ) -> None:
     """Give a host a due prompt as its next turn.
 
@@ -54,7 +62,11 @@ def hook_command(
         service = open_service(store, **limits)
         with closing(service.store):
             check = partial(_run_check, store if is_database(store) else service.store.location)
-            sys.exit(HOOKS[agent].answer(Hook(service, store, identity, workspace, said, check)))
+            hook = Hook(service, store, identity, workspace, said, check)
+            if unread:
+                mention_unread(hook)
+            else:
+                sys.exit(HOOKS[agent].answer(hook))
     except (CronError, OSError) as error:
         # A host takes a failing hook for a reason to hold up the user's own turn.
         click.echo(f"mcp-cron: {error}", err=True)

@@ -2,6 +2,7 @@
 
 from mcp_cron.core.records import NotifyOn
 
+DEFAULT_CHANNEL = "default"
 NO_ADDRESS = "none"  # on the record of a notice that a job asked for, and that had nowhere to go
 FALLBACK_DESKTOP = "desktop"  # on that of a reminder with no other channel
 

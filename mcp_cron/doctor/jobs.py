@@ -23,7 +23,7 @@ TROUBLE_REMEDIES: dict[TroubleCode, str] = {
     "outage": "Wait, or remove the cause. A profile that you change is tried at once.",
     "config": "Correct the file. The runner then takes it up by itself.",
     "heartbeat": "Check heartbeat_url in the configuration file.",
-    "notices": "Check the runner's --notify URL: `apprise -vv -b test URL` says why it fails.",
+    "notices": "Check that channel or --notify URL: `apprise -vv -b test URL` says why it fails.",
 }
 
 

@@ -5,12 +5,10 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 from mcp_cron.core.capabilities import DESKTOP
-from mcp_cron.core.notify import FALLBACK_DESKTOP, NO_ADDRESS
+from mcp_cron.core.notify import DEFAULT_CHANNEL, FALLBACK_DESKTOP, NO_ADDRESS
 from mcp_cron.runner.profiles import Profiles
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.text import quoted
-
-DEFAULT_CHANNEL = "default"
 
 
 class Address(NamedTuple):

@@ -169,6 +169,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"json://127.0.0.1:{self.server_port}/secret-path"
         self.status = 200
+        self.most_characters = 10**6
         self.answering = Event()
         self.answering.set()
         self.calls = 0
@@ -197,7 +198,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         notice = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status = self.server.status
+        too_long = len(notice["message"]) > self.server.most_characters
+        status = 413 if too_long else self.server.status
         self.server.calls += 1
         self.server.answering.wait(PATIENCE)
         if status == 200:

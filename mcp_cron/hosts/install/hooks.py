@@ -5,6 +5,7 @@ from typing import Any
 
 from mcp_cron.hosts.host import Hooks, Settings
 from mcp_cron.hosts.install.config_file import ConfigFile, with_table
+from mcp_cron.hosts.wake import unread
 
 _OUR_COMMAND = re.compile(r"mcp[-_]cron(\.exe)?['\"]? '?hook'? ", re.IGNORECASE)
 
@@ -12,7 +13,11 @@ _OUR_COMMAND = re.compile(r"mcp[-_]cron(\.exe)?['\"]? '?hook'? ", re.IGNORECASE)
 def wanted_hooks(hooks: Hooks, words: list[str]) -> Settings:
     """Our group of hooks for each event."""
     hook = {"type": "command", **hooks.command(words)}
-    return {event: [{"hooks": [hook | options]}] for event, options in hooks.events.items()}
+    wanted = {event: [hook | options] for event, options in hooks.events.items()}
+    # One of its own, since a host ignores what a hook says that it leaves in the background.
+    at_start = {"type": "command", **hooks.command([*words, unread.FLAG])}
+    wanted.setdefault(unread.OCCASION, []).append(at_start)
+    return {event: [{"hooks": group}] for event, group in wanted.items()}
 
 
 def installed_commands(file: ConfigFile, only_event: str | None = None) -> list[str]:

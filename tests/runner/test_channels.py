@@ -1,0 +1,133 @@
+"""Notices per job: their channels, their form, and that each is sent once."""
+
+import pytest
+
+from mcp_cron.core.limits import LATEST_RUNS
+from tests.support.runner import HOLD, Receiver, Site
+from tests.support.waiting import until
+
+
+def told_by_doctor(site):
+    findings = site.home.json("doctor", *site.flags)["checks"]
+    return " ".join(it["message"] for it in findings if it["check"] == "notices")
+
+
+@pytest.mark.parametrize("source", ["site", "remote", "postgres"])
+def test_each_job_says_what_is_sent_and_where(request, source, receiver):
+    site = request.getfixturevalue(source)
+    site.tools.timer(after="1s", prompt="one", name="gone", channel="phone")
+    events = {
+        name: site.fire(prompt=prompt, name=name, **options)
+        for name, prompt, options in [
+            ("usual", "news", {}),
+            ("all", "news", {"notify_on": "all"}),
+            ("quiet", "NO_REPLY", {"notify_on": "all"}),
+            ("never", "fail", {"notify_on": "never"}),
+            ("fine", "news", {"channel": "phone", "notify_on": "failures"}),
+            ("lost", "news", {"channel": "pager"}),
+            ("tea", "Tea", {"channel": "phone", "profile": "reminder"}),
+        ]
+    }
+    until(lambda: site.tools.sweep() or len(site.tools.jobs()) == len(events))
+    with Receiver() as phone:
+        channels = f'[channels]\ndefault = "{receiver.url}"\nphone = "{phone.url}"\n'
+        site.configure(channels)
+        site.once("read _ word; echo $word; [ $word != fail ]")
+        assert receiver.titles == ["all is done"]
+        assert sorted(phone.titles) == ["Reminder: tea", "gone is done"]
+        assert {run["name"] for run in site.tools.runs(unread=True)} == {"usual", "fine", "lost"}
+        assert "'pager'" in site.run_of(events["lost"])["notice_error"]
+        message = receiver.notices[0]["message"]
+        assert f"mcp-cron runs {events['all']['event_id']}" in message
+        assert (f"/#/runs/{events['all']['event_id']}" in message) == (source == "remote")
+
+        site.configure(f'{channels}pager = "{phone.url}"')
+        site.once("true")
+        assert (phone.titles[2:], len(receiver.titles)) == (["lost is done"], 1)
+        run = site.run_of(events["lost"])
+        assert (run["unread"], run["notice_error"]) == (False, None)
+
+
+def test_doctor_names_an_unknown_channel_and_a_notice_with_nowhere_to_go(site):
+    site.job(channel="pager")
+    site.fire(notify_on="all")
+    site.once("echo news")
+    told = told_by_doctor(site)
+    assert "the channel 'pager'" in told
+    assert "1 notice did not arrive. Not sent to a default channel" in told
+
+
+def test_results_from_before_notify_on_all_are_not_sent(site, receiver):
+    for name, flags in (("old", []), ("new", ["--notify-on", "all"])):
+        site.fire(name=name)
+        site.once("echo news", "--notify", receiver.url, *flags)
+    assert receiver.titles == ["new is done"]
+
+
+def test_a_notice_outlasts_a_restart_and_the_agendas_window(site, receiver):
+    receiver.status = 503
+    event = site.fire(job := site.job(name="news"))
+    site.once("echo news", "--notify", receiver.url, "--notify-on", "all")
+    site.tools.list_runs(event_id=event["event_id"])
+    for _ in range(LATEST_RUNS // 4):
+        site.tools.run(job, result="NO_REPLY")
+    assert not site.tools.agenda.knows(event["event_id"])
+    receiver.status = 200
+    for _ in range(2):
+        site.once("true", "--notify", receiver.url, "--notify-on", "all")
+    assert receiver.titles == ["news is done"]
+
+
+def test_a_stop_lets_the_notice_on_its_way_arrive(site, receiver):
+    receiver.answering.clear()
+    event = site.fire(name="news", notify_on="all")
+    runner = site.start("echo news", "--notify", receiver.url)
+    until(lambda: receiver.calls)
+    runner.terminate()
+    receiver.answering.set()
+    site.stop(runner)
+    assert not site.run_of(event)["unread"]
+
+
+def test_runners_on_two_machines_send_one_notice(remote, receiver, tmp_path):
+    with Site(tmp_path / "other") as other:
+        other.flags, other.env = remote.flags, remote.env
+        for site in (remote, other):
+            site.start("false", "--notify", receiver.url)
+        for site in (remote, other):
+            until(lambda site=site: "Starting sh" in site.said)
+        for name in ("first", "second"):
+            remote.fire(name=name, profile="reminder")
+            receiver.awaited(f"Reminder: {name}")
+            remote.fire(name=f"{name} job")
+            receiver.awaited(f"{name} job failed")
+    assert len(receiver.titles) == len(set(receiver.titles))
+
+
+def test_a_slot_that_a_slow_turn_makes_too_late_is_told(site, receiver):
+    site.fire()
+    site.start(HOLD, "--notify", receiver.url)
+    site.held()
+    site.tools.timer(after="1s", max_delay="5s", name="brief")
+    assert "max_delay" in receiver.awaited("brief missed its time")["message"]
+
+
+def test_a_result_is_shortened_for_a_service_that_takes_less(site, receiver):
+    receiver.most_characters = 1000
+    event = site.fire(name="long", notify_on="all")
+    site.once("head -c 3000 /dev/zero | tr '\\0' x", "--notify", receiver.url)
+    [notice] = receiver.notices
+    assert notice["message"].startswith("x" * 100)
+    assert notice["message"].endswith(f"mcp-cron runs {event['event_id']}")
+
+
+def test_markdown_is_rendered_for_a_service_that_shows_html(site, receiver):
+    site.configure('dashboard_url = "https://cron.example.com/"')
+    event = site.fire(name="ask")
+    script = "echo '**Merge?** <img src=x> ![a](http://b/c)'; exit 77"
+    site.once(script, "--notify", f"{receiver.url}?format=html")
+    message = receiver.awaited("ask was blocked")["message"]
+    assert "<strong>Merge?</strong>" in message
+    assert "<img" not in message
+    assert f"mcp-cron reply {event['event_id']}" in message
+    assert f"https://cron.example.com/#/runs/{event['event_id']}" in message
