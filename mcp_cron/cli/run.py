@@ -130,7 +130,7 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
         source = backend.source
         with stop:  # the source and the watchdog outlast a stop, for the turns that it ends
             async with (
-                notifying(backend, channels, waiting=not works) as tell,
+                notifying(backend, channels, waiting=not works, once=once) as tell,
                 beating(profiles, backend, alerts := Alerts(backend, tell)),
             ):
                 config_watch = ConfigWatch(profiles, backend, alerts)

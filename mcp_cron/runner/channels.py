@@ -51,6 +51,11 @@ class Channels:
         urls = dict.fromkeys(filter(None, (*self._urls, in_file)))
         return [Address(hashed_key(url), name_of(url), url, is_default=True) for url in urls]
 
+    @property
+    def defined(self) -> list[Address]:
+        others = self._profiles.config.channels.keys() - {DEFAULT_CHANNEL}
+        return [*self.defaults, *map(self.named, {DESKTOP.name, *others})]
+
     def of(self, channel: str | None) -> list[Address]:
         """An unknown channel is never replaced by another."""
         if channel is None or (channel == DEFAULT_CHANNEL and self.defaults):
@@ -64,9 +69,5 @@ class Channels:
 
     def current(self, address: Address) -> Address:
         """The same address, with its URL of now."""
-        known = [
-            LAST_RESORT,
-            *self.defaults,
-            *map(self.named, [DESKTOP.name, *self._profiles.config.channels]),
-        ]
+        known = [LAST_RESORT, *self.defined]
         return next((it for it in known if it.key == address.key), address._replace(url=None))

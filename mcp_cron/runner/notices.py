@@ -18,7 +18,7 @@ ENDINGS: dict[Status, tuple[str, Tone]] = {
     "blocked": ("was blocked", "failure"),
     "dead": ("is a dead letter", "failure"),
     "expired": ("has expired", "warning"),
-    "skipped": ("missed its time", "warning"),
+    "skipped": ("was skipped", "warning"),
 }
 MOST_LISTED = 30
 

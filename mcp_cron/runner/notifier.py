@@ -57,9 +57,12 @@ class Notifier:
             self._tasks.start_soon(self._queues[address.key].run)
         return self._queues[address.key]
 
-    async def run(self) -> NoReturn:
-        for address in self._channels.defaults:
+    def prepare(self) -> None:
+        """So that a first turn, however short, finds its sender loaded."""
+        for address in self._channels.defined:
             self._queue(address).prepare()
+
+    async def run(self) -> NoReturn:
         while True:
             changed, pause = self._backend.source.changes.next(), inf
             try:
@@ -189,7 +192,7 @@ def _bookmark_of(address: Address) -> str:
 
 @asynccontextmanager
 async def notifying(
-    backend: Backend, channels: Channels, *, waiting: bool
+    backend: Backend, channels: Channels, *, waiting: bool, once: bool
 ) -> AsyncIterator[Callable[[Notice], None]]:
     """Send notices throughout the block and, unless it is cancelled, once more after it. What is
     left is sent after the next start."""
@@ -198,6 +201,8 @@ async def notifying(
         try:
             with suppress(CronError):  # then the first reading that works does it
                 await notifier.open_bookmarks()
+            if not once:
+                notifier.prepare()
             try:
                 async with alongside(notifier.run):
                     yield notifier.tell

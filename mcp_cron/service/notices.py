@@ -70,10 +70,12 @@ def news(store: Store, identity: str, since: int | None) -> News:
 def _is_worth_telling(run: Run) -> bool:
     if run.reason and run.reason.code == "check_ended_job":
         return True
-    if run.status == "skipped":  # it waited in the inbox, so the machine was on
-        return bool(run.reason and run.reason.code == "too_late" and run.entered_tick)
+    if run.status == "skipped" and run.reason:
+        waited = bool(run.entered_tick)  # in the inbox, so the machine was on
+        return run.reason.code == "check_ended_job" or (run.reason.code == "too_late" and waited)
     if run.status == "done" and run.profile == REMINDER.name:
-        return run.unread or any(not record.sent for record in run.notices)
+        reached_only_some = {record.sent for record in run.notices} == {True, False}
+        return run.unread or reached_only_some
     return run.status in (*FAILURES, "expired", "done") and not run.quiet
 
 

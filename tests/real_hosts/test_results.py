@@ -35,7 +35,7 @@ def test_recording_memory_needs_no_permission_and_leaves_the_answer(host):
     run = run_the_job(host, by_the_tool, Say("One new post"))
     assert (run["status"], run["result"], run["unread"]) == ("done", "One new post", True)
     assert "seen: 1" in host.model.requests[-1].prompt
-    assert "seen: 2" in host.mcp_cron("list", "feed").stdout
+    assert "seen: 2" in host.mcp_cron("list", "feed")
 
 
 @pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])

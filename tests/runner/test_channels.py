@@ -109,7 +109,17 @@ def test_a_slot_that_a_slow_turn_makes_too_late_is_told(site, receiver):
     site.start(HOLD, "--notify", receiver.url)
     site.held()
     site.tools.timer(after="1s", max_delay="5s", name="brief")
-    assert "max_delay" in receiver.awaited("brief missed its time")["message"]
+    assert "max_delay" in receiver.awaited("brief was skipped")["message"]
+
+
+def test_a_one_shot_that_its_check_skips_is_told_and_a_recurring_job_is_not(site, receiver):
+    site.configure('[checks.no]\ncommand = ["false"]')
+    site.fire(check="no")
+    site.tools.timer(after="1s", check="no", name="once")
+    until(lambda: site.tools.sweep() or len(site.tools.jobs()) == 1)
+    site.once("true", "--notify", receiver.url)
+    assert site.statuses() == ["skipped"] * 2
+    assert receiver.titles == ["once was skipped"]
 
 
 def test_a_result_is_shortened_for_a_service_that_takes_less(site, receiver):

@@ -290,7 +290,7 @@ def test_hooks_are_quoted_and_follow_the_server_to_another_store(home):
     store = "/it's my $tore; x"
     install("claude-code", store=store)
     commands = installed_commands(ConfigFile.read(path))
-    assert len(commands) == len(HOOKS["claude-code"].events)
+    assert len(commands) == len(HOOKS["claude-code"].events) + 1  # and the one for unread results
     for command in commands:
         assert shlex.split(command)[:5] == [MCP_CRON, "hook", "claude-code", "--store", store]
     assert json.loads(path.read_text())["hooks"]["Stop"][0] == theirs
