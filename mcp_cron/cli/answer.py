@@ -25,8 +25,8 @@ from mcp_cron.hosts.local_records import Grant, LocalRecords
 from mcp_cron.hosts.registry import AGENTS
 from mcp_cron.runner import grants
 from mcp_cron.runner.conversations import origin_of
-from mcp_cron.runner.git import GitError
-from mcp_cron.runner.worktrees import make_again
+from mcp_cron.runner.worktrees.git import GitError
+from mcp_cron.runner.worktrees.lifecycle import make_again
 from mcp_cron.service.replies import EventView
 from mcp_cron.service.views import job_view
 from mcp_cron.stores.opening import folder_for
@@ -90,7 +90,7 @@ def _reply_at(url: str, run_id: str, text: str) -> EventView:
     import anyio
 
     from mcp_cron.cli.run import token
-    from mcp_cron.runner.remote import remote_backend
+    from mcp_cron.runner.backends.remote import remote_backend
 
     async def send() -> EventView:
         async with remote_backend(endpoint(url), token(), folder_for(_store()), None) as backend:

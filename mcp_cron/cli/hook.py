@@ -75,7 +75,7 @@ def hook_command(
 def _run_check(store: str, check: Check, event: EventView, folder: Path) -> CheckResult:
     import anyio  # a hook with no check to run starts without these
 
-    from mcp_cron.runner.checks import run_check
+    from mcp_cron.runner.turns.checks import run_check
 
     return anyio.run(run_check, check, event, folder, {STORE_VARIABLE: store})
 

@@ -24,26 +24,25 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.hosts.registry import AGENTS
 from mcp_cron.installation import start_anew
-from mcp_cron.runner import apprise_sender, worktrees
-from mcp_cron.runner.alerts import Alerts
 from mcp_cron.runner.announcer import announce
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.channels import Channels
-from mcp_cron.runner.closed_conversations import ClosedConversations
-from mcp_cron.runner.config_watch import ConfigWatch
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.backends.local import local_backend
 from mcp_cron.runner.console import ConsoleHandler, Progress, printer, say
 from mcp_cron.runner.conversations import Conversations
 from mcp_cron.runner.event_loop import on_stop_signals, wait_for_children_without_threads
 from mcp_cron.runner.grants import blocked_turn
 from mcp_cron.runner.handler import Runner, Settings
 from mcp_cron.runner.heartbeat import beating
-from mcp_cron.runner.launcher import Launcher
-from mcp_cron.runner.local import local_backend
-from mcp_cron.runner.notifier import notifying
-from mcp_cron.runner.outdated import UpgradeWatch
-from mcp_cron.runner.process import Watchdog
+from mcp_cron.runner.notices import apprise_sender
+from mcp_cron.runner.notices.alerts import Alerts
+from mcp_cron.runner.notices.channels import Channels
+from mcp_cron.runner.notices.notifier import notifying
 from mcp_cron.runner.profiles import Profiles
-from mcp_cron.runner.programs import CannotStartError, find_program, program_name
+from mcp_cron.runner.turns.launcher import Launcher
+from mcp_cron.runner.turns.process import Watchdog
+from mcp_cron.runner.turns.programs import CannotStartError, find_program, program_name
+from mcp_cron.runner.watches import ClosedConversations, ConfigWatch, UpgradeWatch
+from mcp_cron.runner.worktrees.lifecycle import tidy
 from mcp_cron.stores.opening import folder_for
 from mcp_cron.text import printable
 from mcp_cron.worker.loop import Options, Worker
@@ -162,7 +161,7 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
                 if not once:
                     tasks.start_soon(closed.run)
                     tasks.start_soon(watch, worker)
-                await anyio.to_thread.run_sync(worktrees.tidy)
+                await anyio.to_thread.run_sync(tidy)
                 if run_id := options["allow"]:
                     blocked = blocked_turn(options["store"], options["identity"], run_id)
                     await worker.run_one(await conversations.approve(blocked))
@@ -230,6 +229,6 @@ def _backend(options: dict[str, Any], profiles: Profiles) -> AbstractAsyncContex
         )
         return local_backend(service, store, options[identity], capabilities, takes_work=works)
     with quick_imports():
-        from mcp_cron.runner.remote import remote_backend
+        from mcp_cron.runner.backends.remote import remote_backend
 
     return remote_backend(endpoint(url), token(), folder_for(store), capabilities, takes_work=works)

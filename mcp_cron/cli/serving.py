@@ -104,7 +104,7 @@ def open_service(
 
 def local_caller(identity: str, workspace: Path | None = None) -> Caller:
     if workspace and os.environ.get(EVENT_ID_VARIABLE):
-        from mcp_cron.runner.worktree_records import in_checkout
+        from mcp_cron.runner.worktrees.records import in_checkout
 
         workspace = in_checkout(workspace)  # a job would outlive the turn's worktree
     return Caller(

@@ -16,9 +16,9 @@ from mcp_cron.cli.serving import limit_options
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.records import Job
 from mcp_cron.importers import formats, native
-from mcp_cron.importers.admission import Admitted, admit
 from mcp_cron.importers.foreign import HELD
 from mcp_cron.importers.reading import Reading
+from mcp_cron.importers.storing import Imported, store_jobs
 from mcp_cron.jobfiles import writing
 from mcp_cron.service.applying import warnings_about
 from mcp_cron.service.replies import JobView
@@ -68,19 +68,19 @@ def import_command(
     now, known = floor_second(service.now()), service.known_names(caller)
     reading = Reading(caller, service.limits, now, lambda: zone_or_machine(timezone), known)
     found = formats.read_path(file, wanted, reading)
-    admitted = admit(service, reading, enable=enable, dry_run=dry_run)
-    warnings = _warnings(context, reading, admitted)
+    imported = store_jobs(service, reading, enable=enable, dry_run=dry_run)
+    warnings = _warnings(context, reading, imported)
     if context.as_json:
         print_json(
             {
                 "format": found,
                 "dry_run": dry_run,
-                **_summary(reading, admitted),
+                **_summary(reading, imported),
                 "warnings": warnings,
             }
         )
         return
-    _print_outcome(admitted, found, dry_run, format_utc(now))
+    _print_outcome(imported, found, dry_run, format_utc(now))
     if not (reading.jobs or reading.left_out):
         warn("The file holds no jobs.")
     if reading.zone_used:
@@ -90,7 +90,7 @@ def import_command(
         say(f"Left out {place}: {reason}")
     for warning in warnings:
         warn(warning)
-    started = [job for job in (*admitted.added, *admitted.enabled) if not job.paused]
+    started = [job for job in (*imported.added, *imported.enabled) if not job.paused]
     if not dry_run and context.is_unattended(started):
         warn(f"Some jobs have nothing to run them. {START_A_RUNNER}")
 
@@ -99,52 +99,54 @@ def _views(jobs: Iterable[Job]) -> list[JobView]:
     return [job_view(job, brief=True) for job in jobs]
 
 
-def _warnings(context: Context, reading: Reading, admitted: Admitted) -> list[str]:
-    about = warnings_about(context.service, context.caller, admitted.added)
-    for job, arguments in admitted.differing:
+def _warnings(context: Context, reading: Reading, imported: Imported) -> list[str]:
+    about = warnings_about(context.service, context.caller, imported.added)
+    for job, arguments in imported.differing:
         warning = (
             f"It is here already, and stays as it is, but the file has another "
             f"{', '.join(arguments)}. Use `mcp-cron edit`, or cancel it and import again."
         )
         about.setdefault(warning, []).append(job)
     warnings = reading.warnings + [f"{named(jobs)}: {text}" for text, jobs in about.items()]
-    if admitted.rezoned:
+    if imported.rezoned:
         warnings.append(
-            f"Now here twice, in different zones: {counted(len(admitted.rezoned), 'job')}. If an "
+            f"Now here twice, in different zones: {counted(len(imported.rezoned), 'job')}. If an "
             "earlier import had another --timezone, cancel the copies that you do not want."
         )
     return warnings
 
 
-def _summary(reading: Reading, admitted: Admitted) -> dict[str, Any]:
+def _summary(reading: Reading, imported: Imported) -> dict[str, Any]:
     return {
         "timezone": reading.zone_used,
-        "jobs": _views(admitted.added),
-        "already_there": [job.id for job in admitted.already_there],
-        "enabled": [job.id for job in admitted.enabled],
+        "jobs": _views(imported.added),
+        "already_there": [job.id for job in imported.already_there],
+        "enabled": [job.id for job in imported.enabled],
         "left_out": [f"{place}: {reason}" for place, reason in reading.left_out.items()],
-        "webhooks": webhooks(admitted.new_secrets),
+        "webhooks": webhooks(imported.new_secrets),
         "now_utc": format_utc(reading.now),
     }
 
 
-def _print_outcome(admitted: Admitted, found: str, dry_run: bool, now: str) -> None:
-    views = _views(admitted.added)
+def _print_outcome(imported: Imported, found: str, dry_run: bool, now: str) -> None:
+    views = _views(imported.added)
     if views:
         print_jobs(views, now)
         say()
-    imported, resumed = ("Would import", "Would resume") if dry_run else ("Imported", "Resumed")
-    say(f"{imported} {counted(len(views), 'job')} ({found} format).")
-    if admitted.already_there:
-        say(f"Already here: {counted(len(admitted.already_there), 'job')}.")
-    if admitted.enabled:
-        say(f"{resumed} {counted(len(admitted.enabled), 'job')} from an earlier import.")
-    if held := sum(job.progress.state_reason == HELD for job in admitted.added):
+    import_verb, resume_verb = (
+        ("Would import", "Would resume") if dry_run else ("Imported", "Resumed")
+    )
+    say(f"{import_verb} {counted(len(views), 'job')} ({found} format).")
+    if imported.already_there:
+        say(f"Already here: {counted(len(imported.already_there), 'job')}.")
+    if imported.enabled:
+        say(f"{resume_verb} {counted(len(imported.enabled), 'job')} from an earlier import.")
+    if held := sum(job.progress.state_reason == HELD for job in imported.added):
         say(
             f"Paused, so that nothing runs twice: {counted(held, 'job')}. Stop the old scheduler, "
             "then repeat this command with --enable, or use `mcp-cron resume JOB`."
         )
-    print_secrets(admitted.added, admitted.new_secrets)
+    print_secrets(imported.added, imported.new_secrets)
 
 
 @click.command("export")

@@ -8,7 +8,13 @@ from mcp_cron.core.agenda import Agenda
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.errors import CronError
 from mcp_cron.runner.profiles import read_config
-from mcp_cron.runner.programs import ACP, CannotStartError, agent_of, find_program, program_name
+from mcp_cron.runner.turns.programs import (
+    ACP,
+    CannotStartError,
+    agent_of,
+    find_program,
+    program_name,
+)
 from mcp_cron.text import counted
 
 

@@ -7,7 +7,7 @@ from mcp_cron.core.agenda import Agenda
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.doctor.jobs import NEWS
 from mcp_cron.hosts.launch import NAME, shell_line
-from mcp_cron.runner.worktree_records import due_records, worktrees_folder
+from mcp_cron.runner.worktrees.records import due_records, worktrees_folder
 from mcp_cron.text import counted, quoted
 
 

@@ -1,1 +1,1 @@
-"""`mcp-cron run`: a consumer that starts a program for each event."""
+"""`mcp-cron run`: starts an agent or a command for each event, and sends notices."""

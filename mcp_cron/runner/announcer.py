@@ -5,7 +5,7 @@ import anyio
 from mcp_cron.core.capabilities import REMINDER
 from mcp_cron.errors import CronError
 from mcp_cron.runner.console import Progress
-from mcp_cron.runner.notices import of_waiting
+from mcp_cron.runner.notices.wording import of_waiting
 from mcp_cron.service.replies import EventView
 from mcp_cron.worker.source import RETRY_SECONDS, Outage, Source
 

@@ -11,13 +11,13 @@ from mcp_cron.hosts.agents import Report, Verdict
 from mcp_cron.hosts.local_records import KnownConversation, LocalRecords, TurnRecord
 from mcp_cron.hosts.registry import is_open
 from mcp_cron.runner import grants
-from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.console import say
-from mcp_cron.runner.launcher import Ending, Plan
 from mcp_cron.runner.profiles import Profiles, profile_name
-from mcp_cron.runner.programs import agent_of
-from mcp_cron.runner.worktree_records import in_checkout
-from mcp_cron.runner.worktrees import Origin
+from mcp_cron.runner.turns.launcher import Ending, Plan
+from mcp_cron.runner.turns.programs import agent_of
+from mcp_cron.runner.worktrees.lifecycle import Origin
+from mcp_cron.runner.worktrees.records import in_checkout
 from mcp_cron.service.message import reply_message
 from mcp_cron.service.replies import EventView
 from mcp_cron.text import shorten

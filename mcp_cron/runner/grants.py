@@ -14,7 +14,7 @@ from mcp_cron.hosts.agents import TurnOptions
 from mcp_cron.hosts.local_records import Grant, LocalRecords, TurnRecord
 from mcp_cron.hosts.registry import is_open
 from mcp_cron.protocol import EVENT_ID_VARIABLE, STORE_VARIABLE
-from mcp_cron.runner.programs import agent_of
+from mcp_cron.runner.turns.programs import agent_of
 from mcp_cron.service.replies import EventView, JobView
 from mcp_cron.stores.opening import folder_for
 

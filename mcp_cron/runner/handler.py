@@ -11,18 +11,18 @@ import anyio
 
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import Outage
-from mcp_cron.runner.alerts import Alerts
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.ceilings import CostCeilings, TurnCeiling
-from mcp_cron.runner.config_watch import ConfigWatch
+from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.console import Progress, say, title
 from mcp_cron.runner.conversations import Conversations
-from mcp_cron.runner.launcher import Launcher, Plan
-from mcp_cron.runner.notices import Notice
-from mcp_cron.runner.outages import Outages
-from mcp_cron.runner.preparation import checked, in_worktree
+from mcp_cron.runner.limits.daily import CostLimits, TurnLimit
+from mcp_cron.runner.limits.outages import Outages
+from mcp_cron.runner.notices.alerts import Alerts
+from mcp_cron.runner.notices.notice import Notice
 from mcp_cron.runner.profiles import NO_PROGRAM, Profiles, profile_name
-from mcp_cron.runner.programs import CannotStartError
+from mcp_cron.runner.turns.launcher import Launcher, Plan
+from mcp_cron.runner.turns.preparation import checked, in_worktree
+from mcp_cron.runner.turns.programs import CannotStartError
+from mcp_cron.runner.watches import ConfigWatch
 from mcp_cron.service.replies import EventView
 from mcp_cron.worker.lease import RELEASE, Lease, Report
 from mcp_cron.worker.turn import EventFilter, Handler, Turn
@@ -60,8 +60,8 @@ class Runner(Handler):
         alerts = Alerts(backend, tell)
         self._config_watch = config_watch
         self._conversations = conversations
-        self._turn_ceiling = TurnCeiling(backend, self._profiles, alerts, settings.turns_per_day)
-        self._cost_ceilings = CostCeilings(backend, self._profiles, alerts)
+        self._turn_limit = TurnLimit(backend, self._profiles, alerts, settings.turns_per_day)
+        self._cost_limits = CostLimits(backend, self._profiles, alerts)
         self._outages = Outages(backend, self._profiles, alerts)
         self._cannot_start: CronError | None = None
 
@@ -77,9 +77,9 @@ class Runner(Handler):
     async def may_start(self, running: Sequence[Turn]) -> EventFilter | None:
         if self._cannot_start and not running:  # the other turns have finished first
             raise self._cannot_start
-        if self._cannot_start or not (allowed := await self._turn_ceiling.allows(running)):
+        if self._cannot_start or not (allowed := await self._turn_limit.allows(running)):
             return None
-        held = await self._cost_ceilings.held(running) | await self._outages.held(running)
+        held = await self._cost_limits.held(running) | await self._outages.held(running)
         busy = {turn.event["workspace"] for turn in running if not self._has_worktree(turn.event)}
         busy.discard(None)
         waiting = self._conversations.still_open()
@@ -123,7 +123,7 @@ class Runner(Handler):
             return self._give_up(turn, error)
         finally:
             with anyio.CancelScope(shield=True):
-                await self._cost_ceilings.count(turn)
+                await self._cost_limits.count(turn)
         if ending.report is not RELEASE:
             if ending.told.outage and ending.report.outcome != "done":
                 return await self._put_off(turn, plan, ending.told.outage)
@@ -132,7 +132,7 @@ class Runner(Handler):
 
     async def _put_off(self, turn: Turn, plan: Plan, outage: Outage) -> Report:
         words = await self._outages.begin(profile_name(turn.event), plan.profile, outage)
-        await self._turn_ceiling.take_back(turn)
+        await self._turn_limit.take_back(turn)
         turn.add_details(outage=words)
         turn.released_because = "its agent cannot work"
         return RELEASE
@@ -149,11 +149,11 @@ class Runner(Handler):
         for lease in turn.leases:
             self._progress.show("running", lease.event)
         with anyio.CancelScope(shield=True):
-            await self._turn_ceiling.count(turn)
+            await self._turn_limit.count(turn)
         self._backend.source.changes.notify()
 
     def ended(self, turn: Turn, lease: Lease) -> None:
-        self._turn_ceiling.forget(turn)
+        self._turn_limit.forget(turn)
         if lease.closed:
             status, detail = _in_words(turn, lease)
             self._progress.show(status, lease.event, detail, anyio.current_time() - turn.began_at)

@@ -9,9 +9,9 @@ from typing import NoReturn
 import anyio.to_thread
 
 from mcp_cron.errors import CronError
-from mcp_cron.runner.alerts import Alerts
-from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.console import say
+from mcp_cron.runner.notices.alerts import Alerts
 from mcp_cron.runner.profiles import Profiles
 from mcp_cron.service.troubles import Trouble
 from mcp_cron.worker.tasks import alongside

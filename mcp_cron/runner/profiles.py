@@ -6,7 +6,7 @@ from dataclasses import replace
 from mcp_cron.config import Config, ConfigFile, Profile, mistake
 from mcp_cron.core.capabilities import DEFAULT_PROFILE, REMINDER, Capabilities
 from mcp_cron.hosts.registry import AGENTS
-from mcp_cron.runner.programs import ACP
+from mcp_cron.runner.turns.programs import ACP
 from mcp_cron.service.replies import EventView
 from mcp_cron.text import quoted
 

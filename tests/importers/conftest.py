@@ -7,8 +7,8 @@ from mcp_cron.core.capabilities import Capabilities, Named
 from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.errors import CronError
 from mcp_cron.importers import formats
-from mcp_cron.importers.admission import admit
 from mcp_cron.importers.reading import Reading
+from mcp_cron.importers.storing import store_jobs
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import job_view
 from mcp_cron.stores.memory import MemoryStore
@@ -32,8 +32,8 @@ class Importer:
             caller or Caller(), Limits(**limits), self.now, lambda: "Europe/Berlin", DEFINED
         )
         self.format = formats.read(content, format, self.reading)
-        self.admitted = admit(Service(self.store), self.reading, enable=enable, dry_run=False)
-        return [job_view(job) for job in self.admitted.added]
+        self.imported = store_jobs(Service(self.store), self.reading, enable=enable, dry_run=False)
+        return [job_view(job) for job in self.imported.added]
 
     def refusal(self, *args, **options):
         before = self.store.read("default")

@@ -26,7 +26,7 @@ def test_however_it_was_saved_it_holds_the_same_jobs(bring, sample, way):
     text = sample.read_text(encoding="utf-8")
     ids = [job["id"] for job in bring(text)]
     assert bring(SAVED[way](text)) == []
-    assert [job.id for job in bring.admitted.already_there] == ids
+    assert [job.id for job in bring.imported.already_there] == ids
 
 
 def test_json_may_have_comments_and_trailing_commas(bring):
@@ -40,7 +40,7 @@ def test_jobs_arrive_paused_and_a_later_enable_starts_them_from_then(bring, samp
     assert {job["state"] for job in bring(sample.read_bytes(), enable=False)} == {"paused"}
     bring.now += timedelta(days=30)
     assert bring(sample.read_bytes(), enable=True) == []
-    enabled = bring.admitted.enabled
+    enabled = bring.imported.enabled
     assert len(enabled) == {"crontab": 3, "SKILL.md": 1}.get(sample.name, 2)
     assert all(not job.paused and job.progress.next_run_at_utc > bring.now for job in enabled)
 
@@ -114,6 +114,6 @@ def test_a_flood_of_ended_jobs_is_refused_before_any_is_read(bring):
 
 def test_the_same_job_in_another_zone_is_pointed_out(bring):
     bring("@daily Look\nCRON_TZ=Asia/Tokyo\n@weekly Sum up")
-    assert not bring.admitted.rezoned
+    assert not bring.imported.rezoned
     bring("CRON_TZ=Asia/Tokyo\n@daily Look\n@weekly Sum up\n@daily Listen")
-    assert [job.prompt for job in bring.admitted.rezoned] == ["Look"]
+    assert [job.prompt for job in bring.imported.rezoned] == ["Look"]

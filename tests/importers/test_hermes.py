@@ -29,7 +29,7 @@ def test_a_job_is_known_again_after_it_has_run_there(bring):
         return {"jobs": [JOB | {"next_run_at": due, "repeat": {"times": 5, "completed": runs}}]}
 
     assert len(bring(after(1))) == 1
-    assert (bring(after(2)), bring.admitted.differing) == ([], [])
+    assert (bring(after(2)), bring.imported.differing) == ([], [])
 
 
 @pytest.mark.parametrize(

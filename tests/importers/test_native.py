@@ -64,7 +64,7 @@ def test_a_job_without_a_next_run_starts_from_now(bring):
 def test_a_state_file_keeps_its_secret_and_an_export_has_none(bring):
     bring(state(JOB | {"kind": "webhook", "cron": None, "secret": "whsec_kept"}))
     agenda = bring.store.read("default")
-    assert (agenda.jobs[JOB["id"]].schedule.secret, bring.admitted.new_secrets) == (
+    assert (agenda.jobs[JOB["id"]].schedule.secret, bring.imported.new_secrets) == (
         "whsec_kept",
         {},
     )

@@ -12,7 +12,7 @@ import pytest
 
 from mcp_cron.config import Check
 from mcp_cron.core.limits import PAYLOAD_BYTES
-from mcp_cron.runner import checks
+from mcp_cron.runner.turns import checks
 from tests.runner.test_sources import works_for
 from tests.support.http import serving
 from tests.support.programs import program

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from mcp_cron.runner.tally import DAY_SECONDS, Tally, reached_until
+from mcp_cron.runner.limits.tally import DAY_SECONDS, Tally, reached_until
 from mcp_cron.stores.folder.key_values import FolderKeyValues
 from tests.support.runner import HOLD, is_gone
 from tests.support.waiting import until

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from mcp_cron.core.limits import RESULT_BYTES
-from mcp_cron.runner import logs
+from mcp_cron.runner.turns import logs
 from mcp_cron.text import CUT_MARK
 from tests.support.runner import HOLD, Site, is_gone
 from tests.support.waiting import until

@@ -7,8 +7,8 @@ import pytest
 
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE, MOST_EXPIRED_LEASES
 from mcp_cron.errors import CronError
-from mcp_cron.runner import apprise_sender
-from mcp_cron.runner.notice_queue import MOST_AT_ONCE
+from mcp_cron.runner.notices import apprise_sender
+from mcp_cron.runner.notices.queue import MOST_AT_ONCE
 from mcp_cron.stores.folder.store import FolderStore
 from tests.support.runner import Receiver
 from tests.support.tools import ToolCaller

@@ -8,9 +8,9 @@ import anyio
 
 from mcp_cron.config import Profile
 from mcp_cron.hosts.agents import Outage
-from mcp_cron.runner.alerts import Alerts
-from mcp_cron.runner.outages import Outages
-from mcp_cron.runner.tally import DAY_SECONDS, Tally
+from mcp_cron.runner.limits.outages import Outages
+from mcp_cron.runner.limits.tally import DAY_SECONDS, Tally
+from mcp_cron.runner.notices.alerts import Alerts
 from mcp_cron.service.troubles import Troubles
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.memory import MemoryStore

@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from mcp_cron.runner import worktree_records, worktrees
+from mcp_cron.runner.worktrees import lifecycle, records
 from tests.support.repositories import Repository
 from tests.support.runner import HOLD, HOLD_BY_PROMPT, is_gone
 from tests.support.waiting import until
@@ -103,8 +103,8 @@ def turn(site, repository, monkeypatch):
     site.home.enter(monkeypatch)
 
     async def in_worktree(number, script):
-        kept, origin = [], worktrees.Origin(f"{number:08}", "job", None)
-        async with worktrees.worktree(repository.folder, origin, lambda *it: kept.extend(it)) as at:
+        kept, origin = [], lifecycle.Origin(f"{number:08}", "job", None)
+        async with lifecycle.worktree(repository.folder, origin, lambda *it: kept.extend(it)) as at:
             await anyio.run_process(script, cwd=at.folder)
         return kept
 
@@ -126,8 +126,8 @@ def test_an_old_worktree_goes_only_if_its_work_is_on_a_branch(repository, turn, 
     }
     folders = [turn(number, script)[1] for number, script in enumerate(unsaved.values())]
     branch, _ = turn(9, f"git checkout -qb mine && {COMMIT}")
-    monkeypatch.setattr(worktree_records, "KEPT_DAYS", -1)
-    worktrees.tidy()
+    monkeypatch.setattr(records, "KEPT_DAYS", -1)
+    lifecycle.tidy()
     assert sorted(repository.worktrees()) == folders
     assert (branch, repository.git("log", "-1", "--format=%s", branch)) == ("mine", "Fixed")
 

@@ -24,7 +24,7 @@ from tests.support.stdio import Tools
 from tests.support.waiting import until
 
 WAYS_IN = ["2026", "older", "sse"]  # /mcp in each era, and /sse
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 
 
 def bearer(token):
@@ -69,7 +69,7 @@ class HttpServer:
 
     def request(self, method, path, token=None, headers=None, **settings):
         headers = bearer(token) | (headers or {})
-        with httpx2.Client(timeout=PATIENCE, trust_env=False, verify=False) as http:
+        with httpx2.Client(timeout=TIMEOUT_SECONDS, trust_env=False, verify=False) as http:
             return http.request(method, self.url + path, headers=headers, **settings)
 
     def http(self, token=None):
@@ -77,7 +77,7 @@ class HttpServer:
         return httpx2.AsyncClient(
             base_url=self.url,
             headers=bearer(token),
-            timeout=PATIENCE,
+            timeout=TIMEOUT_SECONDS,
             trust_env=False,
             verify=False,  # there is no TLS here, and loading the authorities is slow
         )
@@ -86,7 +86,7 @@ class HttpServer:
     async def connected(self, token, way="2026", **client_settings):
         async with AsyncExitStack() as stack:
             if way == "sse":
-                transport = sse_client(f"{self.url}/sse", bearer(token), timeout=PATIENCE)
+                transport = sse_client(f"{self.url}/sse", bearer(token), timeout=TIMEOUT_SECONDS)
             else:
                 http = await stack.enter_async_context(self.http(token))
                 transport = streamable_http_client(f"{self.url}/mcp", http_client=http)
@@ -96,7 +96,7 @@ class HttpServer:
     def stop(self):
         """Send SIGTERM, and give the exit status."""
         self.process.terminate()
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT_SECONDS)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import httpx2
 
-from tests.support.http import PATIENCE, bearer
+from tests.support.http import TIMEOUT_SECONDS, bearer
 from tests.support.stdio import NEVER_SOON
 
 VERSION = "2026-07-28"
@@ -51,7 +51,7 @@ class Wire(httpx2.Client):
         super().__init__(
             base_url=server.url,
             headers=bearer(token) | accept,
-            timeout=PATIENCE,
+            timeout=TIMEOUT_SECONDS,
             trust_env=False,
             verify=False,
         )

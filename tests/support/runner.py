@@ -16,7 +16,7 @@ from tests.support.programs import MCP_CRON
 from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 # Shell for a turn: leave its process id in `pid`, and go on only once there is a file `go`.
 HOLD = 'echo $$ >"$HOME/p"; mv "$HOME/p" "$HOME/pid"; until [ -e "$HOME/go" ]; do sleep 0.05; done'
 # The same for turns side by side: the file has the name of the turn's one-word prompt.
@@ -117,7 +117,7 @@ class Site(ExitStack):
 
     def stop(self, runner):
         runner.terminate()
-        assert runner.wait(PATIENCE) == 0
+        assert runner.wait(TIMEOUT_SECONDS) == 0
         assert "Traceback" not in self.said
 
     @property
@@ -201,7 +201,7 @@ class _Handler(BaseHTTPRequestHandler):
         too_long = len(notice["message"]) > self.server.most_characters
         status = 413 if too_long else self.server.status
         self.server.calls += 1
-        self.server.answering.wait(PATIENCE)
+        self.server.answering.wait(TIMEOUT_SECONDS)
         if status == 200:
             self.server.notices.append(notice)
         with suppress(OSError):

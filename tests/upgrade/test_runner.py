@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mcp_cron
-from tests.support.runner import HOLD, PATIENCE, Receiver, Site
+from tests.support.runner import HOLD, TIMEOUT_SECONDS, Receiver, Site
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="its turns are shell scripts")
@@ -59,7 +59,7 @@ def test_a_runner_whose_store_is_too_new_finishes_its_turn_and_exits(site, scrip
     site.home.write("newer", '{"version": 99}').replace(site.store / "state.json")
     until(lambda: "has been upgraded" in site.said)
     site.let_go()
-    assert runner.wait(PATIENCE) == 1
+    assert runner.wait(TIMEOUT_SECONDS) == 1
     assert site.said.splitlines()[-1].startswith("store_too_new")
     assert (site.home / "finished").exists() == bool(script)
 

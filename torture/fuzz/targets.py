@@ -12,8 +12,8 @@ from mcp_cron.core.limits import Caller, Limits
 from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.errors import Code, CronError
 from mcp_cron.importers import formats
-from mcp_cron.importers.admission import admit
 from mcp_cron.importers.reading import Reading
+from mcp_cron.importers.storing import store_jobs
 from mcp_cron.jobfiles.reading import parse as parse_job_file
 from mcp_cron.service.applying import apply
 from mcp_cron.service.service import Service
@@ -129,7 +129,7 @@ def imported(wanted):
         tools = ToolCaller()
         reading = Reading(Caller(), Limits(), START, lambda: ZONE)
         formats.read(content, wanted, reading)
-        admit(tools.service, reading, enable=True, dry_run=False)
+        store_jobs(tools.service, reading, enable=True, dry_run=False)
         tools.live(3)
 
     return read

@@ -9,7 +9,7 @@ import pytest
 
 from mcp_cron.server.http import auth
 from mcp_cron.server.http.rates import RateLimit
-from tests.support.http import PATIENCE, serving
+from tests.support.http import TIMEOUT_SECONDS, serving
 from tests.support.http_wire import INITIALIZE, STREAMS, Wire, message, stateless
 from tests.support.stdio import NEVER_SOON
 from tests.support.waiting import until
@@ -95,7 +95,7 @@ def stall(server, wire):
     """Open /sse, ask for far more than the buffers on the way can hold, and read none of it."""
     deaf = socket.socket()
     deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    deaf.settimeout(PATIENCE)
+    deaf.settimeout(TIMEOUT_SECONDS)
     deaf.connect(("127.0.0.1", server.port))
     headers = f"Host: localhost\r\nAuthorization: Bearer {wire.token}"
     deaf.sendall(f"GET /sse HTTP/1.1\r\n{headers}\r\n\r\n".encode())

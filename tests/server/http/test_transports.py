@@ -8,7 +8,7 @@ import anyio
 import mcp_types as types
 import pytest
 
-from tests.support.http import PATIENCE, WAYS_IN, serving
+from tests.support.http import TIMEOUT_SECONDS, WAYS_IN, serving
 from tests.support.http_wire import STREAM_ID, STREAMS, Wire, message, stateless
 from tests.support.programs import MCP_CRON
 from tests.support.stdio import NEVER_SOON
@@ -28,7 +28,7 @@ async def subscribed(server, token, way, mode):
         if isinstance(notification, types.ResourceUpdatedNotification):
             await send.send(notification.params)
 
-    with send, heard, anyio.fail_after(PATIENCE):
+    with send, heard, anyio.fail_after(TIMEOUT_SECONDS):
         async with server.connected(token, way, mode=mode, message_handler=handle) as tools:
             if mode == "auto":
                 async with tools.client.listen(resource_subscriptions=["cron://inbox"]) as updates:
@@ -117,7 +117,7 @@ def test_a_signal_ends_open_streams_properly_and_exits_0(tmp_path, stop):
         streams = {kind: stack.enter_context(wire.listening(kind)) for kind in STREAMS}
         server.process.send_signal(stop)
         last = {kind: list(rest) for kind, rest in streams.items()}
-        assert server.process.wait(PATIENCE) == 0
+        assert server.process.wait(TIMEOUT_SECONDS) == 0
         closed = {"jsonrpc": "2.0", "id": 7, "result": {"resultType": "complete"}}
         closed["result"]["_meta"] = {STREAM_ID: 7}
         assert last == {"listen": [closed], "events": [closed], "older": [], "sse": []}

@@ -16,8 +16,8 @@ from mcp_cron.client.connection import ANSWER_SECONDS, Connection
 from mcp_cron.client.remote import RemoteSource
 from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.protocol import CAPABILITIES_META, INBOX, JOBS, RUNNER_META, RUNS
-from mcp_cron.runner.backend import LEASE_SECONDS, Backend
-from mcp_cron.runner.remote_notices import RemoteNotices
+from mcp_cron.runner.backends.base import LEASE_SECONDS, Backend
+from mcp_cron.runner.backends.remote_notices import RemoteNotices
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.folder.key_values import FolderKeyValues
 from mcp_cron.worker.tasks import Changes, alongside

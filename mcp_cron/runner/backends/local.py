@@ -17,7 +17,7 @@ from mcp_cron.core.rules.notices import Answer
 from mcp_cron.core.turn_records import TurnDetails
 from mcp_cron.engine import running
 from mcp_cron.protocol import STORE_VARIABLE
-from mcp_cron.runner.backend import LEASE_SECONDS, Backend
+from mcp_cron.runner.backends.base import LEASE_SECONDS, Backend
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.service.notices import News, NoticeReport
 from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView

@@ -10,8 +10,8 @@ from filelock import FileLock
 
 from mcp_cron.core.rules.notices import Answer, Step
 from mcp_cron.errors import CronError
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.tally import DAY_SECONDS
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.limits.tally import DAY_SECONDS
 from mcp_cron.stores.files import make_private_folder
 
 KIND = "notices"

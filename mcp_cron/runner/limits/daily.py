@@ -7,19 +7,19 @@ import anyio.to_thread
 
 from mcp_cron.config import Profile
 from mcp_cron.core.capabilities import DEFAULT_PROFILE
-from mcp_cron.runner.alerts import Alerts, local_time
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.notices import Notice
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.limits.tally import Tally, Use, reached_until
+from mcp_cron.runner.notices.alerts import Alerts, local_time
+from mcp_cron.runner.notices.notice import Notice
 from mcp_cron.runner.profiles import Profiles, profile_name
-from mcp_cron.runner.programs import agent_of
-from mcp_cron.runner.tally import Tally, Use, reached_until
+from mcp_cron.runner.turns.programs import agent_of
 from mcp_cron.service.replies import JobView
 from mcp_cron.service.troubles import Trouble
 from mcp_cron.text import counted
 from mcp_cron.worker.turn import EventFilter, Turn, any_event
 
 
-class TurnCeiling:
+class TurnLimit:
     """`--max-turns-per-day`. Its last tenth is kept for the jobs that have had no turn in a day."""
 
     def __init__(self, backend: Backend, profiles: Profiles, alerts: Alerts, turns: int) -> None:
@@ -96,7 +96,7 @@ class TurnCeiling:
             self._alerts.tell(notice, "turn_limit")
 
 
-class CostCeilings:
+class CostLimits:
     """Each profile's `max_cost_per_day`. A turn's cost is known only at its end, so one that is
     running counts as the dearest that this runner has seen."""
 

@@ -11,7 +11,7 @@ from typing import Any
 from apprise import Apprise, NotifyFormat, OverflowMode
 from markdown_it import MarkdownIt
 
-from mcp_cron.notice import Notice
+from mcp_cron.runner.notices.notice import Notice
 
 # Apprise's own conversion would pass on raw HTML and remote images.
 MARKDOWN = (

@@ -13,14 +13,14 @@ from anyio.abc import TaskGroup
 from mcp_cron.core.notify import notify_on_for
 from mcp_cron.core.records import NotifyOn
 from mcp_cron.errors import CronError
-from mcp_cron.notice import Notice
 from mcp_cron.runner.announcer import prompts_waiting
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.channels import LAST_RESORT, NOWHERE, Address, Channels
-from mcp_cron.runner.notice_memory import Bookmark, load_bookmark, save_bookmark
-from mcp_cron.runner.notice_queue import FIRST_RETRY_SECONDS, NoticeQueue, Owed
-from mcp_cron.runner.notices import of_job, of_subject, of_waiting
-from mcp_cron.runner.tally import DAY_SECONDS
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.limits.tally import DAY_SECONDS
+from mcp_cron.runner.notices.channels import LAST_RESORT, NOWHERE, Address, Channels
+from mcp_cron.runner.notices.notice import Notice
+from mcp_cron.runner.notices.queue import FIRST_RETRY_SECONDS, NoticeQueue, Owed
+from mcp_cron.runner.notices.sent import Bookmark, load_bookmark, save_bookmark
+from mcp_cron.runner.notices.wording import of_job, of_subject, of_waiting
 from mcp_cron.service.notices import News, Subject
 from mcp_cron.service.replies import TurnView
 from mcp_cron.worker.tasks import alongside, task_group, wait_for

@@ -7,7 +7,7 @@ import sys
 
 import anyio.to_thread
 
-from mcp_cron.runner.notices import Notice
+from mcp_cron.runner.notices.notice import Notice
 from mcp_cron.text import printable
 
 TIMEOUT_SECONDS = 15

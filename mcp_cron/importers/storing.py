@@ -28,7 +28,7 @@ from mcp_cron.text import counted
 
 
 @dataclass
-class Admitted:
+class Imported:
     added: list[Job] = field(default_factory=list)
     already_there: list[Job] = field(default_factory=list)
     enabled: list[Job] = field(default_factory=list)  # those that an earlier import had paused
@@ -37,7 +37,7 @@ class Admitted:
     new_secrets: dict[str, str] = field(default_factory=dict)  # by job id
 
 
-def admit(service: Service, reading: Reading, *, enable: bool, dry_run: bool) -> Admitted:
+def store_jobs(service: Service, reading: Reading, *, enable: bool, dry_run: bool) -> Imported:
     arrivals, faults = [], list(reading.faults)
     for place, job in reading.jobs:
         try:
@@ -47,20 +47,20 @@ def admit(service: Service, reading: Reading, *, enable: bool, dry_run: bool) ->
                 raise
             faults.append(Fault(place, error))
 
-    def rule(agenda: Agenda, now: datetime) -> Admitted:
+    def rule(agenda: Agenda, now: datetime) -> Imported:
         turn = reading.caller.turn
         allowed = [(place, in_profile(agenda, turn, job)) for place, job in arrivals]
-        admitted = _add(agenda, allowed, faults, enable)
-        for job in admitted.added:
+        imported = _add(agenda, allowed, faults, enable)
+        for job in imported.added:
             count_reminder(agenda, turn, job)
-        _check_room(agenda, admitted, reading.limits.max_jobs)
-        admitted.rezoned = _in_another_zone(admitted.added, agenda)
+        _check_room(agenda, imported, reading.limits.max_jobs)
+        imported.rezoned = _in_another_zone(imported.added, agenda)
         if enable:
-            _release_held(agenda, admitted, reading, now)
-        return admitted
+            _release_held(agenda, imported, reading, now)
+        return imported
 
-    admitted = write_jobs(service, reading.caller, rule, dry_run=dry_run or bool(faults))
-    return replace(admitted, new_secrets={}) if dry_run else admitted
+    imported = write_jobs(service, reading.caller, rule, dry_run=dry_run or bool(faults))
+    return replace(imported, new_secrets={}) if dry_run else imported
 
 
 def _fitted_to(service: Service, job: Job) -> Job:
@@ -75,17 +75,17 @@ def _fitted_to(service: Service, job: Job) -> Job:
 
 def _add(
     agenda: Agenda, arrivals: list[tuple[Place, Job]], known_faults: list[Fault], enable: bool
-) -> Admitted:
-    admitted, faults = Admitted(), list(known_faults)
+) -> Imported:
+    imported, faults = Imported(), list(known_faults)
     duplicates = {as_given(job): job for job in agenda.jobs.values() if may_have_duplicate(job)}
     names = {(record.name or "").casefold() for record in (*agenda.jobs.values(), *agenda.events)}
     ids_here = {job.id: duplicates.get(as_given(job), job).id for _, job in arrivals}
     for place, job in arrivals:
         job = _with_leader_here(job, ids_here)
         if known := agenda.jobs.get(job.id) or duplicates.get(as_given(job)):
-            admitted.already_there.append(known)
+            imported.already_there.append(known)
             if keys := _differences(known, job):
-                admitted.differing.append((known, keys))
+                imported.differing.append((known, keys))
             continue
         try:
             check_no_circle(agenda, job)
@@ -96,14 +96,14 @@ def _add(
         if enable and job.progress.state_reason == HELD:
             job = job.with_progress(state="active", state_reason=None)
         if isinstance(job.schedule, Webhook) and not job.schedule.secret:
-            secret = admitted.new_secrets.setdefault(job.id, new_secret())
+            secret = imported.new_secrets.setdefault(job.id, new_secret())
             job = replace(job, schedule=replace(job.schedule, secret=secret))
         names.add((job.name or "").casefold())
         agenda.jobs[job.id] = job
-        admitted.added.append(job)
+        imported.added.append(job)
     if faults:
         raise refusal(faults)
-    return admitted
+    return imported
 
 
 def _differences(here: Job, arriving: Job) -> list[str]:
@@ -134,18 +134,18 @@ def _in_another_zone(added: list[Job], agenda: Agenda) -> list[Job]:
     ]
 
 
-def _check_room(agenda: Agenda, admitted: Admitted, most: int) -> None:
-    if admitted.added and len(agenda.jobs) > most:
+def _check_room(agenda: Agenda, imported: Imported, most: int) -> None:
+    if imported.added and len(agenda.jobs) > most:
         raise CronError(
             "limit_reached",
-            f"Nothing was imported. With {counted(len(admitted.added), 'new job')} there would be "
+            f"Nothing was imported. With {counted(len(imported.added), 'new job')} there would be "
             f"{len(agenda.jobs):,}, and the limit is {most:,} (--max-jobs).",
         )
 
 
-def _release_held(agenda: Agenda, admitted: Admitted, reading: Reading, now: datetime) -> None:
-    for job in admitted.already_there:
+def _release_held(agenda: Agenda, imported: Imported, reading: Reading, now: datetime) -> None:
+    for job in imported.already_there:
         if agenda.jobs[job.id].progress.state_reason == HELD:
             resume = UpdateCron(job_id=job.id, paused=False)
-            admitted.enabled.append(update(agenda, reading.caller, resume, now, reading.limits))
-    admitted.already_there = [agenda.jobs[job.id] for job in admitted.already_there]
+            imported.enabled.append(update(agenda, reading.caller, resume, now, reading.limits))
+    imported.already_there = [agenda.jobs[job.id] for job in imported.already_there]

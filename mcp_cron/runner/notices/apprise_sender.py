@@ -16,11 +16,11 @@ from anyio.abc import Process
 
 from mcp_cron.core.capabilities import DESKTOP
 from mcp_cron.errors import CronError, needs_extra
-from mcp_cron.runner.channels import name_of
-from mcp_cron.runner.notices import Notice
+from mcp_cron.runner.notices.channels import name_of
+from mcp_cron.runner.notices.notice import Notice
 
 TIMEOUT_SECONDS = 60
-COMMAND = (sys.executable, "-P", "-m", "mcp_cron.runner.apprise_process")
+COMMAND = (sys.executable, "-P", "-m", "mcp_cron.runner.notices.apprise_process")
 FAULTS = {b"s": None, b"u": "Apprise cannot use its URL"}  # by the process's one-letter answer
 REFUSED = "the service refused it, or cannot be reached"
 

@@ -13,12 +13,12 @@ import anyio.to_thread
 from mcp_cron.config import Profile
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import Outage
-from mcp_cron.runner.alerts import Alerts, local_time
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.notices import Notice
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.limits.tally import DAY_SECONDS
+from mcp_cron.runner.notices.alerts import Alerts, local_time
+from mcp_cron.runner.notices.notice import Notice
 from mcp_cron.runner.profiles import Profiles, profile_name
-from mcp_cron.runner.programs import CannotStartError, find_program
-from mcp_cron.runner.tally import DAY_SECONDS
+from mcp_cron.runner.turns.programs import CannotStartError, find_program
 from mcp_cron.service.troubles import Trouble
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.text import cut, one_line, shorten

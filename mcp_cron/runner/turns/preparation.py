@@ -7,11 +7,11 @@ import anyio
 
 from mcp_cron.config import Config
 from mcp_cron.errors import CronError
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.checks import run_check
-from mcp_cron.runner.git import GitError, outside_any_repository
-from mcp_cron.runner.launcher import Plan
-from mcp_cron.runner.worktrees import Origin, worktree
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.turns.checks import run_check
+from mcp_cron.runner.turns.launcher import Plan
+from mcp_cron.runner.worktrees.git import GitError, outside_any_repository
+from mcp_cron.runner.worktrees.lifecycle import Origin, worktree
 from mcp_cron.service.message import with_check_output
 from mcp_cron.service.views import check_of
 from mcp_cron.worker.lease import Lease, Report

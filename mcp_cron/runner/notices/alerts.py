@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import anyio.to_thread
 
-from mcp_cron.runner.backend import Backend
+from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.console import say
-from mcp_cron.runner.notices import Notice
+from mcp_cron.runner.notices.notice import Notice
 from mcp_cron.service.troubles import Trouble, TroubleCode
 
 

@@ -15,12 +15,12 @@ from mcp_cron.core.turn_records import Conversation, Usage
 from mcp_cron.hosts import agents
 from mcp_cron.hosts.agents import TurnOptions
 from mcp_cron.protocol import EVENT_ID_VARIABLE, IDENTITY_VARIABLE, JOB_ID_VARIABLE, STORE_VARIABLE
-from mcp_cron.runner import memory
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.logs import Log
-from mcp_cron.runner.process import Process, Watchdog, started
+from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.profiles import profile_name
-from mcp_cron.runner.programs import MODEL_VARIABLE, Output, Program, program_name
+from mcp_cron.runner.turns import memory
+from mcp_cron.runner.turns.logs import Log
+from mcp_cron.runner.turns.process import Process, Watchdog, started
+from mcp_cron.runner.turns.programs import MODEL_VARIABLE, Output, Program, program_name
 from mcp_cron.service.replies import EventView
 from mcp_cron.timing.durations import describe_duration, parse_duration
 from mcp_cron.worker.lease import RELEASE, Report

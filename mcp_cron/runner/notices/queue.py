@@ -11,15 +11,15 @@ import anyio.to_thread
 from mcp_cron.core.capabilities import DESKTOP
 from mcp_cron.core.rules.notices import Answer, Step
 from mcp_cron.errors import CronError
-from mcp_cron.notice import Notice
-from mcp_cron.runner import desktop
-from mcp_cron.runner.apprise_sender import AppriseSender
-from mcp_cron.runner.backend import Backend
-from mcp_cron.runner.channels import Address
+from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.console import say
-from mcp_cron.runner.notice_memory import SentKeys
-from mcp_cron.runner.notices import of_many
-from mcp_cron.runner.tally import DAY_SECONDS
+from mcp_cron.runner.limits.tally import DAY_SECONDS
+from mcp_cron.runner.notices import desktop
+from mcp_cron.runner.notices.apprise_sender import AppriseSender
+from mcp_cron.runner.notices.channels import Address
+from mcp_cron.runner.notices.notice import Notice
+from mcp_cron.runner.notices.sent import SentKeys
+from mcp_cron.runner.notices.wording import of_many
 from mcp_cron.service.notices import NoticeReport
 from mcp_cron.service.troubles import Trouble
 from mcp_cron.text import counted

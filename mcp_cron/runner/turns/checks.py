@@ -14,9 +14,9 @@ import anyio.lowlevel
 from mcp_cron.config import Check
 from mcp_cron.core.limits import CHECK_SECONDS, PAYLOAD_BYTES
 from mcp_cron.core.turn_records import CheckResult
-from mcp_cron.runner.launcher import environment_for
-from mcp_cron.runner.process import APART, PIPE_ERRORS, WATCHDOG_COMMAND, Watchdog, started
-from mcp_cron.runner.programs import CannotStartError, Tail
+from mcp_cron.runner.turns.launcher import environment_for
+from mcp_cron.runner.turns.process import APART, PIPE_ERRORS, WATCHDOG_COMMAND, Watchdog, started
+from mcp_cron.runner.turns.programs import CannotStartError, Tail
 from mcp_cron.service.replies import EventView
 from mcp_cron.text import cut
 from mcp_cron.worker.tasks import task_group

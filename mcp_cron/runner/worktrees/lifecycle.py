@@ -17,8 +17,8 @@ from typing import NamedTuple
 import anyio.to_thread
 from filelock import FileLock, Timeout
 
-from mcp_cron.runner.git import GitError, git
-from mcp_cron.runner.worktree_records import (
+from mcp_cron.runner.worktrees.git import GitError, git
+from mcp_cron.runner.worktrees.records import (
     Record,
     due_records,
     read_record,

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from mcp_cron.core.records import Status
-from mcp_cron.notice import Notice as Notice
-from mcp_cron.notice import Tone
 from mcp_cron.runner.console import title
+from mcp_cron.runner.notices.notice import Notice, Tone
 from mcp_cron.service.notices import Subject
 from mcp_cron.service.replies import EventView, JobView, RunView
 from mcp_cron.stores.base import hashed_key

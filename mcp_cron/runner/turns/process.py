@@ -12,9 +12,9 @@ import anyio.to_thread
 from anyio.abc import ByteReceiveStream, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from mcp_cron.runner import watchdog
-from mcp_cron.runner.backend import LEASE_SECONDS
-from mcp_cron.runner.programs import CannotStartError
+from mcp_cron.runner.backends.base import LEASE_SECONDS
+from mcp_cron.runner.turns import watchdog
+from mcp_cron.runner.turns.programs import CannotStartError
 from mcp_cron.worker.lease import RENEWAL_SECONDS
 from mcp_cron.worker.tasks import alongside, task_group
 

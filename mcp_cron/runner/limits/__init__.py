@@ -1,0 +1,1 @@
+"""What holds turns back: the daily limits, and agents that cannot work."""

@@ -1,0 +1,1 @@
+"""Running one turn: its check, its program and process, its log and its memory."""

@@ -1,0 +1,112 @@
+"""What a runner looks at every two seconds: its configuration, conversations and own code."""
+
+from collections.abc import Callable
+from time import time
+from typing import NoReturn
+
+import anyio
+
+from mcp_cron.core.capabilities import DEFAULT_PROFILE
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.local_records import LocalRecords
+from mcp_cron.hosts.registry import AGENTS
+from mcp_cron.installation import OWN_CODE
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.console import say
+from mcp_cron.runner.limits.tally import DAY_SECONDS
+from mcp_cron.runner.notices.alerts import Alerts
+from mcp_cron.runner.notices.notice import Notice
+from mcp_cron.runner.profiles import Profiles
+from mcp_cron.service.troubles import Trouble
+from mcp_cron.stores.base import hashed_key
+from mcp_cron.worker.loop import Worker
+
+POLL_SECONDS = 2.0
+MOST_OFFERED = 1000  # the latest conversations, so that the declaration stays within its size
+
+
+class ConfigWatch:
+    """Takes up a changed file. A turn that is running keeps what it began with."""
+
+    def __init__(self, profiles: Profiles, backend: Backend, alerts: Alerts) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        self._profiles = profiles
+        self._backend = backend
+        self._alerts = alerts
+
+    async def run(self) -> NoReturn:
+        while True:
+            await anyio.sleep(POLL_SECONDS)
+            await self.look()
+
+    async def look(self) -> None:
+        try:
+            changed = self._profiles.refresh()
+        except CronError as error:
+            text = f"{error.message} The runner keeps the last good configuration."
+            until = (time() // DAY_SECONDS + 2) * DAY_SECONDS  # so it is noted once a day
+            await self._alerts.note(Trouble("config", text, until))
+            title = "The configuration file has a mistake"
+            self._alerts.tell(
+                Notice(f"config-{hashed_key(text)}", title, text, "warning"), "config"
+            )
+            return
+        if changed:
+            say(f"Now working with the changed {self._profiles.file.path}.", err=True)
+            self._backend.declare(self._profiles.capabilities())
+            self._backend.source.changes.notify()
+            self.on_change()
+        await self._alerts.clear("config")
+
+
+class ClosedConversations:
+    """Offers to continue the conversations that made a job here, once they have closed."""
+
+    def __init__(self, backend: Backend, profiles: Profiles, on_change: Callable[[], None]) -> None:
+        self._backend = backend
+        self._profiles = profiles
+        self._on_change = on_change
+        self._records = LocalRecords(backend.folder)
+
+    async def run(self) -> NoReturn:
+        while True:
+            await anyio.sleep(POLL_SECONDS)
+            self.look()
+
+    def look(self) -> None:
+        if (closed := self._closed()) != self._profiles.conversations:
+            self._profiles.conversations = closed
+            self._backend.declare(self._profiles.capabilities())
+            self._on_change()
+
+    def _closed(self) -> tuple[str, ...]:
+        """Such a job names no profile, and its conversation cannot be moved to a worktree."""
+        profile = self._profiles.offered.get(DEFAULT_PROFILE)
+        if not (profile and profile.agent in AGENTS) or profile.worktree:
+            return ()
+        known = set(self._records.origins(profile.agent).latest_keys(MOST_OFFERED))
+        return tuple(sorted(known - AGENTS[profile.agent].open_conversations())) if known else ()
+
+
+class UpgradeWatch:
+    """Ends an outdated runner once its turns are over, and records what is to follow."""
+
+    def __init__(self) -> None:
+        self.restart = False  # new code is in the place of this process's
+        self.error: CronError | None = None  # the store is too new, and there is no new code
+
+    async def run(self, backend: Backend, worker: Worker | None, stop: anyio.CancelScope) -> None:
+        while not (OWN_CODE.is_replaced() or _is_stuck(backend)):
+            await anyio.sleep(POLL_SECONDS)
+        say("mcp-cron has been upgraded. This runner takes no more turns.", err=True)
+        if worker:
+            await worker.finish_turns()
+        if not stop.cancel_called:  # a signal meanwhile means that it should stay down
+            self.restart = OWN_CODE.is_replaced()
+            self.error = None if self.restart else backend.store_error()
+            stop.cancel()
+
+
+def _is_stuck(backend: Backend) -> bool:
+    error = backend.store_error()
+    return bool(error and error.code == "store_too_new")

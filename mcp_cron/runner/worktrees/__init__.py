@@ -1,0 +1,1 @@
+"""The git worktrees of the profiles that have `worktree = true`."""
