@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mcp_cron.cli.options import identity_option, json_option, store_option
-from mcp_cron.cli.serving import flag, limit_options, open_service
+from mcp_cron.cli.serving import flag, limit_options, local_caller, open_service
 
 EXAMPLES = """\b
 Examples:
@@ -32,11 +32,13 @@ Examples:
 def ui_command(
     store: str, identity: str, port: int, no_browser: bool, as_json: bool, **settings: Any
 ) -> None:
-    """Open the dashboard in a browser: what needs you, what ran and what is coming.
+    """Open the dashboard in a browser: what needs you, what is new and what is coming.
 
     It listens on this machine only, until Ctrl+C. The address that it prints holds its token.
     """
+    from mcp_cron.hosts.launch import StoreAddress
     from mcp_cron.server.dashboard.local import serve_dashboard
+    from mcp_cron.server.dashboard.viewer import Viewer
 
     def announce(address: str) -> None:
         click.echo(json.dumps({"url": address}) if as_json else address)
@@ -45,4 +47,6 @@ def ui_command(
             os.environ.pop("TERM", None)  # or a text browser might take over the terminal
             Thread(target=webbrowser.open, args=[address], daemon=True).start()  # it may block
 
-    serve_dashboard(open_service(store, **settings), identity, port, announce)
+    service = open_service(store, **settings)
+    owner = Viewer(service, local_caller(identity), address=StoreAddress.of(store))
+    serve_dashboard(owner, port, announce)

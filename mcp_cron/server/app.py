@@ -31,7 +31,7 @@ from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claim_tasks import ClaimTasks, wants_task
 from mcp_cron.server.claims import claim
 from mcp_cron.server.concurrency_limits import Streams, in_lane
-from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URIS
+from mcp_cron.server.dashboard import APP_URI, APPS_EXTENSION, DATA_URI
 from mcp_cron.server.events import Events
 from mcp_cron.server.notices import add_notices
 from mcp_cron.server.resources import RESOURCES, contents
@@ -159,11 +159,12 @@ class CronServer:
     async def _read_resource(
         self, ctx: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        if params.uri.partition("?")[0] in DATA_URIS or params.uri == APP_URI:
+        if params.uri.startswith(DATA_URI) or params.uri == APP_URI:
             from mcp_cron.server.dashboard import mcp_app
 
-            identity = self._caller(ctx).identity
-            return await in_lane(identity, mcp_app.read, self._service, identity, params.uri)
+            caller = self._caller(ctx)
+            asked = self._service, caller, ctx.request, params.uri
+            return await in_lane(caller.identity, mcp_app.read, *asked)
         uri, caller = _known(ctx, params.uri), self._caller(ctx)
         whole = _meta(ctx).get(WHOLE_INBOX_META) is True
         with _as_protocol_error():

@@ -7,5 +7,4 @@ STATIC = Path(__file__).with_name("static")
 # Here, so that a server can offer the App without importing it. Most hosts never ask for it.
 APPS_EXTENSION = "io.modelcontextprotocol/ui"
 APP_URI = "ui://mcp-cron/dashboard"
-DATA_URI = "cron://dashboard/"
-DATA_URIS = (f"{DATA_URI}overview", f"{DATA_URI}job")  # each takes a query
+DATA_URI = "cron://dashboard/"  # then a view of data.py, and its query

@@ -7,25 +7,24 @@ import anyio
 
 from mcp_cron.engine import running
 from mcp_cron.server.dashboard.routes import dashboard_routes
+from mcp_cron.server.dashboard.viewer import Viewer
 from mcp_cron.server.http.app import web_app
 from mcp_cron.server.http.auth import Auth, Grant
 from mcp_cron.server.http.listener import Listener, bind, url_of
-from mcp_cron.service.service import Service
 
 REQUESTS_A_MINUTE = 6000
 
 
-def serve_dashboard(
-    service: Service, identity: str, port: int, announce: Callable[[str], None]
-) -> None:
+def serve_dashboard(owner: Viewer, port: int, announce: Callable[[str], None]) -> None:
     """Returns after SIGINT or SIGTERM. `announce` gets the address, token included."""
+    service, identity = owner.service, owner.caller.identity
     token = secrets.token_urlsafe(32)
 
     async def verify(offered: str) -> Grant | None:
         return Grant(identity) if secrets.compare_digest(offered.encode(), token.encode()) else None
 
     auth = Auth(verify, REQUESTS_A_MINUTE)
-    listener = Listener(web_app(dashboard_routes(service, auth)), auth)
+    listener = Listener(web_app(dashboard_routes(service, auth, owner)), auth)
     listening = bind("127.0.0.1", port)
     # It keeps time like any server, or work that nobody is there for would never show as waiting.
     with running(service), listener.capture_signals():

@@ -13,9 +13,12 @@ from urllib.parse import parse_qsl
 
 import mcp_types as types
 from mcp.server.apps import APP_MIME_TYPE
+from starlette.requests import Request
 
+from mcp_cron.core.limits import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.server.dashboard import APP_URI, DATA_URI, STATIC, data
+from mcp_cron.server.dashboard.viewer import Json, Viewer, mcp_url
 from mcp_cron.service.service import Service
 
 IMPORT = re.compile(r'^import .* from "\./(.+)";\n', re.MULTILINE)
@@ -23,23 +26,26 @@ STYLESHEET = re.compile(r'<link rel="stylesheet" href="static/(.+?)">\s*')
 BROWSER_SCRIPT = '<script type="module" src="static/in-browser.js"></script>'
 
 
-def read(service: Service, identity: str, uri: str) -> types.ReadResourceResult:
+def read(
+    service: Service, caller: Caller, request: Request | None, uri: str
+) -> types.ReadResourceResult:
     if uri == APP_URI:
         content = types.TextResourceContents(
             uri=uri, mime_type=APP_MIME_TYPE, text=document(), _meta={"ui": {"prefersBorder": True}}
         )
     else:
-        text = json.dumps(_data(service, identity, uri))
+        viewer = Viewer(service, caller, url=mcp_url(request) if request else None)
+        text = json.dumps(_data(viewer, uri))
         content = types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
     return types.ReadResourceResult(contents=[content])
 
 
-def _data(service: Service, identity: str, uri: str) -> data.Json:
+def _data(viewer: Viewer, uri: str) -> Json:
     view, _, query = uri.removeprefix(DATA_URI).partition("?")
     try:
-        return data.read(service, identity, view, dict(parse_qsl(query)))
+        return data.read(viewer, view, dict(parse_qsl(query)))
     except CronError as error:  # as content, because a host may reword a protocol error
-        return {"error": {"code": error.code, "message": error.message}}
+        return {"error": viewer.error_view(error)}
 
 
 @cache

@@ -1,62 +1,102 @@
 // What needs a person, and the one action that is most likely to fix each thing.
 
+import { jobActions, resumeAll, runActions } from "./actions.js";
+import { addressOf, jobAddress, runAddress } from "./address.js";
 import { h } from "./dom.js";
-import { badge, button, command, relativeTime } from "./parts.js";
+import { actionButton, badge, button, link, relativeTime, withCommands } from "./parts.js";
 import { counted, titleOf } from "./words.js";
 
 const CONCERNS_AT_FIRST = 5;
+const DISMISSALS_KEPT = 10_000;
 const REMEDIES = {
-  runner: [" for a runner. Start one: ", command("mcp-cron run --agent claude-code")],
-  conversation: [" for an open conversation. To have one woken: ", command("mcp-cron install AGENT --wake")],
-  client: [" in this server’s memory, which no runner can reach. Ask your agent to run what is due."],
+  runner: "Start one: `mcp-cron run --agent claude-code`",
+  named: "To start a runner with all that this machine defines: `mcp-cron run --profiles all`",
+  conversation: "To have one woken: `mcp-cron install claude-code --wake`, or another host’s name.",
+  client: "Ask your agent to run what is due.",
 };
+const TROUBLE_KINDS = { overdue: "overdue", notices: "unsent", run_log: "broken" };
 
-export function attentionView(state, actions) {
-  const { unattended, concerns } = state.summary;
-  const open = concerns.filter((concern) => !state.dismissed.includes(concern.event_id));
-  const total = unattended.length + open.length;
-  if (!total) return h("p", { key: "calm", class: "calm" }, "Nothing needs your attention.");
+export function attentionView(state, app) {
+  const { summary, dismissed } = state.held ?? state;
+  const open = summary.concerns.filter((concern) => !dismissed.has(concern.event_id));
+  const general = [
+    ...summary.troubles.map(([code, message], index) => troubleItem(code, message, index, summary)),
+    ...summary.unattended.map((group) => unattendedItem(group, state)),
+    ...(summary.paused_with_all ? [allPausedItem(summary.paused_with_all, app)] : []),
+  ];
+  const total = general.length + open.length;
+  if (!total) return state.jobs.size > 0 && !state.trouble && h("p", { key: "calm", class: "calm" }, "Nothing needs your attention.");
 
   const shown = state.allConcerns ? open : open.slice(0, CONCERNS_AT_FIRST);
-  return h("section", { key: "attention", "aria-labelledby": "attention-title" },
+  const runs = open.map((concern) => concern.event_id).filter(Boolean);
+  return h("section", { key: "attention", "aria-labelledby": "attention-title", onpointerdown: () => app.holdLists() },
     h("div", { class: "heading" },
       h("h2", { id: "attention-title" }, "Needs attention"),
       h("span", { class: "muted" }, total.toLocaleString()),
-      open.length > CONCERNS_AT_FIRST &&
-        button(state.allConcerns ? "Show fewer" : "Show all", actions.toggleConcerns, { key: "all", class: "quiet" }),
+      open.length > CONCERNS_AT_FIRST && h("div", { class: "buttons" },
+        state.allConcerns && runs.length > 1 && button("Dismiss all", () => dismiss(runs, app), { class: "quiet" }),
+        button(state.allConcerns ? "Show fewer" : "Show all", () => app.update({ allConcerns: !state.allConcerns }), { key: "all", class: "quiet" }),
+      ),
     ),
-    h("ul", { class: "card concerns" },
-      unattended.map((group) => unattendedItem(group, state, actions)),
-      shown.map((concern) => concernItem(concern, state, actions)),
-    ),
+    h("ul", { class: "card concerns" }, general, shown.map((concern) => concernItem(concern, state, app))),
   );
 }
 
-const subjectLink = (label, onclick) => button(label, onclick, { key: "open", class: "subject link", dir: "auto" });
+const subjectLink = (href, label) => link(href, label, { class: "subject", dir: "auto" });
 
-function unattendedItem({ needs, events, job_ids, since_utc }, state, actions) {
-  return h("li", { key: needs },
+function troubleItem(code, message, index, summary) {
+  return h("li", { key: `trouble ${index}`, class: "general" },
+    badge(TROUBLE_KINDS[code] ?? "held"), h("p", {}, withCommands(message, summary)));
+}
+
+function allPausedItem(jobs, app) {
+  return h("li", { key: "all", class: "general" },
+    badge("paused"),
+    h("p", {}, `Everything was paused. ${counted(jobs, "job")} will not run until you resume.`),
+    h("div", { class: "buttons" }, actionButton("Resume all", resumeAll, app)),
+  );
+}
+
+function unattendedItem({ needs, waits_for, events, job_ids, since_utc }, { jobs, summary, now }) {
+  const token = summary.url && needs !== "client" ? " It reads your token from MCP_CRON_TOKEN." : "";
+  return h("li", { key: waits_for },
     badge("waiting"),
-    job_ids.length === 1
-      ? subjectLink(titleOf(state.jobs.get(job_ids[0])), () => actions.select(job_ids[0]))
-      : subjectLink(counted(job_ids.length, "job"), () => actions.filter("waiting")),
-    h("p", {}, counted(events, "event"), events === 1 ? " waits" : " wait", REMEDIES[needs]),
-    relativeTime(since_utc, state.now),
+    job_ids.length === 1 && jobs.has(job_ids[0])
+      ? subjectLink(jobAddress(job_ids[0]), titleOf(jobs.get(job_ids[0])))
+      : subjectLink(addressOf("/", { filter: "waiting" }), counted(job_ids.length, "job")),
+    h("p", {}, `${counted(events, "event")} ${events === 1 ? "waits" : "wait"} for ${waits_for}. `, withCommands(REMEDIES[needs] + token, summary)),
+    relativeTime(since_utc, now),
   );
 }
 
-function concernItem(concern, state, actions) {
-  const title = titleOf(state.jobs.get(concern.job_id));
-  const action = (label, onclick, props) => button(label, onclick, { "aria-label": `${label} ${title}`, ...props });
-  return h("li", { key: concern.job_id },
-    badge(concern.kind),
-    subjectLink(title, () => actions.select(concern.job_id)),
-    h("p", { class: "cause" }, concern.text ?? "It will not run until you resume it."),
-    concern.at_utc && relativeTime(concern.at_utc, state.now),
+function concernItem({ job_id, event_id, title, kind, text, at_utc, replayable, job_is_gone }, state, app) {
+  const action = (label, what) => actionButton(label, what, app, { "aria-label": `${label} ${title}` });
+  return h("li", { key: event_id ?? job_id, class: state.dismissed.has(event_id) ? "dismissed" : null },
+    badge(kind),
+    subjectLink(event_id ? runAddress(event_id) : jobAddress(job_id), title),
+    h("p", {},
+      h("span", { class: "cause" }, text ?? "It will not run until you resume it."),
+      job_is_gone && h("small", {}, "This job has ended or was cancelled.", replayable && " Replay runs it once more.")),
+    at_utc && relativeTime(at_utc, state.now),
     h("div", { key: "buttons", class: "buttons" },
-      concern.event_id && action("Dismiss", () => actions.dismiss(concern.event_id), { class: "quiet" }),
-      concern.replayable && action("Replay", () => actions.replay(concern.event_id)),
-      concern.kind === "paused" && action("Resume", () => actions.resume(concern.job_id)),
+      event_id && button("Dismiss", () => dismiss([event_id], app), { class: "quiet", "aria-label": `Dismiss ${title}` }),
+      replayable && action("Replay", runActions(event_id, title).replay),
+      kind === "missed" && !job_is_gone && action("Run now", jobActions(job_id, title).run),
+      kind === "paused" && action("Resume", jobActions(job_id, title).resume),
     ),
   );
+}
+
+function dismiss(eventIds, app) {
+  app.update({ dismissed: storedDismissals([...app.state.dismissed, ...eventIds]) });
+}
+
+/** The runs dismissed in this browser, after saving them if they are given. */
+export function storedDismissals(eventIds) {
+  try {
+    if (eventIds) localStorage.setItem("dismissed", eventIds.slice(-DISMISSALS_KEPT).join(" "));
+    return new Set(localStorage.getItem("dismissed")?.split(" "));
+  } catch {
+    return new Set(eventIds); // a host's sandbox may have no storage
+  }
 }

@@ -1,94 +1,112 @@
-// One job: its prompt, its settings, its runs with their results, and what can be done to it.
+// One job: its prompt, its settings, its memory, its latest runs, and what can be done to it.
 
+import { jobActions, runActions } from "./actions.js";
+import { addressOf, jobAddress, runAddress } from "./address.js";
 import { h } from "./dom.js";
-import { badge, button, command } from "./parts.js";
-import { counted, dayAndTime, duration, fromNow, titleOf } from "./words.js";
+import { actionButton, askingButton, badge, button, code, confirmation, exactTime, facts, link, longText, pending } from "./parts.js";
+import { counted, dayAndTime, fromNow, lateness, timeTaken, titleOf } from "./words.js";
 
-const OPTIONS = ["priority", "deliver", "misfire", "overlap", "max_delay", "jitter", "max_runs"];
-const OPEN_STATUSES = ["waiting", "running"];
+const OPTIONS = ["priority", "deliver", "misfire", "overlap", "max_delay", "jitter", "max_runs", "timeout", "notify_on"];
+const isOpen = (run) => run.status === "waiting" || run.status === "running";
 
-export function detailView(state, actions) {
-  const { id, job, runs, next_runs_utc } = state.detail;
-  const subject = job ?? runs[0];
+export function detailView(state, app) {
+  const { id } = state.route;
+  const { job, runs } = state.page.data ?? {};
+  const subject = job ?? runs?.[0] ?? state.jobs.get(id);
   return h("aside", { key: id, id: "detail", tabindex: -1, "aria-label": "Job details" },
     h("div", { class: "heading" },
-      h("h2", { dir: "auto" }, subject ? titleOf(subject) : "Cancelled"),
-      button("Close", actions.close, { class: "quiet", "aria-keyshortcuts": "Escape" }),
+      h("h2", { dir: "auto" }, subject ? titleOf(subject) : "Job"),
+      button("Close", () => app.refine({}, { path: "/" }), { class: "quiet", "aria-keyshortcuts": "Escape" }),
     ),
-    h("p", { class: "muted" }, job?.description ?? "This job has ended or was cancelled."),
+    runs ? jobBody(state.page.data, subject, state, app) : pending(state),
+  );
+}
+
+function jobBody({ id, job, runs, next_runs_utc }, subject, state, app) {
+  const actions = jobActions(id, subject ? titleOf(subject) : "the job");
+  const isWhole = !state.summary.partial;
+  const ending = runs.some(isOpen) ? "It has fired for the last time, and that run has not ended." : "This job has ended or was cancelled.";
+  return [
+    h("p", { class: "muted" }, job?.description ?? (runs.length || subject ? ending : "This job has ended or was cancelled, or never was here.")),
     job && (job.state !== "active" || job.state_reason) &&
       h("p", { key: "state", class: "state" }, badge(job.state === "active" ? "stalled" : job.state), job.state_reason),
-    state.confirming ? confirmation(id, actions) : controls(state.detail, actions),
+    state.draft.confirming === "cancel"
+      ? confirmation("Cancel this job for good? Its waiting events are dropped. Its runs stay on record.", "Keep it", app,
+        actionButton("Cancel job", actions.cancel, app, { class: "primary danger", then: () => app.edit({ confirming: null }) }))
+      : controls(job, runs, isWhole, actions, app),
     subject && h("section", { key: "prompt" }, h("h3", {}, "Prompt"), longText(subject.prompt)),
     job && settings(job, next_runs_utc, state.now),
+    job?.memory && memory(job.memory, actions, app),
     h("section", { key: "runs" },
-      h("h3", {}, "Runs"),
+      h("div", { class: "heading" },
+        h("h3", {}, "Runs"), isWhole && runs.length > 0 && link(addressOf("/history", { job: id }), "All its runs", { class: "button quiet" })),
       runs.length
-        ? h("ol", { class: "runs" }, runs.map((run) => runItem(run, state.now, actions)))
+        ? h("ol", { class: "runs" }, runs.map((run) => runItem(run, isWhole, state.now, app)))
         : h("p", { class: "muted" }, "None on record."),
     ),
-  );
+  ];
 }
 
-const longText = (text) => h("pre", { key: "text", dir: "auto" }, text);
-
-function controls({ id, job, runs }, actions) {
-  const isOpen = job || runs.some((run) => OPEN_STATUSES.includes(run.status));
+function controls(job, runs, isWhole, actions, app) {
+  const isPaused = job?.state === "paused";
   return h("div", { key: "controls", class: "buttons" },
-    job && button("Run now", () => actions.runNow(id)),
-    job && (job.state === "paused"
-      ? button("Resume", () => actions.resume(id), { key: "pause" })
-      : button("Pause", () => actions.pause(id), { key: "pause" })),
-    isOpen && button("Cancel job…", () => actions.confirm(true), { id: "cancel", class: "quiet danger" }),
-  );
-}
-
-// Not `window.confirm`, which a host's sandbox forbids.
-function confirmation(id, actions) {
-  return h("div", { key: "confirmation", class: "confirmation", role: "alertdialog", "aria-labelledby": "question" },
-    h("p", { id: "question" }, "Cancel this job for good? Its waiting events are dropped. Its runs stay on record."),
-    h("div", { class: "buttons" },
-      button("Keep it", () => actions.confirm(false), { id: "keep" }),
-      button("Cancel job", () => actions.cancel(id), { class: "primary danger" }),
-    ),
+    job && [
+      actionButton("Run now", actions.run, app),
+      actionButton(isPaused ? "Resume" : "Pause", isPaused ? actions.resume : actions.pause, app, { key: "pause" }),
+      job.recurring && job.next_run_at_utc && actionButton("Skip next run", actions.skipNext, app),
+      job.skips && actionButton("Stop skipping", actions.stopSkipping, app),
+      isWhole && link(`${jobAddress(job.id)}/edit`, "Edit", { key: "edit", class: "button" }),
+    ],
+    (job || runs.some(isOpen)) && askingButton("Cancel job…", "cancel", app, { class: "quiet danger" }),
   );
 }
 
 function settings(job, nextRuns, now) {
-  const when = (utc) => utc && dayAndTime(Date.parse(utc), now);
   const options = OPTIONS.filter((name) => job[name]).map((name) => `${name}=${job[name]}`);
-  const facts = {
+  return facts({
     Next: nextRuns.length > 0 && nextRuns.map((utc) =>
-      h("div", {}, when(utc), h("span", { class: "muted" }, ` · ${fromNow(Date.parse(utc), now)}`))),
-    Cron: job.cron && [command(job.cron), ` ${job.timezone}`],
-    Ends: when(job.expires_at_utc),
+      h("div", {}, exactTime(utc, now), h("span", { class: "muted" }, ` · ${fromNow(Date.parse(utc), now)}`))),
+    Cron: job.cron && [code(job.cron), ` ${job.timezone}`],
+    Ends: exactTime(job.expires_at_utc, now),
+    Profile: job.profile,
+    Model: job.model,
+    Check: job.check,
+    Channel: job.channel,
     Workspace: job.workspace,
     Kept: !job.durable && "In memory, until its server stops",
     Options: [...options, job.remember && "remember"].filter(Boolean).join(", "),
-    Created: [when(job.created_at_utc), job.created_by].filter(Boolean).join(" by "),
+    Created: job.created_at_utc && [exactTime(job.created_at_utc, now), job.created_by && ` by ${job.created_by}`],
     Id: job.id,
-  };
-  return h("dl", { key: "settings" }, Object.entries(facts).map(([name, value]) =>
-    value && [h("dt", { key: name }, name), h("dd", { key: name }, value)]));
+  });
 }
 
-function runItem(run, now, actions) {
-  const due = dayAndTime(Date.parse(run.slot_at_utc), now);
-  const took = run.claimed_at_utc && run.ended_at_utc && Date.parse(run.ended_at_utc) - Date.parse(run.claimed_at_utc);
+function memory(text, actions, app) {
+  return h("section", { key: "memory" },
+    h("div", { class: "heading" }, h("h3", {}, "Memory"), askingButton("Clear memory…", "forget", app, { class: "quiet" })),
+    app.state.draft.confirming === "forget" && confirmation("Clear what this job remembers? Its next run starts without it.", "Keep it", app,
+      actionButton("Clear memory", actions.clearMemory, app, { class: "primary danger", then: () => app.edit({ confirming: null }) })),
+    longText(text),
+  );
+}
+
+function runItem(run, isWhole, now, app) {
+  const when = dayAndTime(Date.parse(run.claimed_at_utc ?? run.slot_at_utc), now);
   const notes = [
-    took && duration(took),
+    lateness(run),
+    timeTaken(run),
     run.attempts > 1 && counted(run.attempts, "attempt"),
-    run.missed && `${counted(run.missed, "more slot")}`,
+    run.missed && counted(run.missed, "more slot"),
+    run.replayed_by && "replayed",
   ];
+  const text = run.excerpt ?? run.result ?? run.reason;
   return h("li", { key: run.event_id },
     h("div", { class: "summary" },
       badge(run.status),
-      h("span", {}, h("time", { datetime: run.slot_at_utc }, due),
+      h("span", {}, isWhole ? link(runAddress(run.event_id), when) : when,
         h("span", { class: "muted" }, notes.filter(Boolean).map((note) => ` · ${note}`))),
-      run.replayable && button("Replay", () => actions.replay(run.event_id), { "aria-label": `Replay the run of ${due}` }),
+      run.replayable && !run.replayed_by &&
+        actionButton("Replay", runActions(run.event_id, run.title).replay, app, { "aria-label": `Replay the run of ${when}` }),
     ),
-    run.reason && h("p", { key: "reason", class: "muted" }, run.reason),
-    run.result && longText(run.result),
-    run.log && h("p", { key: "log", class: "muted" }, "Log: ", command(run.log)),
+    text && h("pre", { key: "text", dir: "auto" }, text),
   );
 }

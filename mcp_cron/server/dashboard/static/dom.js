@@ -11,7 +11,7 @@ export function h(tag, props = {}, ...children) {
 }
 
 export function render(parent, children) {
-  const spare = new Map([...parent.childNodes].map((node) => [described.get(node).key, node]));
+  const spare = new Map([...parent.childNodes].map((node) => [described.get(node)?.key, node]));
   const nodes = children.map((child, index) => {
     const key = `${child.tag ?? "text"} ${child.props?.key ?? index}`;
     const node = spare.get(key) ?? createNode(child);
@@ -45,14 +45,15 @@ function updateNode(node, before, after) {
     node.textContent = after;
     return;
   }
+  render(node, after.children); // first, since a select's value must be among its options
   for (const name in { ...before?.props, ...after.props }) {
     const value = after.props[name];
     if (name === "key" || value === before?.props[name]) continue;
     if (name.startsWith("on")) node[name] = value;
-    else if (name === "value") setValue(node, value);
-    else if (name === "left") node.style.left = value; // the policy forbids a style attribute
+    else if (name === "value" && after.tag !== "option") setValue(node, value);
+    else if (name === "checked") node.checked = value;
+    else if (name === "left" || name === "height") node.style[name] = value; // the policy forbids a style attribute
     else if (value === undefined || value === null) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }
-  render(node, after.children);
 }

@@ -1,61 +1,95 @@
-// The dashboard in a browser: the JSON API, with a bearer token that lasts as long as the tab.
+// The dashboard in a browser: the JSON API with a bearer token, and the address bar.
 
 import { Dashboard } from "./dashboard.js";
 
-const TIMEOUT_MS = 15_000;
+const TIMEOUTS_MS = { GET: 30_000, POST: 10_000 };
+const OTHER_TABS_MS = 300;
 const signInForm = document.getElementById("sign-in");
+const otherTabs = new BroadcastChannel("token");
+const token = () => sessionStorage.getItem("token") || localStorage.getItem("token");
+let signedOut = false;
 
 function takeTokenFromAddress() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) {
-    sessionStorage.setItem("token", token);
+  const given = location.hash.startsWith("#token=") && new URLSearchParams(location.hash.slice(1)).get("token");
+  if (given) {
+    sessionStorage.setItem("token", given);
     history.replaceState(null, "", location.pathname);
   }
-  return token;
+  return given;
 }
 
-function startAgainWith(token) {
-  sessionStorage.setItem("token", token);
+function forgetToken() {
+  sessionStorage.removeItem("token");
+  localStorage.removeItem("token");
+}
+
+/** A bookmark or a notice opens a new tab, which takes the token of one that is open. */
+function onMessageFromTab({ data }) {
+  if (data.asks && token()) otherTabs.postMessage({ gives: token() });
+  if (data.gives && !token()) startAgainWith(data.gives, sessionStorage);
+  if (data.signsOut && data.signsOut === token()) startAgainWith("", sessionStorage);
+}
+
+function startAgainWith(given, storage) {
+  forgetToken();
+  storage.setItem("token", given);
   location.reload();
 }
 
 function askForToken(wasRefused) {
-  sessionStorage.removeItem("token");
-  document.getElementById("dashboard").remove();
-  document.getElementById("refused").hidden = !wasRefused;
-  signInForm.hidden = false;
-  signInForm.elements.token.focus();
-  return new Promise(() => {}); // nothing goes on until the page is loaded again
+  forgetToken();
+  if (!wasRefused) otherTabs.postMessage({ asks: true });
+  setTimeout(() => {
+    document.getElementById("dashboard")?.remove();
+    document.getElementById("refused").hidden = !wasRefused;
+    signInForm.parentElement.hidden = false;
+    signInForm.elements.token.focus();
+  }, wasRefused ? 0 : OTHER_TABS_MS);
 }
 
-async function request(method, name, query) {
-  const token = sessionStorage.getItem("token");
+async function request(method, path, body) {
+  const sent = token();
   // Encoded, so that a stray character gets a refusal rather than an invalid header.
-  const headers = token ? { Authorization: `Bearer ${encodeURI(token)}` } : {};
-  let response, body;
-  try {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
-    response = await fetch(`api/${name}?${new URLSearchParams(query)}`, { method, headers, signal });
-    if (response.status === 401) return askForToken(Boolean(token));
-    body = await response.json();
-  } catch {
-    throw new Error("The server does not answer.");
+  const headers = sent ? { Authorization: `Bearer ${encodeURI(sent)}` } : {};
+  const signal = AbortSignal.timeout(TIMEOUTS_MS[method]);
+  const response = await fetch(`api/${path}`, { method, headers, body, signal }).catch(() => null);
+  if (response?.status === 401) {
+    if (!signedOut) askForToken(Boolean(sent));
+    signedOut = true;
+    return new Promise(() => {}); // nothing goes on until the page is loaded again
   }
-  if (!response.ok) throw body.error ?? new Error(`The server answered ${response.status}.`);
-  return body;
+  const answer = await response?.json().catch(() => null);
+  if (response?.ok && answer) return answer;
+  throw answer?.error ?? new Error(response && !response.ok ? `The server answered ${response.status}.` : "The server does not answer.");
+}
+
+function signOut() {
+  otherTabs.postMessage({ signsOut: token() });
+  startAgainWith("", sessionStorage);
+}
+
+function record(address, replace) {
+  if (address === location.hash) return;
+  history[replace ? "replaceState" : "pushState"](null, "", address);
 }
 
 signInForm.addEventListener("submit", (event) => {
   event.preventDefault();
-  startAgainWith(signInForm.elements.token.value.trim().replace(/^bearer\s+/i, ""));
+  const { token: field, stay } = signInForm.elements;
+  startAgainWith(field.value.trim().replace(/^bearer\s+/i, ""), stay.checked ? localStorage : sessionStorage);
 });
-addEventListener("hashchange", () => takeTokenFromAddress() && location.reload());
+otherTabs.onmessage = onMessageFromTab;
+history.scrollRestoration = "manual";
 takeTokenFromAddress();
 
-new Dashboard({
-  read: (view, query) => request("GET", view, query),
-  act: (action, id) => request("POST", action, { id }),
+const dashboard = new Dashboard({
+  read: (view, query) => request("GET", `${view}?${new URLSearchParams(query)}`),
+  call: (action, args) => request("POST", action, JSON.stringify(args)),
+  address: location.hash,
+  record,
   pollMs: 1000,
   isWatched: () => !document.hidden,
-  signOut: sessionStorage.getItem("token") && (() => startAgainWith("")),
+  signOut: token() && signOut,
+  url: new URL("mcp", location).href, // behind a proxy, only the browser knows it
 });
+addEventListener("hashchange", () => (takeTokenFromAddress() ? location.reload() : dashboard.show(location.hash)));

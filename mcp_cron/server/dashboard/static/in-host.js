@@ -1,18 +1,12 @@
 // The dashboard as an MCP App. The host passes its reads and tool calls on to the server.
 
+import { jobAddress } from "./address.js";
 import { Dashboard } from "./dashboard.js";
 import { detailFromTools, overviewOfListing } from "./from-tools.js";
 import { ask, listen, tell } from "./host-link.js";
 
-const READ_TIMEOUT_MS = 15_000;
+const READ_TIMEOUT_MS = 30_000;
 const TALLEST_PX = 640; // it sits in a conversation, so a long list scrolls within it
-const TOOL_CALLS = {
-  pause: (job_id) => ["update_cron", { job_id, paused: true }],
-  resume: (job_id) => ["update_cron", { job_id, paused: false }],
-  run: (job_id) => ["fire_cron", { job_id }],
-  replay: (event_id) => ["fire_cron", { event_id }],
-  cancel: (job_id) => ["cancel_cron", { job_id }],
-};
 const hostContext = {};
 let askedForOneJob = false;
 let listing; // the latest result of list_cron
@@ -37,17 +31,19 @@ function readWithoutResources(view, { since, id }, refusal) {
   return view === "job" ? detailFromTools(callTool, listing, id) : overviewOfListing(listing, `${listings}`, since);
 }
 
-async function actThroughHost(action, id) {
-  await callTool(...TOOL_CALLS[action](id));
+async function actThroughHost(tool, args) {
+  const reply = await callTool(tool, args);
   if (!readsWork) keepListing(await callTool("list_cron", {}));
+  return reply;
 }
 
 // No timeout: the host may be asking the user for permission.
 async function callTool(name, args) {
   const { isError, content, structuredContent } = await ask("tools/call", { name, arguments: args });
+  if (!isError) return structuredContent;
   // What follows the cause is advice for a model.
-  if (isError) throw new Error(content[0].text.replace(/^\w+: | A call that works: .*/gs, ""));
-  return structuredContent;
+  const [, code = "not_allowed", message] = /^(?:(\w+): )?(.*?)(?: A call that works: .*)?$/s.exec(content[0].text);
+  throw { code, message };
 }
 
 function keepListing(result) {
@@ -58,8 +54,8 @@ function keepListing(result) {
 function showResult({ structuredContent }) {
   if (!structuredContent?.jobs) return;
   keepListing(structuredContent);
-  if (askedForOneJob && listing.jobs.length) dashboard.actions.select(listing.jobs[0].id);
-  else dashboard.refresh();
+  if (askedForOneJob && listing.jobs.length) dashboard.go(jobAddress(listing.jobs[0].id));
+  dashboard.refresh();
 }
 
 function followHost(changes) {
@@ -97,8 +93,12 @@ document.documentElement.classList.add("in-host");
 
 const dashboard = new Dashboard({
   read: readThroughHost,
-  act: actThroughHost,
-  pollMs: 2000,
+  call: actThroughHost,
+  address: "#/",
+  record: () => {}, // the address bar is the host's
+  openLink: (url) => ask("ui/open-link", { url }).catch(() => dashboard.notify("link", "trouble", `The host did not open ${url}`)),
+  inHost: true,
+  pollMs: 1500,
   isWatched: () => readsWork && inView && !document.hidden,
 });
 

@@ -7,14 +7,74 @@ export const mark = (status, props) => h("i", { class: `mark ${status}`, "aria-h
 
 export const badge = (status) => h("span", { class: `badge ${status}` }, mark(status), capitalised(status));
 
-export const command = (text) => h("code", {}, text);
+export const code = (text) => h("code", {}, text);
+
+export const link = (href, label, props) => h("a", { href, ...props }, label);
+
+export const button = (label, onclick, props) => h("button", { key: label, type: "button", onclick, ...props }, label);
+
+/** Text whose lines matter. It may scroll, so the keyboard can reach it. */
+export const longText = (text, props) => h("pre", { key: "text", dir: "auto", tabindex: 0, ...props }, text);
+
+/** A button for one of actions.js. `then` gets the reply, if there is one. */
+export function actionButton(label, action, app, { then, ...props } = {}) {
+  const onclick = async (event) => {
+    if (event.detail > 1) return; // the second click of a double click
+    const { reply } = await app.perform(action);
+    if (reply) then?.(reply);
+  };
+  return button(label, onclick, { "aria-disabled": app.state.busy.has(action.key) || null, ...props });
+}
+
+/** A command that reaches the jobs which this page shows. */
+export function ownCommand(words, { flags, url }) {
+  const ending = url ? /^mcp-cron (run|install|service install)\b/.test(words) && `--url ${url}` : flags;
+  return ending && words.startsWith("mcp-cron ") && !words.includes(ending) ? `${words} ${ending}` : words;
+}
 
 /** A message of the server's, whose commands stand in backticks. */
-export const withCommands = (text) => text.split("`").map((part, index) => (index % 2 ? command(part) : part));
+export const withCommands = (text, reach = {}) =>
+  text.split("`").map((part, index) => (index % 2 ? code(ownCommand(part, reach)) : part));
+
+export function copyable(text, label, app) {
+  const copy = async ({ target }) => {
+    getSelection().selectAllChildren(target.previousSibling);
+    // A host's sandbox may have no clipboard, and plain HTTP has none.
+    const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+    app.notify("copy", "success", copied || document.execCommand("copy") ? "Copied." : "It is selected, for you to copy.");
+  };
+  return h("div", { class: "copyable" }, code(text), button("Copy", copy, { "aria-label": label }));
+}
 
 export function relativeTime(utc, now) {
   const time = Date.parse(utc);
   return h("time", { datetime: utc, title: dayAndTime(time, now) }, fromNow(time, now));
 }
 
-export const button = (label, onclick, props) => h("button", { key: label, type: "button", onclick, ...props }, label);
+export const exactTime = (utc, now) => utc && h("time", { datetime: utc }, dayAndTime(Date.parse(utc), now));
+
+/** Those with no value are left out. */
+export const facts = (values) => h("dl", { key: "facts", class: "facts" },
+  Object.entries(values).map(([name, value]) => value && [h("dt", { key: name }, name), h("dd", { key: name }, value)]));
+
+export const section = (id, title, ...children) =>
+  h("section", { key: id, "aria-labelledby": `${id}-title` }, h("h2", { id: `${id}-title` }, title), children);
+
+/** A question before what cannot be undone. Not `window.confirm`, which a host's sandbox forbids. */
+export function confirmation(question, refusal, app, ...buttons) {
+  const { confirming } = app.state.draft; // the id of the button that asked
+  return h("div", { key: "confirmation", class: "confirmation", role: "alertdialog", "aria-labelledby": "question" },
+    h("div", { id: "question" }, question),
+    h("div", { class: "buttons" }, button(refusal, () => app.edit({ confirming: null }, `#${confirming}`), { id: "keep" }), buttons),
+  );
+}
+
+export const askingButton = (label, id, app, props) => button(label, () => app.edit({ confirming: id }, "#keep"), { id, ...props });
+
+/** In place of a page's data, until it has come. */
+export const pending = ({ page, summary }) => (page.error
+  ? h("p", { key: "pending", class: "refusal", role: "alert" }, withCommands(page.error.message, summary))
+  : h("p", { key: "pending", class: "muted" }, "Loading…"));
+
+export const select = (options, props) =>
+  h("select", props, Object.entries(options).map(([value, label]) => h("option", { key: value, value }, label)));

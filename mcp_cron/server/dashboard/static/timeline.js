@@ -1,47 +1,80 @@
-// The past and the coming week, a row a job.
+// The past and the coming runs, a row a job.
 
+import { pauseAll } from "./actions.js";
+import { addressOf, jobAddress } from "./address.js";
 import { h } from "./dom.js";
-import { badge, mark } from "./parts.js";
-import { capitalised, counted, dayAndTime, fromNow, titleOf, weekday, zone } from "./words.js";
+import { actionButton, badge, link, mark } from "./parts.js";
+import { SPANS, isoDay, plusDays, scaleOf } from "./scale.js";
+import { capitalised, counted, dayAndTime, dayRange, fromNow, hour, titleOf, weekday, zone } from "./words.js";
 
-const DAYS_EACH_WAY = 7;
-const DAYS = 2 * DAYS_EACH_WAY + 1;
 const LEGEND = ["done", "delivered", "failed", "blocked", "dead", "skipped", "waiting", "running", "coming"];
 const ROW_STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
+const DAYS_AHEAD = 70;
 
 // Describing a row costs more than finding that it has not changed.
 const rowCache = new WeakMap();
 
-export function timelineView(state, actions) {
-  const all = [...state.jobs.values()];
-  const jobs = all.filter(matcher(state.filter));
-  const scale = scaleAround(state.now);
+export function timelineView(state, app) {
+  const { filter = "" } = state.route.query;
+  const scale = scaleOf(state.route.query, state.now);
+  const ended = state.ended?.scale === scale.key ? state.ended.rows.filter((row) => !state.jobs.has(row.id)) : [];
+  const all = [...state.jobs.values(), ...ended];
+  const jobs = all.filter(matcher(filter));
   const tabStop = jobs.find((job) => job.id === state.cursor) ?? jobs[0];
+  const setFilter = (text) => app.refine({ filter: text }, { replace: true });
   return h("section", { key: "timeline", "aria-labelledby": "jobs-title" },
     h("div", { class: "heading" },
       h("h2", { id: "jobs-title" }, "Jobs"),
       h("span", { class: "muted", role: "status" },
         jobs.length < all.length && `${jobs.length.toLocaleString()} of `, all.length.toLocaleString()),
+      all.some((job) => job.state === "active") && actionButton("Pause all", pauseAll, app, { class: "quiet" }),
+      !state.summary.partial && rangeControls(scale, state.route),
       h("input", {
+        key: "filter",
         id: "filter",
         type: "search",
-        value: state.filter,
-        placeholder: "Filter by text or status",
+        value: filter,
+        placeholder: "Filter by text, status or id",
         "aria-label": "Filter jobs",
         "aria-keyshortcuts": "/",
-        oninput: (event) => actions.filter(event.target.value),
+        oninput: (event) => setFilter(event.target.value),
+        onkeydown: (event) => onFilterKey(event, setFilter),
       }),
     ),
-    h("div", { class: "card timeline" },
+    state.marksError && !state.trouble &&
+      h("p", { key: "error", class: "refusal" }, `Some runs may be missing below. ${state.marksError.message}`),
+    h("div", { key: "card", class: `card timeline days-${scale.span.days}` },
       axis(scale),
-      h("ul", { class: "rows", onkeydown: moveAmongRows },
-        jobs.map((job) => cachedRow(job, scale, job === tabStop, state, actions))),
-      h("div", { class: "columns now-line", "aria-hidden": true },
+      h("ul", { class: "rows", onkeydown: moveAmongRows }, jobs.map((job) => cachedRow(job, scale, job === tabStop, state, app))),
+      scale.holds(state.now) && h("div", { class: "columns now-line", "aria-hidden": true },
         h("div", { class: "track" }, h("i", { left: scale.left(state.now) }))),
-      !jobs.length && h("p", { class: "nothing" }, "No job matches the filter."),
+      !jobs.length && h("p", { key: "nothing", class: "nothing" }, filter ? "No job matches the filter." : "No job ran on these days."),
     ),
-    h("p", { class: "legend" }, LEGEND.map(badge), h("span", { class: "zone" }, `Times in ${zone}`)),
+    h("p", { key: "legend", class: "legend" }, LEGEND.map(badge), h("span", { class: "zone" }, `Times in ${zone}`)),
   );
+}
+
+function rangeControls({ span, middle, today, start, end }, { path, query }) {
+  const to = (changes, label, props) => link(addressOf(path, { ...query, ...changes }), label, { key: label, ...props });
+  const moved = (days) => ({ date: isoDay(plusDays(middle, days)) === isoDay(today) ? "" : isoDay(plusDays(middle, days)) });
+  return h("nav", { key: "range", class: "range", "aria-label": "Days shown" },
+    h("span", { class: "muted" }, dayRange(start, end - 1)),
+    h("span", { class: "segments" },
+      to(moved(-span.step), "‹", { "aria-label": "Earlier" }),
+      to({ date: "" }, "Today"),
+      middle < plusDays(today, DAYS_AHEAD) && to(moved(span.step), "›", { "aria-label": "Later" })),
+    h("span", { class: "segments" }, Object.entries(SPANS).map(([name, it]) =>
+      to({ span: name }, it.label, { "aria-current": it === span || null }))),
+  );
+}
+
+function onFilterKey(event, setFilter) {
+  if (event.isComposing || !["Enter", "ArrowDown", "Escape"].includes(event.key)) return;
+  event.preventDefault();
+  const first = document.querySelector(".row");
+  if (event.key === "Escape") return event.target.value ? setFilter("") : event.target.blur();
+  first?.focus();
+  if (event.key === "Enter") first?.click();
 }
 
 function matcher(filter) {
@@ -49,59 +82,53 @@ function matcher(filter) {
   if (!words.length) return () => true;
   return (job) => {
     const statuses = job.runs.map(([, status]) => status);
-    const text = [job.name, job.prompt, job.description, job.state, ...statuses].join(" ").toLowerCase();
-    return words.every((word) => text.includes(word)) || job.id === words[0];
+    const text = [job.name, job.prompt, job.description, job.state, job.last_status, ...statuses].join(" ").toLowerCase();
+    return words.every((word) => text.includes(word) || (word.length >= 6 && job.id.startsWith(word)));
   };
 }
 
-/** Every local day gets the same width, also one that a clock change makes longer or shorter. */
-function scaleAround(now) {
-  const today = new Date(now);
-  const midnights = Array.from({ length: DAYS + 1 }, (_, day) =>
-    new Date(today.getFullYear(), today.getMonth(), today.getDate() - DAYS_EACH_WAY + day).getTime());
-  const [start, end] = [midnights[0], midnights[DAYS]];
-  const percent = (time) => {
-    const day = midnights.findLastIndex((midnight) => midnight <= time);
-    if (day < 0 || day === DAYS) return day < 0 ? 0 : 100;
-    const part = (time - midnights[day]) / (midnights[day + 1] - midnights[day]);
-    return (((day + part) / DAYS) * 100).toFixed(2);
-  };
-  return { days: midnights.slice(0, DAYS), start, end, percent, left: (time) => `${percent(time)}%` };
-}
-
-function axis(scale) {
+function axis({ span, columns, today }) {
+  const label = (time) => (span.days === 1 ? h("small", {}, hour(time)) : [h("small", {}, weekday(time)), `${new Date(time).getDate()}`]);
   return h("div", { class: "columns axis", "aria-hidden": true },
     h("span", { class: "label" }, "Job"),
-    h("div", { class: "track" }, scale.days.map((day, index) =>
-      h("span", { class: index === DAYS_EACH_WAY ? "today" : null },
-        h("small", {}, weekday(day)), `${new Date(day).getDate()}`))),
+    h("div", { class: "track" }, columns.map((time) =>
+      h("span", { class: span.days > 1 && time === today.getTime() ? "today" : null }, label(time)))),
     h("span", { class: "next" }, "Next"),
   );
 }
 
-function cachedRow(job, scale, isTabStop, state, actions) {
+function cachedRow(job, scale, isTabStop, state, app) {
   const next = nextInWords(job, state.now);
-  const isSelected = job.id === state.selected;
-  const inputs = [scale.start, next, isTabStop, isSelected].join();
-  if (rowCache.get(job)?.inputs !== inputs) {
-    const row = h("li", { key: job.id },
-      h("button", {
-        type: "button",
-        class: `columns row is-${job.state}`,
-        tabindex: isTabStop ? 0 : -1,
-        "aria-expanded": isSelected,
-        onclick: () => actions.select(job.id),
-        onfocus: () => actions.moveCursor(job.id),
-      },
-        h("span", { class: "label", title: `${titleOf(job)}\n${job.description}` },
-          h("strong", { dir: "auto" }, titleOf(job)), h("small", {}, job.description.replace(` (${zone})`, ""))),
-        track(job, scale, state.now),
-        h("span", { class: "next" }, next),
-      ),
-    );
-    rowCache.set(job, { inputs, row });
-  }
-  return rowCache.get(job).row;
+  const isSelected = job.id === state.route.id;
+  const marks = state.marks.get(job.id)?.scale === scale.key ? state.marks.get(job.id) : job;
+  const inputs = [scale.key, next, isTabStop, isSelected].join();
+  const cached = rowCache.get(job);
+  if (cached?.inputs === inputs && cached.marks === marks) return cached.row;
+  const row = h("li", { key: job.id, "data-id": job.id },
+    h("a", {
+      href: jobAddress(job.id),
+      class: `columns row is-${job.state}`,
+      tabindex: isTabStop ? 0 : -1,
+      "aria-current": isSelected || null,
+      onclick: (event) => openRow(event, job, app),
+      // Not at once: focus also moves in the middle of an update.
+      onfocus: () => queueMicrotask(() => app.update({ cursor: job.id })),
+    },
+      h("span", { class: "label", title: `${titleOf(job)}\n${job.description}` },
+        h("strong", { dir: "auto" }, titleOf(job)), h("small", {}, job.description.replace(` (${zone})`, ""))),
+      track(marks, scale, state.now),
+      h("span", { class: "next" }, next),
+    ),
+  );
+  rowCache.set(job, { inputs, marks, row });
+  return row;
+}
+
+/** With the filter and the days as they are. */
+function openRow(event, job, app) {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  app.refine({}, { path: `/jobs/${job.id}` });
 }
 
 function nextInWords(job, now) {
@@ -111,26 +138,27 @@ function nextInWords(job, now) {
   return time <= now ? "Due" : fromNow(time, now);
 }
 
-function track(job, scale, now) {
-  const runs = job.runs.filter(([seconds]) => seconds * 1000 >= scale.start);
-  const bars = job.coming
-    .filter(([first]) => first * 1000 < scale.end)
+function track(marks, scale, now) {
+  const runs = marks.runs.filter(([seconds]) => scale.holds(seconds * 1000));
+  const bars = marks.coming
+    .filter(([first, last]) => first * 1000 < scale.end && last * 1000 >= scale.start)
     .map(([first, last]) => `M${scale.percent(first * 1000)} 0v1H${scale.percent(last * 1000)}V0z`);
   return h("span", { class: "track", role: "img", "aria-label": trackInWords(runs) },
     h("svg", { viewBox: "0 0 100 1", preserveAspectRatio: "none" }, h("path", { d: bars.join("") })),
-    runs.map(([seconds, status]) => mark(status, {
+    runs.map(([seconds, status, count]) => mark(status, {
       left: scale.left(seconds * 1000),
-      title: `${capitalised(status)}, ${dayAndTime(seconds * 1000, now)}`,
+      title: `${capitalised(status)}, ${dayAndTime(seconds * 1000, now)}${count > 1 ? `, and ${count - 1} more before` : ""}`,
     })),
   );
 }
 
 function trackInWords(runs) {
-  if (!runs.length) return "No runs in the past week.";
+  if (!runs.length) return "No runs on these days.";
   const tally = {};
-  for (const [, status] of runs) tally[status] = (tally[status] ?? 0) + 1;
+  for (const [, status, count] of runs) tally[status] = (tally[status] ?? 0) + count;
   const parts = Object.entries(tally).map(([status, count]) => `${count} ${status}`);
-  return `${counted(runs.length, "run")}: ${parts.join(", ")}. Latest: ${runs.at(-1)[1]}.`;
+  const total = Object.values(tally).reduce((sum, count) => sum + count);
+  return `${counted(total, "run")}: ${parts.join(", ")}. Latest: ${runs.at(-1)[1]}.`;
 }
 
 function moveAmongRows(event) {

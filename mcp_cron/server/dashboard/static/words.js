@@ -6,6 +6,9 @@ const thisYear = inLocale(DAY_AND_TIME);
 const otherYear = inLocale({ ...DAY_AND_TIME, year: "numeric" });
 
 export const weekday = inLocale({ weekday: "short" }).format;
+export const hour = inLocale({ hour: "numeric" }).format;
+export const shortDay = inLocale({ month: "short", day: "numeric" }).format;
+export const dayRange = (first, last) => inLocale({ dateStyle: "medium" }).formatRange(first, last);
 export const zone = thisYear.resolvedOptions().timeZone;
 
 export function dayAndTime(time, now) {
@@ -29,3 +32,18 @@ export function fromNow(time, now) {
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 export const capitalised = (word) => word[0].toUpperCase() + word.slice(1);
 export const titleOf = (job) => job.name ?? job.prompt;
+export const shortened = (text) => (text.length > 60 ? `${text.slice(0, 59)}…` : text);
+
+export function dollars(amount) {
+  const digits = amount > 0 && amount < 0.1 ? 4 : 2;
+  return amount.toLocaleString("en-US", { style: "currency", currency: "USD", maximumFractionDigits: digits });
+}
+
+/** How long after it was due a run began, if that is worth saying. */
+export function lateness({ slot_at_utc, claimed_at_utc }) {
+  const late = Date.parse(claimed_at_utc) - Date.parse(slot_at_utc);
+  return late >= 60_000 && `${duration(late)} late`;
+}
+
+export const timeTaken = ({ claimed_at_utc, ended_at_utc }) =>
+  claimed_at_utc && ended_at_utc && duration(Date.parse(ended_at_utc) - Date.parse(claimed_at_utc));

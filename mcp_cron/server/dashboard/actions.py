@@ -1,0 +1,69 @@
+"""What the page's buttons and forms do over HTTP. Most are the tools, as they are in a host."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.server.dashboard.viewer import Json, Viewer
+from mcp_cron.server.tools import TOOLS
+from mcp_cron.text import quoted
+
+JOB_TOOLS = ("schedule_cron", "schedule_timer", "schedule_trigger", "update_cron")
+PAGE_TOOLS = (*JOB_TOOLS, "cancel_cron", "fire_cron", "list_runs")
+# `POST /api/NAME?id=ID`: the tool, the argument that takes the id, and the other arguments.
+SHORT_FORMS: dict[str, tuple[str, str, Json]] = {
+    "pause": ("update_cron", "job_id", {"paused": True}),
+    "resume": ("update_cron", "job_id", {"paused": False}),
+    "run": ("fire_cron", "job_id", {}),
+    "replay": ("fire_cron", "event_id", {}),
+    "cancel": ("cancel_cron", "job_id", {}),
+}
+
+
+def act(viewer: Viewer, name: str, query: Mapping[str, str], body: bytes) -> Json:
+    if name in SHORT_FORMS:
+        tool, target, rest = SHORT_FORMS[name]
+        _call(viewer, tool, {target: query.get("id"), **rest})
+        return {}
+    if name in PAGE_TOOLS:
+        return _call(viewer, name, _arguments(body))
+    raise CronError("not_found", f"The dashboard has no action {quoted(name)}.")
+
+
+def preview(viewer: Viewer, query: Mapping[str, str]) -> Json:
+    """What saving a form would answer. Nothing is written."""
+    tool = query.get("tool", "")
+    refuse_if(tool not in JOB_TOOLS, f"`tool` must be one of {', '.join(JOB_TOOLS)}.")
+    trying = replace(viewer, service=viewer.service.dry_run())
+    try:
+        reply = _call(trying, tool, _arguments(query.get("arguments", "")))
+    except CronError as error:
+        return {"refusal": viewer.error_view(error)}
+    return {name: reply.get(name) for name in ("job", "next_runs_utc", "warnings")}
+
+
+def _arguments(text: str | bytes) -> Json:
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise CronError("invalid_argument", "The arguments must be a JSON object.")
+    return arguments
+
+
+def _call(viewer: Viewer, name: str, arguments: Json) -> Json:
+    caller, tool = viewer.caller, TOOLS[name]
+    if viewer.at_own_machine and (folder := arguments.pop("workspace", None)):
+        caller = replace(caller, workspace=_workspace(str(folder)))
+    return dict(tool.use_case(viewer.service, caller, tool.arguments.parse(arguments)))
+
+
+def _workspace(text: str) -> str:
+    folder = Path(os.path.expanduser(text.strip()))  # noqa: PTH111 (it leaves an unknown user)
+    is_there = folder.is_absolute() and os.path.isdir(folder)  # noqa: PTH112 (it never raises)
+    refuse_if(not is_there, f"`workspace` must be the whole path of a folder, not {quoted(text)}.")
+    return str(folder.resolve())

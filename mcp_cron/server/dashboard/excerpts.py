@@ -1,0 +1,34 @@
+"""A run in a line or two."""
+
+import re
+
+from click import unstyle
+
+from mcp_cron.core.records import Event, Run
+from mcp_cron.server.dashboard.markdown import plain_text, tree_of
+from mcp_cron.service.history import History
+from mcp_cron.text import shorten
+
+CHARACTERS = 240
+NAMES_AN_ERROR = re.compile(
+    r"error|exception|fatal|fail|panic|denied|refused|cannot|could not|not found|timed out",
+    re.IGNORECASE,
+)
+
+
+def excerpt(entry: Event | Run, history: History) -> str:
+    """The start of a report, the error in a failure's output, or else the reason."""
+    if not (isinstance(entry, Run) and entry.result):
+        return shorten(str(entry.reason or ""), CHARACTERS)
+    if entry.status != "failed":
+        start = unstyle(entry.result[: 3 * CHARACTERS])
+        return shorten(plain_text(tree_of(start)), CHARACTERS)
+    whole = history.find(entry.event_id) if entry.whole_bytes else entry
+    output = whole.whole_result if isinstance(whole, Run) else entry.result
+    return shorten(_error_in(unstyle(output or "")), CHARACTERS)
+
+
+def _error_in(output: str) -> str:
+    """Progress comes first, and what went wrong at or near the end."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()] or [""]
+    return next(filter(NAMES_AN_ERROR.search, reversed(lines)), lines[-1])

@@ -1,0 +1,122 @@
+"""Runs as the page shows them: in a list, in the feed, and one in full."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from itertools import islice
+
+from click import unstyle
+
+from mcp_cron.core.records import FAILURES, Event, Run
+from mcp_cron.core.rules.triggers import replayable
+from mcp_cron.core.run_query import RunQuery, place_of
+from mcp_cron.errors import refuse_if
+from mcp_cron.server.dashboard.attention import needs_of, title_of
+from mcp_cron.server.dashboard.excerpts import excerpt
+from mcp_cron.server.dashboard.markdown import Node, tree_of
+from mcp_cron.server.dashboard.viewer import Json, Viewer
+from mcp_cron.service.history import History
+from mcp_cron.service.presence import untaken
+from mcp_cron.service.views import run_view, totals_view
+from mcp_cron.timing.ranges import parse_range
+
+IN_THE_FEED = 20
+QUIET_FOR = timedelta(days=1)
+LOOKED_THROUGH = 500  # of the latest runs, for quiet ones
+PAGE = 50
+
+
+def listed(entry: Event | Run, history: History) -> Json:
+    return {
+        **run_view(entry, brief=True),
+        "title": title_of(entry),
+        "excerpt": excerpt(entry, history),
+        "replayable": replayable(entry),
+        "replayed_by": entry.replayed_by if isinstance(entry, Run) else None,
+    }
+
+
+def feed(history: History, now: datetime) -> Json:
+    """What is new: the unread results, and the runs that had nothing to say."""
+    unread = RunQuery(identity=history.identity, unread=True)
+    done = RunQuery(identity=history.identity, statuses=frozenset(["done"]))
+    latest = history.entries(done, LOOKED_THROUGH)
+    quiet = [
+        run
+        for run in latest
+        if isinstance(run, Run) and run.quiet and now - run.ended_at_utc < QUIET_FOR
+    ]
+    return {
+        "unread": [listed(run, history) for run in history.entries(unread, IN_THE_FEED)],
+        "unread_count": history.totals(unread).runs,
+        "quiet": [listed(run, history) for run in quiet[:IN_THE_FEED]],
+        "quiet_count": len(quiet),
+    }
+
+
+def search(viewer: Viewer, given: Mapping[str, str]) -> Json:
+    """A page of the history. `after` is the last run of the page before."""
+    history, status, text = viewer.history(), given.get("status"), given.get("search", "").strip()
+    since, until = parse_range(
+        given.get("since") or None,
+        given.get("until") or None,
+        given.get("timezone"),
+        viewer.service.now(),
+        looks_back=True,
+    )
+    statuses = {"problems": FAILURES, "unread": None}.get(status, [status]) if status else None
+    query = RunQuery(
+        identity=history.identity,
+        job_ids=frozenset(history.job_ids(given["job"])) if given.get("job") else None,
+        statuses=frozenset(statuses) if statuses else None,
+        unread=status == "unread",
+        since=since,
+        until=until,
+    )
+    refuse_if("\0" in "".join(given.values()), "A search cannot hold a NUL character.")
+    after = place_of(history.get(given["after"])) if given.get("after") else None
+    found = history.search(query, text, after) if text else history.entries(query, PAGE + 1, after)
+    page = list(islice(found, PAGE + 1))
+    history.raise_fault()
+    return {
+        "runs": [listed(entry, history) for entry in page[:PAGE]],
+        "has_more": len(page) > PAGE,
+        "totals": None if text else totals_view(history.totals(query)),
+    }
+
+
+def in_full(viewer: Viewer, query: Mapping[str, str]) -> Json:
+    """`content` is large, so it is left out if the page says that it has this `version`."""
+    history = viewer.history()
+    entry = history.get(query.get("id", "").strip().lower())
+    details = entry.details if isinstance(entry, Run) else None
+    event = entry if isinstance(entry, Event) else details and details.event
+    job = history.agenda.jobs.get(entry.job_id)
+    view = listed(entry, history)
+    version = f"{view['status']} {view['result_bytes']} {len(details.steps) if details else 0}"
+    consumers = viewer.service.presence.consumers(viewer.caller.identity)
+    is_left = isinstance(entry, Event) and entry.in_inbox and untaken([entry], consumers)
+    page = view | {
+        "job_is_gone": job is None,
+        "kind": event.kind if event else job and job.kind,
+        "manual": bool(event and event.manual),
+        "payload_type": event and event.payload_type,
+        "waits_for": needs_of(event)[1] if event and is_left else None,
+        "version": version,
+    }
+    if query.get("version") != version:
+        page["content"] = {
+            "result": _result(entry) if isinstance(entry, Run) else [],
+            "prompt": event.prompt if event else entry.prompt,
+            "payload": event and event.payload,
+            "steps": [{**step, "text": unstyle(step["text"])} for step in details.steps]
+            if details
+            else [],
+        }
+    return page
+
+
+def _result(run: Run) -> list[Node]:
+    text = unstyle(run.whole_result or "")
+    if run.status == "failed" and text:  # a program's output, whose lines and spaces matter
+        return [["pre", {}, [text]]]
+    return tree_of(text)

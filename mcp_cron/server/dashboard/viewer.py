@@ -1,0 +1,49 @@
+"""Who is looking at the page, and from where."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.requests import Request
+
+from mcp_cron.core.limits import Caller
+from mcp_cron.errors import CronError
+from mcp_cron.hosts.launch import StoreAddress, shell_line, store_flags
+from mcp_cron.service.history import History
+from mcp_cron.service.service import Service
+
+Json = dict[str, Any]
+
+CLIENT = "dashboard"  # a job's `created_by`
+SERVER_FAULT = "The server cannot use its store just now. Whoever runs it can see why in its log."
+
+
+def mcp_url(request: Request) -> str:
+    return f"{request.base_url}mcp"
+
+
+@dataclass(frozen=True)
+class Viewer:
+    service: Service
+    caller: Caller
+    url: str | None = None  # of the HTTP server, if that is how they came
+    address: StoreAddress | None = None  # given only by `mcp-cron ui`
+
+    @property
+    def at_own_machine(self) -> bool:
+        return self.address is not None
+
+    def history(self) -> History:
+        return self.service.history(self.caller)
+
+    def flags(self) -> str:
+        """What a command on the store's machine needs, to reach these jobs."""
+        if self.url:
+            return ""
+        address = self.address or StoreAddress(self.service.store.location)
+        return shell_line(store_flags(address, self.caller.identity))
+
+    def error_view(self, error: CronError) -> Json:
+        """Where a server keeps its store is not for its users."""
+        hidden = self.url and error.may_pass
+        message = SERVER_FAULT if hidden else error.message
+        return {"code": error.code, "message": message, "flags": self.flags()}
