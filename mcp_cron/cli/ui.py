@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mcp_cron.cli.options import identity_option, json_option, store_option
-from mcp_cron.cli.serving import flag, limit_options, local_caller, open_service
+from mcp_cron.cli.serving import flag, config_option, limit_options, local_caller, open_service
 
 EXAMPLES = """\b
 Examples:
@@ -21,6 +21,7 @@ Examples:
 @click.command("ui", epilog=EXAMPLES)
 @store_option
 @identity_option
+@config_option
 # Not MCP_CRON_PORT, which the HTTP server may be listening on.
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]"
@@ -36,7 +37,6 @@ def ui_command(
 
     It listens on this machine only, until Ctrl+C. The address that it prints holds its token.
     """
-    from mcp_cron.hosts.launch import StoreAddress
     from mcp_cron.server.dashboard.local import serve_dashboard
     from mcp_cron.server.dashboard.viewer import Viewer
 
@@ -48,5 +48,5 @@ def ui_command(
             Thread(target=webbrowser.open, args=[address], daemon=True).start()  # it may block
 
     service = open_service(store, **settings)
-    owner = Viewer(service, local_caller(identity), address=StoreAddress.of(store))
+    owner = Viewer(service, local_caller(identity), own_store=store)
     serve_dashboard(owner, port, announce)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.server.dashboard.allowing import allow
 from mcp_cron.server.dashboard.viewer import Json, Viewer
 from mcp_cron.server.tools import TOOLS
 from mcp_cron.text import quoted
@@ -30,6 +31,12 @@ def act(viewer: Viewer, name: str, query: Mapping[str, str], body: bytes) -> Jso
         return {}
     if name in PAGE_TOOLS:
         return _call(viewer, name, _arguments(body))
+    if name == "allow":
+        return allow(viewer, _arguments(body))
+    if name == "read_all":
+        history = viewer.history()
+        history.mark_all_read(through=history.get(str(_arguments(body).get("through"))))
+        return {}
     raise CronError("not_found", f"The dashboard has no action {quoted(name)}.")
 
 
@@ -57,7 +64,7 @@ def _arguments(text: str | bytes) -> Json:
 
 def _call(viewer: Viewer, name: str, arguments: Json) -> Json:
     caller, tool = viewer.caller, TOOLS[name]
-    if viewer.at_own_machine and (folder := arguments.pop("workspace", None)):
+    if viewer.own_store and (folder := arguments.pop("workspace", None)):
         caller = replace(caller, workspace=_workspace(str(folder)))
     return dict(tool.use_case(viewer.service, caller, tool.arguments.parse(arguments)))
 

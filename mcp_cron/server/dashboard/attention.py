@@ -73,8 +73,9 @@ def _unhandled(history: History, now: datetime) -> Iterator[Run]:
             continue
         if not is_trigger:
             settled.add(run.job_id)
-        is_handled = run.status in SUCCESSES or run.replayed_by or run.event_id in replayed
-        if not is_handled and (run.ended_at_utc > since or (job and not is_trigger)):
+        is_handled = run.status in SUCCESSES or run.replayed_by or run.replied_by
+        is_current = run.ended_at_utc > since or (job and not is_trigger)
+        if is_current and not is_handled and run.event_id not in replayed:
             yield run
 
 

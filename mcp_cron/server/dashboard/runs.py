@@ -7,9 +7,11 @@ from itertools import islice
 from click import unstyle
 
 from mcp_cron.core.records import FAILURES, Event, Run
+from mcp_cron.core.rules.answers import had_a_turn
 from mcp_cron.core.rules.triggers import replayable
 from mcp_cron.core.run_query import RunQuery, place_of
 from mcp_cron.errors import refuse_if
+from mcp_cron.server.dashboard.allowing import denied_view
 from mcp_cron.server.dashboard.attention import needs_of, title_of
 from mcp_cron.server.dashboard.excerpts import excerpt
 from mcp_cron.server.dashboard.markdown import Node, tree_of
@@ -101,12 +103,19 @@ def in_full(viewer: Viewer, query: Mapping[str, str]) -> Json:
         "manual": bool(event and event.manual),
         "payload_type": event and event.payload_type,
         "waits_for": needs_of(event)[1] if event and is_left else None,
+        "can_reply": had_a_turn(entry),
         "version": version,
+        "calls": [],
     }
+    if isinstance(entry, Run):
+        page |= denied_view(viewer, entry)
+        page["replied_by"] = entry.replied_by
+        page["unsent"] = [it.error for it in entry.notices if it.error and not it.sent]
     if query.get("version") != version:
         page["content"] = {
             "result": _result(entry) if isinstance(entry, Run) else [],
             "prompt": event.prompt if event else entry.prompt,
+            "reply": event.reply.text if event and event.reply else None,
             "payload": event and event.payload,
             "steps": [{**step, "text": unstyle(step["text"])} for step in details.steps]
             if details

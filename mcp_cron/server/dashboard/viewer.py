@@ -1,6 +1,7 @@
 """Who is looking at the page, and from where."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from starlette.requests import Request
@@ -26,11 +27,7 @@ class Viewer:
     service: Service
     caller: Caller
     url: str | None = None  # of the HTTP server, if that is how they came
-    address: StoreAddress | None = None  # given only by `mcp-cron ui`
-
-    @property
-    def at_own_machine(self) -> bool:
-        return self.address is not None
+    own_store: str | None = field(default=None, repr=False)  # given only by `mcp-cron ui`
 
     def history(self) -> History:
         return self.service.history(self.caller)
@@ -39,7 +36,10 @@ class Viewer:
         """What a command on the store's machine needs, to reach these jobs."""
         if self.url:
             return ""
-        address = self.address or StoreAddress(self.service.store.location)
+        location = self.service.store.location
+        address = StoreAddress(location)
+        with suppress(CronError):  # a URL with a secret that no command line should show
+            address = StoreAddress.of(self.own_store or location)
         return shell_line(store_flags(address, self.caller.identity))
 
     def error_view(self, error: CronError) -> Json:

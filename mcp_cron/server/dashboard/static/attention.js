@@ -14,7 +14,7 @@ const REMEDIES = {
   conversation: "To have one woken: `mcp-cron install claude-code --wake`, or another host’s name.",
   client: "Ask your agent to run what is due.",
 };
-const TROUBLE_KINDS = { overdue: "overdue", notices: "unsent", run_log: "broken" };
+const TROUBLE_KINDS = { overdue: "overdue", notices: "unsent", run_log: "broken", config: "broken", heartbeat: "unsent" };
 
 export function attentionView(state, app) {
   const { summary, dismissed } = state.held ?? state;

@@ -54,7 +54,7 @@ function controls(job, runs, isWhole, actions, app) {
       actionButton("Run now", actions.run, app),
       actionButton(isPaused ? "Resume" : "Pause", isPaused ? actions.resume : actions.pause, app, { key: "pause" }),
       job.recurring && job.next_run_at_utc && actionButton("Skip next run", actions.skipNext, app),
-      job.skips && actionButton("Stop skipping", actions.stopSkipping, app),
+      app.state.page.data.skips && actionButton("Stop skipping", actions.stopSkipping, app),
       isWhole && link(`${jobAddress(job.id)}/edit`, "Edit", { key: "edit", class: "button" }),
     ],
     (job || runs.some(isOpen)) && askingButton("Cancel job…", "cancel", app, { class: "quiet danger" }),

@@ -3,7 +3,7 @@
 import { runActions } from "./actions.js";
 import { jobAddress, runAddress } from "./address.js";
 import { h } from "./dom.js";
-import { actionButton, askingButton, badge, code, confirmation, copyable, exactTime, facts, link, longText, pending, section } from "./parts.js";
+import { actionButton, askingButton, badge, code, confirmation, copyable, exactTime, facts, link, longText, ownCommand, pending, section, withCommands } from "./parts.js";
 import { counted, dollars, lateness, timeTaken } from "./words.js";
 
 const CAUSES = { webhook: "A webhook call", file: "A change to its files", job: "The job that it follows" };
@@ -25,7 +25,11 @@ export const runPage = {
 
 function runView(run, state, app) {
   const actions = runActions(run.event_id, run.title);
-  const openNew = ({ event }) => state.route.path === app.state.route.path && app.go(runAddress(event.event_id));
+  const openNew = ({ event }) => {
+    if (app.state.route.id !== run.event_id) return; // the person has gone elsewhere
+    if (event) app.go(runAddress(event.event_id));
+    else app.edit({ confirming: null });
+  };
   if (!contentCache.has(run.content)) contentCache.set(run.content, contentViews(run.content));
   const { result, background } = contentCache.get(run.content);
   return h("div", { class: "run" },
@@ -42,7 +46,8 @@ function runView(run, state, app) {
       run.calls.length > 0 && deniedCalls(run, actions, openNew, app),
       result,
       run.can_reply && replyForm(actions, openNew, app),
-      run.open_command && section("open", "Continue it in its host", copyable(run.open_command, "Copy the command that opens it", app)),
+      run.conversation && section("open", "Open it in its host, on its runner’s machine",
+        copyable(ownCommand(`mcp-cron open ${run.event_id}`, state.summary), "Copy the command", app)),
       background,
     ),
     h("aside", { "aria-label": "About this run" }, runFacts(run, state.now)),
@@ -57,7 +62,8 @@ function remarks(run) {
     run.status === "waiting" && !run.waits_for && !run.reason && "It waits its turn.",
     run.quiet && "It had nothing to say, so nobody was told of it.",
     run.replayed_by && ["This run was replayed. ", link(runAddress(run.replayed_by), "See the replay")],
-    ...run.undelivered,
+    run.replied_by && ["You answered this run. ", link(runAddress(run.replied_by), "See what followed")],
+    ...(run.unsent ?? []).map((error) => `A notice of this run did not arrive: ${error}`),
     !run.content.result.length && !run.reason && !run.quiet && run.ended_at_utc && "It left no result.",
   ].filter(Boolean);
 }
@@ -97,7 +103,7 @@ function deniedCalls({ calls, can_allow, allow_note }, actions, openNew, app) {
   const question = "Go on with exactly the calls above allowed? “Always” also allows them in this job’s later runs, until it is changed.";
   return section("denied", "It was not allowed to",
     h("ul", { class: "calls" }, calls.map((call) => h("li", {}, longText(call, { dir: "ltr" })))),
-    allow_note && h("p", { key: "note", class: "muted" }, allow_note),
+    allow_note && h("p", { key: "note", class: "muted" }, withCommands(allow_note, app.state.summary)),
     can_allow && (app.state.draft.confirming === "allow"
       ? confirmation(question, "Don’t allow", app,
         actionButton("Allow once", actions.allow(false), app, { class: "primary", then: openNew }),

@@ -1,0 +1,63 @@
+"""Denied calls, and allowing them. Only the person who started `mcp-cron ui` can."""
+
+import json
+import sys
+from collections.abc import Iterable
+from threading import Thread
+from time import monotonic
+
+from mcp_cron.core.records import Run
+from mcp_cron.core.turn_records import Denied
+from mcp_cron.errors import CronError
+from mcp_cron.server.dashboard.viewer import Json, Viewer
+
+START_SECONDS = 8.0  # less than the page waits
+
+
+def denied_view(viewer: Viewer, run: Run) -> Json:
+    """What can be allowed is shown as this machine recorded it, whatever the store says."""
+    if run.status != "blocked":
+        return {"calls": []}
+    if not viewer.own_store:
+        note = f"On its runner's machine, `mcp-cron allow {run.event_id}` can allow this."
+        return {"calls": _shown(run.denied), "allow_note": note}
+    from mcp_cron.runner import grants
+
+    try:
+        turn = grants.blocked_turn(viewer.own_store, run.identity, run.event_id)
+    except CronError as error:
+        return {"calls": _shown(run.denied), "allow_note": error.message}
+    return {"calls": _shown(turn.denied), "can_allow": True}
+
+
+def _shown(calls: Iterable[Denied]) -> list[str]:
+    """In ASCII, so that no character can hide or pass for another."""
+    return [f"{ascii(it['tool'])[1:-1]} {json.dumps(it['input'], indent=2)}" for it in calls]
+
+
+def allow(viewer: Viewer, arguments: Json) -> Json:
+    """Start the turn that goes on from a blocked run, and give its event once it has one."""
+    if not viewer.own_store:
+        message = "Only `mcp-cron ui` or `mcp-cron allow` on the runner's machine can allow a call."
+        raise CronError("not_allowed", message)
+    from mcp_cron.runner import grants
+
+    run_id, identity = str(arguments.get("event_id")), viewer.caller.identity
+    earlier = _reply_to(viewer, run_id)
+    always = arguments.get("always") is True
+    process = grants.approve(viewer.own_store, identity, run_id, always=always, stdout=sys.stderr)
+    waiting = Thread(target=process.wait, daemon=True)
+    waiting.start()
+    deadline = monotonic() + START_SECONDS
+    while waiting.is_alive() and monotonic() < deadline and _reply_to(viewer, run_id) == earlier:
+        waiting.join(0.1)
+    if (reply := _reply_to(viewer, run_id)) != earlier:
+        return {"event": {"event_id": reply}}
+    if waiting.is_alive():
+        return {}
+    raise CronError("conflict", "Its turn did not start. The terminal of `mcp-cron ui` says why.")
+
+
+def _reply_to(viewer: Viewer, run_id: str) -> str | None:
+    run = viewer.history().get(run_id)
+    return run.replied_by if isinstance(run, Run) else None
