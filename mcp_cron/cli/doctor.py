@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from mcp_cron.cli.install import store_flags
 from mcp_cron.cli.options import identity_option, json_option, store_option, workspace_option
 from mcp_cron.cli.output import styled
 from mcp_cron.cli.serving import config_option
@@ -33,7 +32,7 @@ from mcp_cron.doctor.services import check_other_stores, check_services
 from mcp_cron.doctor.store import check_store, restore
 from mcp_cron.doctor.turns import check_checks, check_worktrees
 from mcp_cron.errors import CronError
-from mcp_cron.hosts.launch import NAME, StoreAddress, shell_line
+from mcp_cron.hosts.launch import NAME, StoreAddress, shell_line, store_flags
 from mcp_cron.service.service import Service
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.folder.store import FolderStore

@@ -12,12 +12,10 @@ from mcp_cron.cli.options import (
     store_option,
     workspace_option,
 )
-from mcp_cron.core.limits import DEFAULT_IDENTITY
 from mcp_cron.hosts.host import Host
 from mcp_cron.hosts.install.changes import Change, install_local, install_remote, uninstall
-from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line
+from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line, store_flags
 from mcp_cron.hosts.registry import AGENTS, HOSTS
-from mcp_cron.stores.opening import default_store
 
 agent_argument = click.argument(
     "agent", type=click.Choice(list(HOSTS), case_sensitive=False), metavar="AGENT"
@@ -110,14 +108,6 @@ def uninstall_command(
     )
     notes = [host.caution, note] if changes and host.caution else [note]
     _finish(agent, changes, notes, only_print=only_print, as_json=as_json)
-
-
-def store_flags(address: StoreAddress, identity: str) -> list[str]:
-    """What a suggested command needs to reach this store and identity."""
-    lacks_password = address.passfile and not address.passfile.exists()
-    store = "YOUR_DATABASE_URL" if lacks_password else address.text
-    flags = [] if store == default_store() else ["--store", store]
-    return flags if identity == DEFAULT_IDENTITY else [*flags, "--identity", identity]
 
 
 def _runner_step(host: Host, flags: list[str]) -> str:

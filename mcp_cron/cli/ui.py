@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mcp_cron.cli.options import identity_option, json_option, store_option
-from mcp_cron.cli.serving import flag, config_option, limit_options, local_caller, open_service
+from mcp_cron.cli.serving import config_option, flag, limit_options, local_caller, open_service
 
 EXAMPLES = """\b
 Examples:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from mcp_cron.core.agenda import tick_of
@@ -38,6 +38,7 @@ class RunQuery:
     until: datetime | None = None
     delivery_key: str | None = None
     id_start: str | None = None
+    may_hold: str | None = None  # lets a log pass over runs whose JSON lacks it, in lower case
     unread: bool = False
 
     def matches(self, entry: Event | Run) -> bool:
@@ -51,6 +52,33 @@ class RunQuery:
             and (self.id_start is None or entry.event_id.startswith(self.id_start))
             and (not self.unread or (isinstance(entry, Run) and entry.unread))
         )
+
+
+class Window(NamedTuple):
+    """A stretch of time, in cells that are each too short to tell runs apart in."""
+
+    since: datetime
+    until: datetime
+    cell: timedelta
+
+
+class Mark(NamedTuple):
+    """The runs of one job and status within one cell. The same is in SQL, in `RunLog.marks`."""
+
+    tick: int  # the latest: when it ended or began, or when it was due if it did neither
+    job_id: str
+    status: str
+    event_id: str  # of one of them
+    runs: int = 1
+
+    @classmethod
+    def of(cls, entry: Event | Run) -> "Mark":
+        if isinstance(entry, Run):
+            time = None if entry.status == "skipped" else entry.ended_at_utc
+        else:
+            time = entry.claimed_at_utc if entry.leased else None
+        tick = tick_of(time or entry.slot_at_utc)
+        return cls(tick, entry.job_id, status_of(entry), entry.event_id)
 
 
 class Totals(NamedTuple):

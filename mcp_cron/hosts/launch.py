@@ -12,10 +12,11 @@ from urllib.parse import quote, unquote, urlsplit
 
 from platformdirs import user_config_path
 
+from mcp_cron.core.limits import DEFAULT_IDENTITY
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import write_file
 from mcp_cron.stores.errors import unreadable_url
-from mcp_cron.stores.opening import is_database
+from mcp_cron.stores.opening import default_store, is_database
 
 NAME = "mcp-cron"
 TOKEN_VARIABLE = "MCP_CRON_TOKEN"
@@ -132,3 +133,11 @@ class StoreAddress:
         if self.passfile:
             escaped = re.sub(r"[\\:]", r"\\\g<0>", self.password)
             write_file(self.passfile, f"*:*:*:*:{escaped}\n".encode())
+
+
+def store_flags(address: StoreAddress, identity: str) -> list[str]:
+    """What a suggested command needs to reach this store and identity."""
+    lacks_password = address.passfile and not address.passfile.exists()
+    store = "YOUR_DATABASE_URL" if lacks_password else address.text
+    flags = [] if store == default_store() else ["--store", store]
+    return flags if identity == DEFAULT_IDENTITY else [*flags, "--identity", identity]

@@ -7,7 +7,7 @@ needs a column in `Row` and in both schemas, and a condition in `_where`.
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from heapq import nlargest
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from mcp_cron.core.agenda import tick_of
 from mcp_cron.core.limits import RUN_LOG_BYTES
 from mcp_cron.core.records import Details, Run
-from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
+from mcp_cron.core.run_query import Mark, Place, RunQuery, Totals, Window, place_of
 from mcp_cron.errors import CronError
 from mcp_cron.stores.codec import adapter, encode_record, first_problem
 from mcp_cron.text import quoted
@@ -25,6 +25,7 @@ BATCH = 500
 MOST_JOBS_OF_A_NAME = 10_000
 ALL_JOBS = ""  # the `job_id` of an identity's own rows in `run_totals`
 LAST_CHARACTER = "\U0010ffff"
+LATEST_END = timedelta(days=31)  # after its slot, for a run to have a mark: the index is by slot
 NEWEST_FIRST = "ORDER BY slot_at DESC, created_tick DESC, event_id DESC"
 
 Sql = tuple[str, list[Any]]
@@ -197,6 +198,26 @@ class RunLog(ABC):
         )
         return {job_id: Totals(*map(int, sums)) for job_id, *sums in rows}
 
+    def marks(self, query: RunQuery, window: Window, without: Collection[str]) -> list[Mark]:
+        where, values = _where(query)
+        ids, listed = _among("event_id", without)
+        since, until = tick_of(window.since), tick_of(window.until)
+        rows = self._execute(
+            f"""
+            SELECT max(tick), job_id, status, max(event_id), count(*) FROM (
+                SELECT CASE status WHEN 'skipped' THEN slot_at ELSE ended_at END AS tick,
+                    job_id, status, event_id
+                FROM run_log WHERE {where} {f"AND NOT {ids}" if without else ""}
+                AND slot_at BETWEEN ? AND ?
+            ) AS runs WHERE tick >= ? AND tick < ? GROUP BY job_id, status, (tick - ?) / ?
+            """,
+            [
+                *(*values, *listed, tick_of(window.since - LATEST_END), until),
+                *(since, until, since, window.cell // timedelta(microseconds=1)),
+            ],
+        )
+        return [Mark(*row) for row in rows]
+
     def job_ids(self, identity: str, reference: str) -> set[str]:
         """The jobs on record that have this id or name."""
         rows = self._execute(
@@ -271,5 +292,8 @@ def _where(query: RunQuery) -> Sql:
         conditions.append(("unread", []))
     if start := query.id_start:
         conditions.append(("event_id BETWEEN ? AND ?", [start, start + LAST_CHARACTER]))
+    if query.may_hold:
+        pattern = f"%{query.may_hold}%"
+        conditions.append(("(lower(record) LIKE ? OR lower(details) LIKE ?)", [pattern, pattern]))
     values = [value for _, its_values in conditions for value in its_values]
     return " AND ".join(text for text, _ in conditions), values

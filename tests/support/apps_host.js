@@ -6,6 +6,7 @@ import { AppBridge, PostMessageTransport, getToolUiResourceUri } from "@modelcon
 const HOST = { name: "test-host", version: "1" };
 
 window.toolCalls = [];
+window.openedLinks = [];
 
 window.showApp = async ({ token, input, hostContext, toolsOnly }) => {
   const client = new Client(HOST);
@@ -16,7 +17,7 @@ window.showApp = async ({ token, input, hostContext, toolsOnly }) => {
   const result = await client.callTool({ name: tool.name, arguments: input });
 
   const frame = document.querySelector("iframe");
-  const capabilities = toolsOnly ? { serverTools: {} } : { serverTools: {}, serverResources: {} };
+  const capabilities = toolsOnly ? { serverTools: {} } : { serverTools: {}, serverResources: {}, openLinks: {} };
   const bridge = (window.bridge = new AppBridge(toolsOnly ? null : client, HOST, capabilities, { hostContext }));
   if (toolsOnly) {
     bridge.oncalltool = (call) => {
@@ -24,6 +25,7 @@ window.showApp = async ({ token, input, hostContext, toolsOnly }) => {
       return client.callTool(call);
     };
   }
+  bridge.onopenlink = async ({ url }) => openedLinks.push(url) && {};
   bridge.onsizechange = ({ height }) => (frame.height = height);
   bridge.oninitialized = async () => {
     await bridge.sendToolInput({ arguments: input });

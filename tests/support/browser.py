@@ -29,20 +29,36 @@ def chromium():
         yield browser
 
 
+@contextmanager
 def new_page(browser, **settings):
     usual = {"viewport": {"width": 1280, "height": 800}, "locale": "en-GB", "timezone_id": "UTC"}
-    page = browser.new_page(**usual | settings)
-    page.set_default_timeout(PATIENCE_MS)
-    return page
+    context = browser.new_context(**usual | settings)
+    context.set_default_timeout(PATIENCE_MS)
+    with context:
+        yield context.new_page()
+
+
+def press(view, name):
+    view.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(view, name):
+    view.get_by_role("link", name=name, exact=True).click()
+
+
+def open_job(view, name):
+    view.locator(".row", has_text=name).click()
+    expect(view.locator("#detail h2")).to_have_text(name)
+    return view.locator("#detail")
 
 
 @contextmanager
-def local_dashboard(store, *flags, browser_command=None):
+def local_dashboard(store, *flags, browser_command=None, env=os.environ):
     """The process of `mcp-cron ui`, and the address that it printed."""
     opening = {"BROWSER": browser_command} if browser_command else {"MCP_CRON_NO_BROWSER": "1"}
     command = [MCP_CRON, "ui", "--store", str(store), *map(str, flags)]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=os.environ | opening
+        command, stdout=subprocess.PIPE, text=True, env=env | opening
     ) as process:
         try:
             yield process, process.stdout.readline().strip()

@@ -15,8 +15,9 @@ def recent_unread(agenda: Agenda, now: datetime) -> list[Run]:
     return [run for run in agenda.runs if run.unread and run.ended_at_utc >= since]
 
 
-def mark_read(agenda: Agenda, run: Run) -> None:
-    recall(agenda, run)
-    if (held := agenda.runs.get(run.event_id)) and held.unread:
-        stage(agenda, held, unread=False)
+def mark_read(agenda: Agenda, *runs: Run) -> None:
+    for run in runs:
+        recall(agenda, run)
+        if (held := agenda.runs.get(run.event_id)) and held.unread:
+            stage(agenda, held, unread=False)
     trim(agenda)

@@ -11,6 +11,7 @@ from mcp_cron.server.dashboard.allowing import allow
 from mcp_cron.server.dashboard.viewer import Json, Viewer
 from mcp_cron.server.tools import TOOLS
 from mcp_cron.text import quoted
+from mcp_cron.timing.ranges import parse_range
 
 JOB_TOOLS = ("schedule_cron", "schedule_timer", "schedule_trigger", "update_cron")
 PAGE_TOOLS = (*JOB_TOOLS, "cancel_cron", "fire_cron", "list_runs")
@@ -34,8 +35,9 @@ def act(viewer: Viewer, name: str, query: Mapping[str, str], body: bytes) -> Jso
     if name == "allow":
         return allow(viewer, _arguments(body))
     if name == "read_all":
-        history = viewer.history()
-        history.mark_all_read(through=history.get(str(_arguments(body).get("through"))))
+        given = str(_arguments(body).get("until", ""))
+        _, until = parse_range(None, given, None, viewer.service.now(), looks_back=True)
+        viewer.history().mark_all_read(until)
         return {}
     raise CronError("not_found", f"The dashboard has no action {quoted(name)}.")
 

@@ -7,6 +7,7 @@ from typing import Literal, TypedDict
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.capabilities import needed_for
 from mcp_cron.core.records import FAILURES, Event, Job, Run
+from mcp_cron.core.rules.history import SUCCESSES
 from mcp_cron.core.rules.triggers import replayable
 from mcp_cron.core.run_query import RunQuery
 from mcp_cron.core.schedules import next_run_of, state_reason
@@ -19,7 +20,6 @@ from mcp_cron.timing.times import format_utc
 LISTED_FOR = timedelta(days=7)
 MOST_RUNS = 5000
 OVERDUE = timedelta(seconds=5)  # any process that is well has fired a job by then
-SUCCESSES = frozenset({"done", "delivered"})
 MISSED = frozenset({"too_late", "no_room"})  # why a slot was skipped, where nobody asked for it
 
 Needs = Literal["runner", "conversation", "client", "named"]

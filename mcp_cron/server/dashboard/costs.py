@@ -25,7 +25,9 @@ def by_day_and_job(viewer: Viewer, query: Mapping[str, str]) -> Json:
     history.raise_fault()
     return {
         "totals": totals,
-        "jobs": [{**job, "id": job["job_id"], "title": job["name"] or job["prompt"]} for job in jobs],
+        "jobs": [
+            {**job, "id": job["job_id"], "title": job["name"] or job["prompt"]} for job in jobs
+        ],
         "days": [
             {"day": day, "cost_usd": sum(costs.values()), "jobs": costs}
             for day, costs in days.items()

@@ -122,4 +122,6 @@ def _leaf(token: "Token", in_link: bool) -> list[Node]:
 
 
 def _link(address: str, children: list[Node]) -> Node:
-    return ["a", {"href": address}, children] if SAFE_LINK.match(address) else ["span", {}, children]
+    return (
+        ["a", {"href": address}, children] if SAFE_LINK.match(address) else ["span", {}, children]
+    )

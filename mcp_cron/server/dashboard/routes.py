@@ -57,7 +57,13 @@ def dashboard_routes(service: Service, auth: Auth, owner: Viewer | None = None) 
     return [
         Route("/", _file("index.html")),
         *(Route(f"/static/{name}", _file(name)) for name in assets),
-        Route("/api/{name}", api, methods=["GET", "POST"], middleware=guarded, max_body_size=BODY_BYTES),
+        Route(
+            "/api/{name}",
+            api,
+            methods=["GET", "POST"],
+            middleware=guarded,
+            max_body_size=BODY_BYTES,
+        ),
     ]
 
 

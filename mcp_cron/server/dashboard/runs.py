@@ -20,6 +20,7 @@ from mcp_cron.service.history import History
 from mcp_cron.service.presence import untaken
 from mcp_cron.service.views import run_view, totals_view
 from mcp_cron.timing.ranges import parse_range
+from mcp_cron.timing.times import format_utc
 
 IN_THE_FEED = 20
 QUIET_FOR = timedelta(days=1)
@@ -51,6 +52,7 @@ def feed(history: History, now: datetime) -> Json:
         "unread": [listed(run, history) for run in history.entries(unread, IN_THE_FEED)],
         "unread_count": history.totals(unread).runs,
         "quiet": [listed(run, history) for run in quiet[:IN_THE_FEED]],
+        "as_of_utc": format_utc(now),
         "quiet_count": len(quiet),
     }
 

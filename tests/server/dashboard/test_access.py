@@ -1,5 +1,6 @@
 """Who gets to see the page, and what it does when its server or store is in trouble."""
 
+import re
 import signal
 import socket
 import sys
@@ -11,8 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 from mcp_cron.stores.opening import open_store
-from tests.support.browser import local_dashboard
+from tests.support.browser import local_dashboard, new_page, press
 from tests.support.http import bearer, serving
+from tests.support.issuer import issuing
+from tests.support.tls_proxy import tls_proxy
 from tests.support.tools import ToolCaller
 from tests.support.waiting import until
 
@@ -60,7 +63,49 @@ def test_an_identity_neither_sees_nor_touches_anothers_jobs(server, ada):
         path = f"/api/{action}?id={event['event_id'] if action == 'replay' else job['id']}"
         assert server.request("POST", path, stranger).status_code == 404
         assert server.request("POST", path).status_code == 401
+    for path in ("/api/history", f"/api/run?id={event['event_id']}", f"/api/form?id={job['id']}"):
+        assert "Private" in server.request("GET", path, server.token(ada.caller.identity)).text
+        assert "Private" not in server.request("GET", path, stranger).text
     assert ada.agenda == before
+
+
+def test_the_short_routes_act_on_the_id_that_they_are_given(server, token, ada):
+    job = ada.timer(every="30d")
+
+    def post(action, target):
+        return server.request("POST", f"/api/{action}?id={target}", token).json()
+
+    assert (post("pause", job["id"]), ada.job(job)["state"]) == ({}, "paused")
+    assert (post("resume", job["id"]), ada.job(job)["state"]) == ({}, "active")
+    post("run", job["id"])
+    ada.ack(failed := ada.claim(), "failed")
+    post("replay", failed["event_id"])
+    assert ada.claim()["replay_of"] == failed["event_id"]
+    assert (post("cancel", job["id"]), ada.jobs()) == ({}, [])
+
+
+def test_a_jwt_signs_in_behind_a_tls_proxy_and_commands_name_the_proxy(browser, tmp_path):
+    with (
+        issuing() as issuer,
+        serving(tmp_path / "store", *issuer.flags) as server,
+        tls_proxy(server.port, tmp_path) as address,
+        new_page(browser, ignore_https_errors=True) as page,
+    ):
+        page.goto(f"{address}/#/new")
+        page.get_by_label("Token").fill(issuer.sign())
+        page.get_by_label("Stay signed in").check()
+        press(page, "Sign in")
+        page.get_by_label("Prompt").fill("Write the report")
+        page.get_by_label("Cron expression").fill("0 9 29 2 *")
+        press(page, "Create job")
+        press(page, "Run now")
+        page.close()
+
+        tab = page.context.new_page()
+        tab.goto(address)
+
+        command = f"mcp-cron run --agent claude-code --url {address}/mcp"
+        expect(tab.locator(".concerns code")).to_have_text(command)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +117,8 @@ def test_an_identity_neither_sees_nor_touches_anothers_jobs(server, ada):
         ("POST", "/api/pause?id=%00", 400),
         ("GET", "/api/overview?since=%ff..", 200),
         ("GET", "/static/routes.py", 404),
+        ("POST", "/api/update_cron", 400),
+        ("POST", "/api/claim_events", 404),
     ],
 )
 def test_a_bad_request_changes_nothing(server, token, ada, method, path, status):
@@ -127,6 +174,8 @@ def test_ui_shows_its_identity_and_fires_what_falls_due(page, request, tmp_path,
 
             expect(page.locator(".concerns li")).to_contain_text("waits for a runner")
             expect(page.locator(".row strong")).to_have_text(["soon"])
+            command = page.locator(".concerns code")
+            expect(command).to_have_text(re.compile(r"claude-code --store \S+ --identity ada$"))
 
 
 def test_ui_opens_a_browser_on_loopback_and_takes_only_its_own_token(server, token, tmp_path):

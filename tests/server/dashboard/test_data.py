@@ -1,31 +1,48 @@
 """What the page is told, on a scripted clock."""
 
 import json
-from datetime import datetime
+from contextlib import closing
+from datetime import datetime, timedelta
 
 import pytest
 
-from mcp_cron.server.dashboard import data
+from mcp_cron.errors import CronError
+from mcp_cron.server.dashboard import actions, data
+from mcp_cron.server.dashboard.viewer import Viewer
+from mcp_cron.service.troubles import Trouble, Troubles
+from mcp_cron.stores.base import hashed_key
+from mcp_cron.stores.errors import unavailable
+from mcp_cron.stores.opening import open_store
+from tests.support.tools import ToolCaller
+
+
+def read(tools, view, **query):
+    query = {name: str(value) for name, value in query.items()}
+    return json.loads(json.dumps(data.read(Viewer(tools.service, tools.caller), view, query)))
 
 
 def overview(tools, since=""):
-    return data.overview(tools.service, tools.caller.identity, since)
+    return read(tools, "overview", since=since)
+
+
+def summary(tools):
+    return overview(tools)["summary"]
 
 
 def rows(view):
     return [row for shard in view["shards"].values() for row in shard]
 
 
-def concerns(tools):
-    return [concern["kind"] for concern in overview(tools)["summary"]["concerns"]]
+def concerns(tools, part="kind"):
+    return [concern[part] for concern in summary(tools)["concerns"]]
 
 
 def unattended(tools):
-    return {group["needs"]: group["events"] for group in overview(tools)["summary"]["unattended"]}
+    return {group["needs"]: group["events"] for group in summary(tools)["unattended"]}
 
 
 def seconds(time):
-    return datetime.fromisoformat(time).timestamp()
+    return int(datetime.fromisoformat(time).timestamp())
 
 
 @pytest.mark.parametrize(
@@ -47,26 +64,95 @@ def test_a_failure_needs_attention_while_it_is_the_last_word(tools, outcomes, ex
     assert concerns(tools) == expected
 
 
-def test_a_failure_that_is_being_replayed_needs_none(tools):
-    tools.fire_cron(event_id=tools.run(tools.cron(), "failed")["event_id"])
+@pytest.mark.parametrize("answer", [{}, {"reply": "Try the mirror"}])
+def test_a_failure_that_is_being_replayed_or_answered_needs_none(tools, answer):
+    failed = tools.run(tools.cron(), "failed")["event_id"]
+    following = tools.fire_cron(event_id=failed, **answer)["event"]["event_id"]
     assert concerns(tools) == []
+    assert read(tools, "run", id=failed)["replied_by" if answer else "replayed_by"] == following
 
     tools.ack(tools.claim(), "failed")
-    assert concerns(tools) == ["failed"]
+    assert concerns(tools, "event_id") == [following]
+
+
+def test_each_failed_call_of_a_webhook_stays_until_it_is_replayed(tools):
+    job = tools.schedule_trigger(prompt="Deploy", durable=True, source="webhook")["job"]
+    first, second, _ = (tools.run(job, it)["event_id"] for it in ("failed", "failed", "done"))
+    assert concerns(tools, "event_id") == [second, first]
+
+    tools.fire_cron(event_id=first)
+    tools.ack(tools.claim())
+    for _ in range(30):  # until the agenda holds none of those runs
+        tools.run(job)
+    assert concerns(tools, "event_id") == [second]
+
+
+def test_every_failed_job_of_a_thousand_is_listed(tools):
+    tools.fill(1000)
+    tools.wait("1h")
+    for number, event in enumerate(tools.claim_all()):
+        tools.ack(event, "done" if number % 3 else "failed")
+
+    assert concerns(tools) == ["failed"] * 334
+
+
+def test_a_pause_is_listed_beside_its_jobs_failure_and_pausing_all_is_one_entry(tools):
+    job = tools.cron(name="report")
+    tools.cron(name="backup")
+    tools.run(job, "failed")
+    tools.update_cron(job_id=job["id"], paused=True)
+    tools.update_cron(job_id="*", paused=True)
+
+    assert concerns(tools) == ["failed", "paused"]
+    assert summary(tools)["paused_with_all"] == 1
+
+
+def test_a_slot_that_came_too_late_needs_attention_and_one_that_was_skipped_on_purpose_none(tools):
+    tools.cron(name="nightly", max_delay="10m")
+    tools.cron(name="on-holiday", skip="next")
+    tools.jump("3h")
+    assert (concerns(tools), concerns(tools, "title")) == (["missed"], ["nightly"])
+
+    tools.run({"id": "nightly"})
+    assert concerns(tools) == []
+
+
+def test_what_holds_the_runner_back_and_jobs_that_do_not_fire_are_changes(tools):
+    tools.cron()
+    before = overview(tools)
+    ceiling = Trouble("turn_limit", "The ceiling is reached.", tools.clock.now.timestamp() + 60)
+    Troubles(tools.store.key_values, hashed_key("default")).note(ceiling)
+    assert overview(tools, before["revision"])["summary"]["troubles"] == [[*ceiling[:2]]]
+
+    tools.clock.now += timedelta(hours=1, minutes=1)
+    assert [code for code, _ in summary(tools)["troubles"]] == ["overdue"]
+    tools.sweep()
+    assert summary(tools)["troubles"] == []
+
+
+@pytest.mark.parametrize("lines", [30, 3000])
+def test_a_failure_is_summed_up_by_its_error(tools, lines):
+    progress = "".join(f"Copying part {number}\r\n" for number in range(lines))
+    tools.run(tools.cron(), "failed", result=f"{progress}\x1b[31mError: disk full\x1b[0m\nBye\n")
+
+    assert concerns(tools, "text") == ["Error: disk full"]
 
 
 def test_an_ended_job_keeps_its_row_and_its_failure_for_a_week(tools):
     tools.timer(after="1m", name="once")
     tools.wait("1m")
+    assert [row["state"] for row in rows(overview(tools))] == ["waiting"]
     tools.ack(tools.claim(), "failed")
     tools.wait("6d")
     assert [(row["name"], row["state"]) for row in rows(overview(tools))] == [("once", "ended")]
-    assert concerns(tools) == ["failed"]
+    assert (concerns(tools), concerns(tools, "job_is_gone")) == (["failed"], [True])
 
     tools.wait("1d")
     assert concerns(tools) == []
     tools.wait("3d")
     assert rows(overview(tools)) == []
+    its_day = {"since": seconds("2026-06-01T00:00Z"), "until": seconds("2026-06-02T00:00Z")}
+    assert [row["name"] for row in read(tools, "ended", **its_day)["rows"]] == ["once"]
 
 
 def test_waiting_events_are_grouped_by_what_would_take_them(tools):
@@ -79,14 +165,71 @@ def test_waiting_events_are_grouped_by_what_would_take_them(tools):
         assert unattended(tools) == {"runner": 1}
 
 
+def test_an_event_says_which_profile_it_waits_for(tools):
+    event = tools.fire_cron(job_id=tools.cron(profile="review")["id"])["event"]
+
+    with tools.service.presence.attending(tools.seen_by(runner=True).caller):
+        [group] = summary(tools)["unattended"]
+        run = read(tools, "run", id=event["event_id"])
+
+    assert group["waits_for"] == run["waits_for"] == "a runner with the profile 'review'"
+
+
 def test_the_coming_week_of_a_frequent_job_is_one_bar(tools):
     tools.cron("0 9 * * 3", name="weekly")
     tools.timer(every="1s", name="constant")
 
     coming = {row["name"]: row["coming"] for row in rows(overview(tools))}
 
-    assert coming["weekly"] == [(seconds("2026-06-03T09:00Z"),) * 2]
-    assert coming["constant"] == [(seconds("2026-06-01T08:00:01Z"), seconds("2026-06-10T00:00Z"))]
+    assert coming["weekly"] == [[seconds("2026-06-03T09:00Z")] * 2]
+    assert coming["constant"] == [[seconds("2026-06-01T08:00:01Z"), seconds("2026-06-10T00:00Z")]]
+
+
+def test_a_late_run_is_marked_when_it_ran(tools):
+    job = tools.cron()
+    tools.jump("3h")
+    tools.ack(tools.claim())
+    day = {"since": seconds("2026-06-01T00:00Z"), "until": seconds("2026-06-02T00:00Z")}
+
+    marks = read(tools, "marks", ids=job["id"], **day)["jobs"][job["id"]]
+
+    assert marks == {"runs": [[seconds("2026-06-01T11:00Z"), "done", 1]], "coming": []}
+
+
+@pytest.mark.parametrize("kind", ["folder", "postgres"])
+def test_the_timeline_and_the_history_reach_into_the_run_log(request, tmp_path, kind):
+    location = request.getfixturevalue("postgres_url") if kind == "postgres" else str(tmp_path)
+    with closing(open_store(location)) as store:
+        tools = ToolCaller(store)
+        job = tools.timer(every="30d")
+        for result in ["x" * 5000 + ' Straße "100%" Zürich', *["Fine"] * 59]:
+            tools.run(job, result=result)
+        now = int(store.now().timestamp())
+
+        marks = read(tools, "marks", ids=job["id"], since=now - 86400, until=now + 86400)
+        first = read(tools, "history")
+        second = read(tools, "history", after=first["runs"][-1]["event_id"])
+        searches = ("STRASSE", '"100%"', "ZÜRICH", "fine", "10_%", "done")
+        found = [len(read(tools, "history", search=text)["runs"]) for text in searches]
+
+    assert sum(count for _, _, count in marks["jobs"][job["id"]]["runs"]) == 60
+    assert [(len(it["runs"]), it["has_more"]) for it in (first, second)] == [(50, True), (10, False)]
+    assert found == [1, 1, 1, 50, 0, 0]
+
+
+def test_marking_all_read_leaves_what_came_later(tools):
+    job, runner = tools.cron(), tools.seen_by(runner=True)
+    for _ in range(30):
+        runner.run(job, result="News")
+    shown = summary(tools)["feed"]
+    tools.wait("1s")
+    later = runner.run(job, result="More news")
+
+    body = json.dumps({"until": shown["as_of_utc"]}).encode()
+    actions.act(Viewer(tools.service, tools.caller), "read_all", {}, body)
+
+    assert (shown["unread_count"], len(shown["unread"])) == (30, 20)
+    assert [run["event_id"] for run in tools.runs(unread=True)] == [later["event_id"]]
 
 
 def test_only_what_changed_is_sent_again(tools):
@@ -102,6 +245,14 @@ def test_only_what_changed_is_sent_again(tools):
     assert [row["name"] for row in first["shards"][index] if row not in shard] == ["job-7"]
 
 
+def test_a_runs_content_is_sent_once(tools):
+    run_id = tools.run(tools.cron(), result="All green")["event_id"]
+    first = read(tools, "run", id=run_id)
+
+    assert first["content"]["result"] == [["p", {}, ["All green"]]]
+    assert "content" not in read(tools, "run", id=run_id, version=first["version"])
+
+
 def test_a_runner_that_arrives_is_a_change(tools):
     before = overview(tools)
     with tools.service.presence.attending(tools.seen_by(runner=True).caller):
@@ -110,9 +261,39 @@ def test_a_runner_that_arrives_is_a_change(tools):
 
 def test_a_webhooks_secret_is_never_sent(tools):
     made = tools.schedule_trigger(prompt="Deploy", durable=True, source="webhook")
-    tools.run(made["job"], "failed")
+    job_id, run_id = made["job"]["id"], tools.run(made["job"], "failed")["event_id"]
+    rotating = json.dumps({"job_id": job_id, "name": "deploy"})
 
-    sent = json.dumps([overview(tools), data.detail(tools.agenda, made["job"]["id"])])
+    views = [read(tools, view, id=job_id) for view in ("overview", "job", "form", "history")]
+    views += [read(tools, "run", id=run_id)]
+    views += [read(tools, "preview", tool="update_cron", arguments=rotating)]
 
-    assert "Deploy" in sent
-    assert made["webhook_secret"] not in sent
+    assert all("Deploy" in json.dumps(view) for view in views)
+    assert made["webhook_secret"] not in json.dumps(views)
+    assert tools.job(made["job"])["name"] is None
+
+
+def test_a_servers_users_are_not_told_where_its_store_is(tools):
+    fault = unavailable("postgresql://db.internal/cron", "it refuses")
+    own, member = (Viewer(tools.service, tools.caller, url) for url in (None, "https://a.test/mcp"))
+
+    assert "db.internal" in own.error_view(fault)["message"]
+    assert "db.internal" not in json.dumps(member.error_view(fault))
+
+
+@pytest.mark.parametrize(
+    ("view", "query"),
+    [
+        ("marks", {"since": "x", "until": 1}),
+        ("marks", {"since": 0, "until": 10**30}),
+        ("ended", {"since": 5, "until": 5}),
+        ("history", {"since": "last year"}),
+        ("history", {"search": "\0"}),
+        ("costs", {"days": 10**9}),
+        ("preview", {"tool": "cancel_cron"}),
+    ],
+)
+def test_a_bad_query_is_refused(tools, view, query):
+    with pytest.raises(CronError) as refused:
+        read(tools, view, **query)
+    assert refused.value.code == "invalid_argument"

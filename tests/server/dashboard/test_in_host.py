@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.support.browser import follow
 from tests.support.waiting import until
 
 
@@ -35,6 +36,17 @@ def test_listing_one_job_opens_it(host, ada):
     expect(host.show(job_id="report").locator("#detail h2")).to_have_text("report")
 
 
+def test_a_link_in_a_result_is_opened_by_the_host(host, page, ada):
+    ada.run(ada.timer(every="30d", name="report"), result="See [the PR](https://example.com/1)")
+    app = host.show(job_id="report")
+    app.locator(".runs a").click()
+
+    follow(app, "the PR")
+
+    assert until(lambda: page.evaluate("openedLinks")) == ["https://example.com/1"]
+    expect(app.get_by_role("article")).to_be_visible()
+
+
 def test_it_agrees_to_be_torn_down(host, page):
     expect(host.show().get_by_text("Nothing is scheduled yet")).to_be_visible()
 
@@ -53,7 +65,7 @@ def test_a_host_that_passes_on_only_tool_calls_still_shows_the_listing(host, pag
     app.locator(".row").click()
     expect(app.locator(".runs pre")).to_have_text("All green")
     app.get_by_role("button", name="Pause").click()
-    expect(app.locator(".notice")).to_have_text("Paused.")
+    expect(app.locator(".notice")).to_have_text("Paused report.")
     expect(app.locator("#detail .state")).to_have_text("Paused")
     app.get_by_role("button", name="Cancel job…").click()
     app.get_by_role("button", name="Cancel job", exact=True).click()

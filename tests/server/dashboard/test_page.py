@@ -1,23 +1,18 @@
 """What a person sees and does. It is the same in a browser and in a host."""
 
 import re
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
+from mcp_cron.stores.folder.store import FolderStore
+from tests.support.browser import follow, open_job, press
+from tests.support.tools import ScriptedClock, ToolCaller
 from tests.support.waiting import until
 
 MARKUP = """<img src=x onerror="window.ran=1"></pre></script><b>&amp; `x` ${1} \u202e</b>"""
-
-
-def press(view, name):
-    view.get_by_role("button", name=name, exact=True).click()
-
-
-def open_job(view, name):
-    view.locator(".row", has_text=name).click()
-    expect(view.locator("#detail h2")).to_have_text(name)
-    return view.locator("#detail")
 
 
 def test_an_empty_page_says_how_to_begin_and_fills_by_itself(show_anywhere, ada):
@@ -66,13 +61,13 @@ def test_a_job_is_paused_resumed_run_and_cancelled(show_anywhere, ada):
     detail = open_job(view, "report")
     expect(detail.locator("pre")).to_have_text("Write the report")
 
-    for button, notice, state in [("Pause", "Paused.", "paused"), ("Resume", "Resumed.", "active")]:
+    for button, notice, state in [("Pause", "Paused", "paused"), ("Resume", "Resumed", "active")]:
         press(detail, button)
-        expect(view.locator(".notice")).to_have_text(notice)
+        expect(view.locator(".notice p").last).to_have_text(f"{notice} report.")
         assert ada.job(job)["state"] == state
 
     press(detail, "Run now")
-    expect(view.locator(".notice")).to_have_text("Queued to run now.")
+    expect(view.locator(".notice p").last).to_have_text("Queued report to run now.")
     assert [run["status"] for run in ada.runs()] == ["waiting"]
 
     press(detail, "Cancel job…")
@@ -95,6 +90,27 @@ def test_a_double_click_replays_a_failure_once(show_anywhere, ada):
     assert [event["replay_of"] for event in ada.claim_all()] == [failed["event_id"]]
 
 
+@pytest.mark.parametrize("button", ["Replay", "Dismiss"])
+def test_a_second_click_does_not_reach_the_row_that_moves_up(show, ada, button):
+    for name in ("third", "second", "first"):
+        ada.run(ada.timer(every="30d", name=name), "failed")
+    page = show()
+    page.get_by_label(f"{button} first").hover()
+    page.clock.install()  # so that the two clicks are close in the page's time, on any machine
+    page.clock.pause_at(datetime.now(UTC) + timedelta(minutes=1))
+    page.get_by_label(f"{button} first").hover()
+
+    for _ in range(2):
+        page.mouse.down()
+        page.mouse.up()
+        if button == "Replay":
+            expect(page.locator(".notice")).to_have_text("Queued first to run again.")
+    page.clock.resume()
+
+    expect(page.locator(".concerns li:has(.failed) .subject")).to_have_text(["second", "third"])
+    assert [event["name"] for event in ada.claim_all()] == ["first"] * (button == "Replay")
+
+
 def test_a_failure_can_be_dismissed_until_the_next(show_anywhere, ada):
     job = ada.timer(every="30d", name="report")
     ada.run(job, "failed")
@@ -115,7 +131,7 @@ def test_a_refusal_is_shown_without_the_advice_for_models(show_anywhere, ada):
     press(open_job(view, "report"), "Run now")
 
     cause = ada.refusal("fire_cron", job_id=job["id"]).message
-    expect(view.locator(".notice .trouble")).to_have_text(cause)
+    expect(view.locator(".notice .trouble")).to_have_text(f"Queueing report was refused. {cause}".replace("`", ""))
 
 
 def test_text_stays_text(show_anywhere, ada):
@@ -140,9 +156,24 @@ def test_the_filter_finds_words_and_statuses(show_anywhere, ada):
         view.get_by_label("Filter jobs").fill(typed)
         expect(view.locator(".row strong")).to_have_text(found)
     expect(view.get_by_text("No job matches the filter.")).to_be_visible()
-    press(view, "2 jobs")
+    follow(view, "2 jobs")
     expect(view.locator(".row strong")).to_have_text(["late-1", "late-2"])
     expect(view.get_by_label("Filter jobs")).to_have_value("waiting")
+
+
+def test_the_filter_takes_a_short_id_and_the_usual_keys(show, page, ada):
+    ada.timer(every="30d", name="backup")
+    job = ada.timer(every="30d", name="report")
+    field = show().get_by_label("Filter jobs")
+
+    field.fill(job["id"][:8])
+    field.press("ArrowDown")
+    expect(page.locator(":focus strong")).to_have_text("report")
+    field.press("Escape")
+    expect(page.locator(".row")).to_have_count(2)
+    field.fill("rep")
+    field.press("Enter")
+    expect(page.locator("#detail h2")).to_have_text("report")
 
 
 def test_the_keyboard_is_enough_and_updates_leave_the_focus_alone(show_anywhere, page, ada):
@@ -160,6 +191,7 @@ def test_the_keyboard_is_enough_and_updates_leave_the_focus_alone(show_anywhere,
     expect(view.locator(".row")).to_have_count(4)
     page.keyboard.press("Enter")
     expect(view.locator("#detail")).to_be_focused()
+    expect(view.get_by_role("button", name="Run now")).to_be_visible()
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(focused).to_have_text("Resume")
@@ -184,10 +216,55 @@ def test_runs_stand_under_their_day(show, ada):
     assert day_above(".axis .today") == pytest.approx(day_above(".now-line i"), abs=0.55)
 
 
+def test_the_timeline_shows_a_day_and_earlier_weeks(show, server, ada):
+    then = datetime.now(UTC).replace(hour=6, minute=0, second=0, microsecond=0) - timedelta(14)
+    clock = ScriptedClock(then.isoformat())
+    with closing(FolderStore(server.store, clock)) as store:
+        earlier = ToolCaller(store, clock).seen_by(identity=ada.caller.identity)
+        job = earlier.timer(every="30d", name="gone")
+        earlier.run(job)
+        earlier.cancel_cron(job_id=job["id"])
+    ada.timer(every="30d", name="report")
+    page = show()
+    expect(page.locator(".row strong")).to_have_text(["report"])
+
+    follow(page, "Earlier")
+    expect(page.locator(".row strong")).to_have_text(["report", "gone"])
+    follow(page, "Day")
+    page.reload()
+
+    mark = page.locator(".row .mark.done")
+    expect(mark).to_have_attribute("style", "left: 25%;")
+    follow(page, "Today")
+    expect(mark).to_have_count(0)
+
+
+def test_back_forward_reload_and_a_new_tab_keep_the_view(show, page, ada):
+    ada.run(ada.timer(every="30d", name="report"), result="All green")
+    show().get_by_label("Filter jobs").fill("rep")
+    open_job(page, "report").locator(".runs a").click()
+    expect(page.get_by_role("article")).to_have_text("All green")
+
+    page.go_back()
+    expect(page.locator("#detail h2")).to_have_text("report")
+    page.go_back()
+    expect(page.locator("#detail")).to_have_count(0)
+    expect(page.get_by_label("Filter jobs")).to_have_value("rep")
+    page.go_forward()
+    page.go_forward()
+    page.reload()
+    expect(page).to_have_title("report · mcp-cron")
+    with page.context.new_page() as tab:
+        tab.goto(page.url)
+        expect(tab.get_by_role("article")).to_have_text("All green")
+        tab.goto(page.url[:-1])
+        expect(tab.get_by_role("alert")).to_contain_text("No event or run on record")
+
+
 @pytest.mark.parametrize("width", [320, 700, 1100])
 def test_nothing_spills_off_a_narrow_screen(show, page, ada, width):
     job = ada.timer(every="30d", name="n" * 200, prompt="p" * 2000)
-    ada.run(job, "failed", result="r" * 2000)
+    failed = ada.run(job, "failed", result="r" * 2000)
     ada.fire_cron(job_id=job["id"])
     page.set_viewport_size({"width": width, "height": 700})
     spill = "box => box.scrollWidth - box.clientWidth"
@@ -195,8 +272,19 @@ def test_nothing_spills_off_a_narrow_screen(show, page, ada, width):
     show().locator(".row").wait_for()
     assert page.locator("html").evaluate(spill) == 0
     page.locator(".row").click()
+    page.locator(".runs").wait_for()
     assert page.locator("#detail").evaluate(spill) == 0
+    assert page.locator("#detail h2").evaluate(spill) == 0
     assert page.locator("html").evaluate(spill) == 0
+    for address, part in [
+        (f"runs/{failed['event_id']}", "article"),
+        (f"jobs/{job['id']}/edit", ".preview li"),
+        ("history", ".found"),
+        ("costs", ".costs"),
+    ]:
+        page.evaluate("address => location.hash = `#/${address}`", address)
+        page.locator(part).first.wait_for()
+        assert page.locator("html").evaluate(spill) == 0, address
 
 
 def test_the_colours_follow_the_system(show, page):

@@ -9,13 +9,13 @@ import { counted } from "./words.js";
 const RESULTS_AT_FIRST = 6;
 
 export function feedView(state, app) {
-  const { unread, unread_count, quiet, quiet_count } = (state.held ?? state).summary.feed;
+  const { unread, unread_count, quiet, quiet_count, as_of_utc } = (state.held ?? state).summary.feed;
   if (!unread_count && !quiet_count) return null;
   const shown = state.wholeFeed ? unread : unread.slice(0, RESULTS_AT_FIRST);
   const markAll = {
     key: "read all",
     tool: "read_all",
-    args: { through: unread[0]?.event_id },
+    args: { until: as_of_utc }, // not those that the page has yet to show
     doing: "Marking all results read",
     done: "Marked all results read.",
   };
