@@ -8,6 +8,8 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from mcp_cron.core.arguments import AckEvent
+from mcp_cron.core.turn_records import Step, TurnDetails, Usage
 from mcp_cron.stores.folder.store import FolderStore
 from tests.support.browser import chromium, local_dashboard, new_page
 from tests.support.programs import PROJECT
@@ -31,8 +33,41 @@ MISHAPS = {
     ("error-triage", 7): ("failed", "The log service answered 503."),
     ("flaky-tests", 4): ("failed", "Timed out after 1h."),
 }
-RESULTS = {"backup-check": "Restored 4.2 GB in 3 min. All 61 tables have the expected row counts."}
+RESULTS = {
+    "backup-check": "Restored 4.2 GB in 3 min. All 61 tables have the expected row counts.",
+    "error-triage": "One new error: `KeyError: 'currency'` at checkout, 14 times. Filed as #430.",
+    "flaky-tests": "NO_REPLY",
+    "pull-requests": """Two of five pull requests need you today, and one is ready to merge.
+
+## Waiting for you
+
+| Pull request | Author | Days open |
+| --- | --- | ---: |
+| [Cache the price list](https://example.com/412) | billing | 4 |
+| [Drop Python 3.9](https://example.com/418) | platform | 1 |
+
+The cache is **never emptied** when a price changes. This would do it:
+
+```python
+prices.on_change(cache.clear)
+```
+
+Shall I suggest that in a review?""",
+    "release-notes": "Drafted the notes for 2.14: three features and nine fixes, in `NOTES.md`.",
+}
+STEPS = (
+    Step(kind="call", tool="Bash", text='{"command": "gh pr list"}'),
+    Step(kind="result", tool="Bash", text="412 Cache the price list\n418 Drop Python 3.9"),
+    Step(kind="message", tool=None, text="I will read the two that ask for a review."),
+)
 TURN = timedelta(minutes=3)
+
+
+def details_of(event):
+    tokens = 300 * len(event["prompt"])
+    usage = Usage(model="sonnet", input_tokens=tokens, output_tokens=900, cost_usd=tokens / 1e5)
+    conversation = {"agent": "claude-code", "id": event["event_id"]}
+    return TurnDetails(usage=usage, conversation=conversation, steps=STEPS)
 
 
 def play_week(tools, end, outcome_of):
@@ -49,7 +84,8 @@ def play_week(tools, end, outcome_of):
         for event in events:
             runs[event["name"]] += 1
             outcome, result = outcome_of(event["name"], runs[event["name"]])
-            tools.ack(event, outcome, result=result)
+            report = AckEvent(event_id=event["event_id"], outcome=outcome, result=result)
+            tools.service.ack(tools.caller, report, details_of(event))
     return runs
 
 
@@ -62,8 +98,11 @@ def invent_week(store):
         return MISHAPS.get((name, totals[name] - number), ("done", RESULTS.get(name)))
 
     clock = ScriptedClock(start)
-    tools = ToolCaller(FolderStore(store, clock), clock)
+    tools = ToolCaller(FolderStore(store, clock), clock).seen_by(runner=True)
     play_week(tools, end, outcome_of)
+    for name in RESULTS:
+        for run in tools.runs(job_id=name)[1:]:
+            tools.service.history(tools.caller).mark_read(run["event_id"])
     clock.now = end
     tools.update_cron(job_id="stale-branches", paused=True)
     tools.fire_cron(job_id="pull-requests")
@@ -74,13 +113,16 @@ def invent_week(store):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         tools = invent_week(Path(folder))
-        with tools.service.presence.attending(tools.seen_by(runner=True).caller):
+        with tools.service.presence.attending(tools.caller):
             tools.service.presence.publish()
-            with local_dashboard(folder) as (_, address), chromium() as browser:
-                page = new_page(browser, timezone_id=ZONE, device_scale_factor=1.5)
+            with (
+                local_dashboard(folder) as (_, address),
+                chromium() as browser,
+                new_page(browser, timezone_id=ZONE, device_scale_factor=1.5) as page,
+            ):
                 page.goto(address)
                 page.locator(".legend").wait_for()
-                page.locator("main").screenshot(path=PROJECT / "docs/images/dashboard.png")
+                page.screenshot(path=PROJECT / "docs/images/dashboard.png", full_page=True)
 
 
 if __name__ == "__main__":
