@@ -1,11 +1,12 @@
 """A run in a line or two."""
 
 import re
+from itertools import takewhile
 
 from click import unstyle
 
 from mcp_cron.core.records import Event, Run
-from mcp_cron.server.dashboard.markdown import plain_text, tree_of
+from mcp_cron.server.dashboard.markdown import HEADINGS, plain_text, tree_of
 from mcp_cron.service.history import History
 from mcp_cron.text import shorten
 
@@ -21,11 +22,19 @@ def excerpt(entry: Event | Run, history: History) -> str:
     if not (isinstance(entry, Run) and entry.result):
         return shorten(str(entry.reason or ""), CHARACTERS)
     if entry.status != "failed":
-        start = unstyle(entry.result[: 3 * CHARACTERS])
-        return shorten(plain_text(tree_of(start)), CHARACTERS)
+        return shorten(_opening_of(unstyle(entry.result[: 3 * CHARACTERS])), CHARACTERS)
     whole = history.find(entry.event_id) if entry.whole_bytes else entry
     output = whole.whole_result if isinstance(whole, Run) else entry.result
     return shorten(_error_in(unstyle(output or "")), CHARACTERS)
+
+
+def _opening_of(report: str) -> str:
+    """Up to the first table or block of code, which make no sense on one line."""
+    blocks = tree_of(report)
+    prose = [*takewhile(lambda block: block[0] not in ("table", "pre"), blocks)] or blocks
+    if len(prose) > 1 and prose[-1][0] in HEADINGS.values():
+        prose.pop()
+    return " · ".join(filter(None, (plain_text([block]) for block in prose))).replace(". · ", ". ")
 
 
 def _error_in(output: str) -> str:

@@ -22,6 +22,7 @@ BLOCK_SECONDS = 1.0
 ALL_SECONDS = 3.0
 LONGEST_PARAGRAPH = 20_000
 DEEPEST = 40
+DEEPEST_BLOCK = 18
 SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 BARE_LINK = re.compile(r"(https?://[^\s<>]*[^\s<>.,;:!?'\")\]])")
 HEADINGS = {f"h{level}": f"h{min(level + 1, 6)}" for level in range(1, 7)}  # the page has the h1
@@ -62,13 +63,16 @@ def _parser() -> "MarkdownIt":
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     parser.core.ruler.disable("inline")  # `tree_of` does it, while there is time
     ends = ["paragraph", "reference", "blockquote", "list"]
-    parser.block.ruler.before("table", "rest", _rest_when_out_of_time, {"alt": ends})
+    parser.block.ruler.before("table", "as_written", _as_written, {"alt": ends})
     return parser
 
 
-def _rest_when_out_of_time(state: "StateBlock", line: int, end: int, only_asking: bool) -> bool:
+def _as_written(state: "StateBlock", line: int, end: int, only_asking: bool) -> bool:
+    """A rule for the rest once time is up, and for a line so deep that the parser would drop it."""
     if thread_time() < state.env["deadline"]:
-        return False
+        if only_asking or state.level < DEEPEST_BLOCK:
+            return False
+        end = line + 1
     if not only_asking:
         state.push("code_block", "code", 0).content = state.getLines(line, end, 0, False)
         state.line = end

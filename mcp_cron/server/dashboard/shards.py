@@ -3,7 +3,7 @@
 With 1,000 jobs, the poll after one edit is 66 KB in place of 1.6 MB.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 from zlib import crc32
@@ -26,11 +26,24 @@ def shards_of(agenda: Agenda) -> list[list[Record]]:
     return shards
 
 
-def digest(values: Iterable[Hashable]) -> str:
+def digest(values: Iterable[object]) -> str:
     """The same in any order, and in any process: the next poll may reach another server."""
-    return f"{sum(map(_fingerprint, values)) % 2**40:x}"
+    return f"{sum(_fingerprint(_Itself(value)) for value in values) % 2**40:x}"
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _fingerprint(value: Hashable) -> int:
-    return int.from_bytes(sha256(repr(value).encode()).digest())
+class _Itself:
+    """A cache key for a value that may have no hash. An unchanged record stays the same object."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Itself) and other.value is self.value
+
+
+@lru_cache(maxsize=4096)
+def _fingerprint(key: _Itself) -> int:
+    return int.from_bytes(sha256(repr(key.value).encode()).digest())

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from mcp_cron.core.rules.history import end_event
 from mcp_cron.errors import CronError
 from mcp_cron.server.dashboard import actions, data
 from mcp_cron.server.dashboard.viewer import Viewer
@@ -87,13 +88,17 @@ def test_each_failed_call_of_a_webhook_stays_until_it_is_replayed(tools):
     assert concerns(tools, "event_id") == [second]
 
 
-def test_every_failed_job_of_a_thousand_is_listed(tools):
-    tools.fill(1000)
+def test_every_failed_job_is_listed_also_if_the_agenda_holds_no_run_of_it(tools):
+    tools.fill(600)
     tools.wait("1h")
-    for number, event in enumerate(tools.claim_all()):
-        tools.ack(event, "done" if number % 3 else "failed")
 
-    assert concerns(tools) == ["failed"] * 334
+    def end_all(agenda, now):
+        for number, event in enumerate([*agenda.events]):
+            end_event(agenda, event, "done" if number % 3 else "failed", now)
+
+    tools.store.update("default", end_all)
+
+    assert concerns(tools) == ["failed"] * 200
 
 
 def test_a_pause_is_listed_beside_its_jobs_failure_and_pausing_all_is_one_entry(tools):
@@ -213,7 +218,10 @@ def test_the_timeline_and_the_history_reach_into_the_run_log(request, tmp_path, 
         found = [len(read(tools, "history", search=text)["runs"]) for text in searches]
 
     assert sum(count for _, _, count in marks["jobs"][job["id"]]["runs"]) == 60
-    assert [(len(it["runs"]), it["has_more"]) for it in (first, second)] == [(50, True), (10, False)]
+    assert [(len(it["runs"]), it["has_more"]) for it in (first, second)] == [
+        (50, True),
+        (10, False),
+    ]
     assert found == [1, 1, 1, 50, 0, 0]
 
 

@@ -16,7 +16,9 @@ def elements(nodes):
 
 
 def test_tables_lists_code_and_links_become_elements():
-    text = "# Title\r\n\r\n| a |\n| -: |\n| `1` |\n\n3. [PR](https://a.test/1)\n\n```sh\nls <x>\n```"
+    text = (
+        "# Title\r\n\r\n| a |\n| -: |\n| `1` |\n\n3. [PR](https://a.test/1)\n\n```sh\nls <x>\n```"
+    )
 
     heading, table, numbered, fence = tree_of(text)
 

@@ -131,7 +131,9 @@ def test_a_refusal_is_shown_without_the_advice_for_models(show_anywhere, ada):
     press(open_job(view, "report"), "Run now")
 
     cause = ada.refusal("fire_cron", job_id=job["id"]).message
-    expect(view.locator(".notice .trouble")).to_have_text(f"Queueing report was refused. {cause}".replace("`", ""))
+    expect(view.locator(".notice .trouble")).to_have_text(
+        f"Queueing report was refused. {cause}".replace("`", "")
+    )
 
 
 def test_text_stays_text(show_anywhere, ada):

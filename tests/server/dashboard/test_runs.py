@@ -42,7 +42,7 @@ def test_a_new_result_is_read_on_its_own_page_and_answered(show_anywhere, ada):
     )
     view = show_anywhere()
     feed = view.get_by_role("region", name="New results")
-    expect(feed.get_by_role("listitem")).to_contain_text(["Two need you PR State 412 ready"])
+    expect(feed.get_by_role("listitem")).to_contain_text(["Two need you"])
     expect(feed.locator("summary")).to_contain_text("1 quiet run")
 
     follow(feed, "report")

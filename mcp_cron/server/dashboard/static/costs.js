@@ -46,11 +46,11 @@ function costChart(days, jobs) {
     return h("div", { role: "img", "aria-label": words, title: words },
       parts.map(([, cost], rank) => cost > 1e-9 && h("i", { class: seriesOf(rank), height: `${(100 * cost) / most}%` })));
   };
-  const ticks = [days[0], days[days.length >> 1], days.at(-1)];
+  const tickEvery = days.length > 7 ? days.length / 5 : 2;
   return h("figure", { class: "card chart", "aria-label": "Chart of cost by day and job" },
     h("div", { class: "levels" }, [most, most / 2, 0].map((cost) => h("small", {}, dollars(cost)))),
     h("div", { class: "bars" }, days.map(bar)),
-    h("div", { class: "ticks" }, ticks.map(({ day }) => h("small", {}, dayInWords(day)))),
+    h("div", { class: "ticks" }, days.map(({ day }, index) => h("small", {}, index % tickEvery === 0 && dayInWords(day)))),
   );
 }
 

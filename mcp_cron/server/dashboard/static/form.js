@@ -50,12 +50,10 @@ function jobForm(values, job, state, app) {
       h("fieldset", { key: "who" }, h("legend", {}, "Who runs it, and who is told"), fields(DELIVERY)),
       more.length > 0 && h("details", { key: "more" }, h("summary", {}, "More options"), h("div", { class: "more" }, fields(more))),
     ),
-    h("div", { class: "form-side" },
-      previewView(refusal && !faulty && refusal, state),
-      h("div", { class: "buttons" },
-        button(job ? "Save changes" : "Create job", () => save(app), { class: "primary", "aria-disabled": state.busy.has("save") || null }),
-        link(job ? jobAddress(job.id) : "#/", "Discard", { class: "button quiet" }),
-      ),
+    previewView(refusal && !faulty && refusal, state),
+    h("div", { class: "buttons" },
+      button(job ? "Save changes" : "Create job", () => save(app), { class: "primary", "aria-disabled": state.busy.has("save") || null }),
+      link(job ? jobAddress(job.id) : "#/", "Discard", { class: "button quiet" }),
     ),
   );
 }

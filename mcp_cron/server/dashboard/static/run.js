@@ -46,7 +46,8 @@ function runView(run, state, app) {
       run.calls.length > 0 && deniedCalls(run, actions, openNew, app),
       result,
       run.can_reply && replyForm(actions, openNew, app),
-      run.conversation && section("open", "Open it in its host, on its runner’s machine",
+      run.conversation && section("open", "Open it in its host",
+        state.summary.url && h("p", { class: "muted" }, "On the machine of the runner that ran it:"),
         copyable(ownCommand(`mcp-cron open ${run.event_id}`, state.summary), "Copy the command", app)),
       background,
     ),
@@ -117,7 +118,7 @@ function replyForm(actions, openNew, app) {
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && document.getElementById("send").click();
   return h("section", { key: "reply", class: "reply" },
     h("h2", {}, h("label", { for: "reply" }, "Reply")),
-    h("textarea", { id: "reply", rows: 3, dir: "auto", value: reply, placeholder: "It goes on from here, with what you write.", onkeydown,
+    h("textarea", { id: "reply", rows: 3, dir: "auto", value: reply, placeholder: "Your agent goes on from here, with what you write.", onkeydown,
       oninput: (event) => app.edit({ reply: event.target.value }) }),
     h("div", {}, actionButton("Send reply", actions.reply(reply), app, { id: "send", class: "primary", disabled: reply.trim() ? null : "", then: openNew })),
   );
