@@ -12,7 +12,6 @@ from string import Template
 
 import click
 
-from mcp_cron.cli.install import store_flags
 from mcp_cron.cli.options import identity_option, store_option
 from mcp_cron.cli.output import say, warn
 from mcp_cron.cli.serving import config_option, local_caller, open_service
@@ -28,7 +27,14 @@ from mcp_cron.hosts.files import write_file
 from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.install import entry
 from mcp_cron.hosts.install.changes import install_local, server_file
-from mcp_cron.hosts.launch import NAME, StoreAddress, flag_value, own_command, shell_line
+from mcp_cron.hosts.launch import (
+    NAME,
+    StoreAddress,
+    flag_value,
+    own_command,
+    shell_line,
+    store_flags,
+)
 from mcp_cron.hosts.registry import AGENTS, HOSTS
 from mcp_cron.runner.profiles import ALL, read_config
 from mcp_cron.service.replies import RunView

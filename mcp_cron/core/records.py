@@ -327,6 +327,8 @@ class Run:
     worktree: str | None = None
     replay_of: str | None = None
     reply_to: str | None = None
+    replayed_by: str | None = None  # the latest event that replays it
+    replied_by: str | None = None  # the latest event that replies to it
     depth: Count = 0
     log: str | None = None
     delivery_key: str | None = None

@@ -1,21 +1,20 @@
 """An identity's runs, wherever they are: open events, the agenda's runs, and the run logs."""
 
-from collections import Counter
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
 from heapq import nlargest
+from itertools import chain
 from typing import TypeVar
 
-from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.limits import RUNS_IN_ALL, RUNS_PER_JOB
+from mcp_cron.core.agenda import tick_of
 from mcp_cron.core.lookup import entry_with_id, find_entry, job_with, recorded_job_ids
 from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.unread import mark_read
 from mcp_cron.core.rules.window import staged_runs
-from mcp_cron.core.run_query import Place, RunQuery, Totals, place_of
+from mcp_cron.core.run_query import Mark, Place, RunQuery, Totals, Window, place_of
 from mcp_cron.core.turn_records import Step
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Store
@@ -23,6 +22,9 @@ from mcp_cron.stores.run_log import RunLog
 
 Found = TypeVar("Found")
 SEARCHED_AT_ONCE = 100  # runs, each of up to 1 MiB
+MARKED_AT_ONCE = 500  # runs, in one write
+# What JSON writes as it is, SQL can put in lower case, and LIKE takes for itself.
+PLAIN_TEXT = re.compile(r"[a-z0-9 #.,:/@=+-]+")
 
 
 class History:
@@ -77,9 +79,12 @@ class History:
                 found.setdefault(entry.event_id, entry)
         return nlargest(limit, found.values(), key=place_of)
 
-    def search(self, query: RunQuery, text: str) -> Iterator[Event | Run]:
+    def search(
+        self, query: RunQuery, text: str, after: Place | None = None
+    ) -> Iterator[Event | Run]:
         """Those whose name, prompt or whole result holds the text, in any letter case."""
-        text, after = text.casefold(), None
+        text = text.casefold()
+        query = replace(query, may_hold=max(PLAIN_TEXT.findall(text), key=len, default=None))
         while entries := self.entries(query, SEARCHED_AT_ONCE, after, whole=True):
             for entry in entries:
                 result = entry.whole_result if isinstance(entry, Run) else None
@@ -104,6 +109,15 @@ class History:
         for job_id, totals in (item for part in parts for item in part.items()):
             found[job_id] = Totals.sum([found.get(job_id, Totals()), totals])
         return found
+
+    def marks(self, window: Window, job_ids: frozenset[str] | None = None) -> list[Mark]:
+        """For a timeline, oldest first."""
+        query = RunQuery(identity=self.identity, job_ids=job_ids)
+        held = self._held(query)
+        logged = self._ask(lambda log: log.marks(query, window, [it.event_id for it in held]))
+        since, until = tick_of(window.since), tick_of(window.until)
+        own = [mark for mark in map(Mark.of, held) if since <= mark.tick < until]
+        return sorted(chain(own, *logged))
 
     def _logged(self, event_id: str) -> Run | None:
         """A run as the logs have it, with its details."""
@@ -147,7 +161,18 @@ class History:
         run = self.find(event_id)
         if isinstance(run, Run) and run.unread:
             with suppress(CronError):  # a result can be read on a full disk too
-                self._store.update(self.identity, lambda agenda, _: mark_read(agenda, run))
+                self._mark_read([run])
+
+    def mark_all_read(self, until: datetime | None) -> None:
+        """Those that had ended by then, so that a result that nobody has seen stays unread."""
+        query, after = RunQuery(identity=self.identity, unread=True, until=until), None
+        while entries := self.entries(query, MARKED_AT_ONCE, after):
+            self._mark_read([run for run in entries if isinstance(run, Run)])
+            after = place_of(entries[-1])
+        self.raise_fault()
+
+    def _mark_read(self, runs: list[Run]) -> None:
+        self._store.update(self.identity, lambda agenda, _: mark_read(agenda, *runs))
 
     def raise_fault(self) -> None:
         """For when something was not found, and may be in a log that cannot be read."""
@@ -167,28 +192,3 @@ class History:
         held = {*self.agenda.jobs, *(entry.job_id for entry in entries)}
         logged = self._ask(lambda log: log.job_ids_starting(self.identity, start))
         return {job_id for job_id in held if job_id.lower().startswith(start)}.union(*logged)
-
-    def recent(self) -> Agenda:
-        """The agenda with about 500 runs, shared out among its jobs, for an overview."""
-        agenda = self.agenda.copy()
-        jobs, latest = frozenset(agenda.jobs), frozenset(agenda.runs.by_id)
-        counts = Counter(run.job_id for run in agenda.runs)
-        for runs in self._ask(lambda log: _recent(log, self.identity, jobs, latest)):
-            for run in runs:
-                if not agenda.knows(run.event_id) and counts[run.job_id] < RUNS_PER_JOB:
-                    counts[run.job_id] += 1
-                    agenda.runs.put(run)
-        return agenda
-
-
-@lru_cache(maxsize=8)
-def _recent(log: RunLog, identity: str, jobs: frozenset[str], _held: frozenset[str]) -> list[Run]:
-    """Asked every second, and the same until the agenda holds other runs."""
-    runs = log.runs(RunQuery(identity=identity), RUNS_IN_ALL)
-    if len(runs) == RUNS_IN_ALL:
-        share = min(RUNS_PER_JOB, RUNS_IN_ALL // max(1, len(jobs)))
-        counts = Counter(run.job_id for run in runs)
-        for job_id in jobs if share > 1 else ():
-            if counts[job_id] < share:
-                runs += log.runs(RunQuery(identity=identity, job_ids=frozenset([job_id])), share)
-    return runs

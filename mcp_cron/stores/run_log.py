@@ -293,7 +293,7 @@ def _where(query: RunQuery) -> Sql:
     if start := query.id_start:
         conditions.append(("event_id BETWEEN ? AND ?", [start, start + LAST_CHARACTER]))
     if query.may_hold:
-        pattern = f"%{query.may_hold}%"
-        conditions.append(("(lower(record) LIKE ? OR lower(details) LIKE ?)", [pattern, pattern]))
+        folded = "replace(lower(record || coalesce(details, '')), 'ß', 'ss')"  # as `casefold` does
+        conditions.append((f"{folded} LIKE ?", [f"%{query.may_hold}%"]))
     values = [value for _, its_values in conditions for value in its_values]
     return " AND ".join(text for text, _ in conditions), values

@@ -1,12 +1,14 @@
 """Runs that have left the agenda, on both durable stores."""
 
 import json
+from collections import Counter
 from datetime import timedelta
 
 import pytest
 
 from mcp_cron.core.limits import LATEST_RUNS
 from mcp_cron.core.rules.window import recall, stage
+from mcp_cron.core.run_query import Window
 from mcp_cron.core.turn_records import Usage
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import RUNS
@@ -223,8 +225,11 @@ def test_an_overview_has_the_runs_of_a_rare_job_beside_frequent_ones(tools, job)
         add_runs(tools, tools.timer(every="300d", prompt=f"Frequent {number}"), 55)
     resource = contents(RUNS, tools.service, tools.caller, whole_inbox=False)
     assert (len(resource["runs"]), resource["total"]) == (50, 558)
-    recent = History(tools.store, "default").recent()
-    assert sorted(len(recent.runs.of(job_id)) for job_id in recent.jobs) == [8] + [20] * 10
+    now, day = tools.clock.now, timedelta(days=1)
+    runs = Counter()
+    for mark in History(tools.store, "default").marks(Window(now - day, now + day, day)):
+        runs[mark.job_id] += mark.runs
+    assert sorted(runs.values()) == [8] + [55] * 10
 
 
 def test_a_renewal_reaches_other_processes_and_is_no_news(connect, tools, job, clock):

@@ -11,6 +11,7 @@ from mcp_cron.core.lookup import find_entry
 from mcp_cron.core.records import Event, Run, Turn, UserReply
 from mcp_cron.core.rules.leases import claim
 from mcp_cron.core.rules.triggers import queue
+from mcp_cron.core.rules.window import stage
 from mcp_cron.errors import Call, CronError
 from mcp_cron.text import cut
 from mcp_cron.timing.times import floor_second
@@ -62,6 +63,7 @@ def reply(
         created_tick=agenda.tick(now),
         attempt=0,
     )
+    stage(agenda, run, replied_by=event.event_id)
     queue(agenda, event, now, limits)
     # In the same step, so that no other runner takes what a person approved for this one.
     own = ClaimEvents(event_id=event.event_id, lease_seconds=OWN_LEASE_SECONDS)

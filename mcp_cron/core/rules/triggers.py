@@ -11,6 +11,7 @@ from mcp_cron.core.rules.firing import has_run_enough
 from mcp_cron.core.rules.history import REPLAYABLE
 from mcp_cron.core.rules.outbox import has_room, new_event, no_room, settle, slot_event
 from mcp_cron.core.rules.overlap import place
+from mcp_cron.core.rules.window import stage
 from mcp_cron.errors import Call, CronError
 from mcp_cron.text import cut
 from mcp_cron.timing.times import floor_second
@@ -28,7 +29,7 @@ def replayable(entry: Event | Run) -> bool:
 def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Event:
     run = find_entry(agenda, event_id)
     was = run.details.event if isinstance(run, Run) and run.details else None
-    if was is None or not replayable(run):
+    if was is None or not (isinstance(run, Run) and replayable(run)):
         status = run.status if isinstance(run, Run) else "still open"
         again = isinstance(run, Run) and run.job_id in agenda.jobs
         why = (
@@ -65,6 +66,7 @@ def replay(agenda: Agenda, event_id: str, now: datetime, limits: Limits) -> Even
         created_tick=agenda.tick(now),
         attempt=0,
     )
+    stage(agenda, run, replayed_by=event.event_id)
     return queue(agenda, event, now, limits)
 
 

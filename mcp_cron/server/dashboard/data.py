@@ -32,9 +32,11 @@ def overview(viewer: Viewer, query: Mapping[str, str]) -> Json:
     """A summary, and the timeline's rows in shards. What is the same as at the revision `since`
     is left out, so a poll of 1,000 jobs costs little when few have changed."""
     service, history = viewer.service, viewer.history()
-    agenda, now = history.recent(), service.now()
+    agenda, now = history.agenda, service.now()
     consumers = service.presence.consumers(history.identity)
-    troubles = [(it.code, it.message) for it in service.troubles(viewer.caller)]
+    troubles: list[tuple[str, str]] = [
+        (it.code, it.message) for it in service.troubles(viewer.caller)
+    ]
     if late := [] if service.disabled else overdue(agenda, now):
         troubles.append(("overdue", _overdue_words(len(late))))
     if history.faults:

@@ -99,7 +99,7 @@ def in_full(viewer: Viewer, query: Mapping[str, str]) -> Json:
     version = f"{view['status']} {view['result_bytes']} {len(details.steps) if details else 0}"
     consumers = viewer.service.presence.consumers(viewer.caller.identity)
     is_left = isinstance(entry, Event) and entry.in_inbox and untaken([entry], consumers)
-    page = view | {
+    page: Json = view | {
         "job_is_gone": job is None,
         "kind": event.kind if event else job and job.kind,
         "manual": bool(event and event.manual),
