@@ -162,9 +162,10 @@ class CronServer:
         if params.uri.startswith(DATA_URI) or params.uri == APP_URI:
             from mcp_cron.server.dashboard import mcp_app
 
-            caller = self._caller(ctx)
-            asked = self._service, caller, ctx.request, params.uri
-            return await in_lane(caller.identity, mcp_app.read, *asked)
+            if mcp_app.has(params.uri):
+                caller = self._caller(ctx)
+                asked = self._service, caller, ctx.request, params.uri
+                return await in_lane(caller.identity, mcp_app.read, *asked)
         uri, caller = _known(ctx, params.uri), self._caller(ctx)
         whole = _meta(ctx).get(WHOLE_INBOX_META) is True
         with _as_protocol_error():

@@ -26,6 +26,10 @@ STYLESHEET = re.compile(r'<link rel="stylesheet" href="static/(.+?)">\s*')
 BROWSER_SCRIPT = '<script type="module" src="static/in-browser.js"></script>'
 
 
+def has(uri: str) -> bool:
+    return uri == APP_URI or uri.removeprefix(DATA_URI).partition("?")[0] in data.VIEWS
+
+
 def read(
     service: Service, caller: Caller, request: Request | None, uri: str
 ) -> types.ReadResourceResult:
