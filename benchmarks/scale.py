@@ -31,7 +31,8 @@ import psycopg
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.rules import create as job_rules
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.stores.opening import open_store

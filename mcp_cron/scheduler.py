@@ -16,8 +16,9 @@ from time import monotonic
 from mcp_cron.clock import SleepDetector
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.changes import Change, change_between
-from mcp_cron.core.limits import LONGEST_WAIT_SECONDS, Caller
+from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.core.rules.outbox import claim_order, inbox

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 
 from mcp_cron.core.arguments import ClaimEvents
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.scheduler import Scheduler
 from tests.support.tools import ToolCaller
 

@@ -11,7 +11,7 @@ from mcp_cron.cli.options import identity_option, json_option, store_option, wor
 from mcp_cron.cli.output import styled
 from mcp_cron.cli.serving import config_option
 from mcp_cron.config import ConfigFile
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.daemon import installed_services
 from mcp_cron.daemon.manager import Manager
 from mcp_cron.daemon.upgrade import layered

@@ -10,7 +10,7 @@ from mcp_cron.cli.output import print_json, say, warn
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.clock import system_clock
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.job_builder import draft
 from mcp_cron.core.rules.skipping import check_slot_is_left, with_next_skipped

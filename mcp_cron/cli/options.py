@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from mcp_cron.core.limits import DEFAULT_IDENTITY, IDENTITY_RULE, is_identity
+from mcp_cron.core.caller import DEFAULT_IDENTITY, IDENTITY_RULE, is_identity
 from mcp_cron.protocol import IDENTITY_VARIABLE, STORE_VARIABLE
 from mcp_cron.stores.opening import default_store
 from mcp_cron.text import UNPRINTABLE

@@ -17,7 +17,7 @@ from mcp_cron.cli.options import (
     refuse_flags,
     store_option,
 )
-from mcp_cron.core.limits import DEFAULT_IDENTITY
+from mcp_cron.core.caller import DEFAULT_IDENTITY
 from mcp_cron.daemon import installed_services, service_of
 from mcp_cron.daemon.launch import PROXIES, Launch
 from mcp_cron.daemon.manager import Manager

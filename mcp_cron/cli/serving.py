@@ -11,7 +11,8 @@ import click
 
 from mcp_cron.cli.options import Folder
 from mcp_cron.config import ConfigFile
-from mcp_cron.core.limits import COMMAND_LINE, Caller, Limits
+from mcp_cron.core.caller import COMMAND_LINE, Caller
+from mcp_cron.core.limits import Limits
 from mcp_cron.daemon.upgrade import layered
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import EVENT_ID_VARIABLE

@@ -17,8 +17,8 @@ from mcp_cron.cli.output import say, warn
 from mcp_cron.cli.serving import config_option, local_caller, open_service
 from mcp_cron.config import ConfigFile
 from mcp_cron.core.arguments import CancelCron, ListRuns, ScheduleTimer
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import DEFAULT_PROFILE, REMINDER
-from mcp_cron.core.limits import Caller
 from mcp_cron.daemon import service_of
 from mcp_cron.daemon.launch import Launch
 from mcp_cron.daemon.manager import Manager

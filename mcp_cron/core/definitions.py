@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypedDict
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.job_arguments import KIND_OF, TIMING, arguments_of, request_for
 from mcp_cron.core.kinds.follower import leader_of
-from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Job, Source
 from mcp_cron.core.rules.followers import linked
 from mcp_cron.core.rules.job_builder import draft

@@ -4,7 +4,7 @@ import re
 import sys
 from itertools import count
 
-from mcp_cron.core.limits import DEFAULT_IDENTITY
+from mcp_cron.core.caller import DEFAULT_IDENTITY
 from mcp_cron.daemon.manager import Manager
 from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
 

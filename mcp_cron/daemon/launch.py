@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcp_cron.core.limits import DEFAULT_IDENTITY
+from mcp_cron.core.caller import DEFAULT_IDENTITY
 from mcp_cron.hosts.launch import flag_value, shell_line
 from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
 

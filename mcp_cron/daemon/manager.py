@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from mcp_cron.core.limits import DEFAULT_IDENTITY
+from mcp_cron.core.caller import DEFAULT_IDENTITY
 from mcp_cron.daemon.launch import Launch
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import delete_file, write_file

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from mcp_cron.core.limits import COMMAND_LINE, Caller
+from mcp_cron.core.caller import COMMAND_LINE, Caller
 from mcp_cron.hosts.agents import Agent, Launch, Login, Outage, TurnOptions, approvals
 from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader, number, total
 from mcp_cron.hosts.files import folder_in, read_file

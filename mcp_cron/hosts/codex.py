@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mcp_cron.core.limits import COMMAND_LINE, Caller
+from mcp_cron.core.caller import COMMAND_LINE, Caller
 from mcp_cron.core.turn_records import Denied
 from mcp_cron.hosts.agents import Agent, Launch, Login, Outage, TurnOptions, approvals
 from mcp_cron.hosts.agents.reader import TEMPORARY_STATUSES, Denial, Reader, number

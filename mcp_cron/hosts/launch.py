@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from platformdirs import user_config_path
 
-from mcp_cron.core.limits import DEFAULT_IDENTITY
+from mcp_cron.core.caller import DEFAULT_IDENTITY
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import write_file
 from mcp_cron.stores.errors import unreadable_url

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.hosts.host import Hooks
 from mcp_cron.hosts.install.config_file import ConfigFile
 from mcp_cron.hosts.install.hooks import installed_commands

@@ -8,8 +8,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import Capabilities
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.job_builder import check_not_nested
 from mcp_cron.core.schedules import fault_of, next_slot

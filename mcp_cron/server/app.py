@@ -15,7 +15,8 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_cron.core.arguments import AckEvent, Arguments, ClaimEvents
-from mcp_cron.core.limits import NAME_CHARACTERS, Caller
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import NAME_CHARACTERS
 from mcp_cron.errors import Call, CronError
 from mcp_cron.protocol import (
     CAPABILITIES_META,

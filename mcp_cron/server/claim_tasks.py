@@ -20,7 +20,8 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ConfigDict
 
 from mcp_cron.core.arguments import LOOKS_LIKE_ID, ClaimEvents
-from mcp_cron.core.limits import LONGEST_WAIT_SECONDS, Caller
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.errors import CronError
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.claims import identified

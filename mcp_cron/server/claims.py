@@ -6,7 +6,7 @@ from anyio import CancelScope
 from anyio.lowlevel import checkpoint_if_cancelled
 
 from mcp_cron.core.arguments import ClaimEvents
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.concurrency_limits import Streams, in_lane
 from mcp_cron.service.replies import Claimed

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.records import Event
 from mcp_cron.errors import CronError
 from mcp_cron.text import quoted

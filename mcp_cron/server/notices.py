@@ -8,7 +8,7 @@ from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
 from mcp_cron import notices_wire as wire
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.server.concurrency_limits import in_lane
 from mcp_cron.server.subscriptions import Context

@@ -6,8 +6,8 @@ from typing import Any
 import mcp_types as types
 
 from mcp_cron.core.arguments import ListCron
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.changes import Change
-from mcp_cron.core.limits import Caller
 from mcp_cron.core.rules.outbox import claim_order, inbox
 from mcp_cron.core.run_query import RunQuery
 from mcp_cron.protocol import INBOX, JOBS, RUNS

@@ -12,7 +12,7 @@ import mcp_types as types
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.engine import running
 from mcp_cron.server.app import CronServer
 from mcp_cron.service.service import Service

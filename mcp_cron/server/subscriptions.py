@@ -16,8 +16,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.subscriptions import SUBSCRIPTION_ID_META_KEY
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.changes import Change
-from mcp_cron.core.limits import Caller
 from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import INBOX

@@ -6,7 +6,7 @@ A model will make the call that it is shown, so there is one only if it means wh
 import json
 from collections.abc import Mapping
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.errors import Call, CronError
 from mcp_cron.server.tools import TOOLS
 from mcp_cron.service import notes

@@ -9,7 +9,7 @@ from typing import Any
 import mcp_types as types
 
 from mcp_cron.core import arguments
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.server.dashboard import APP_URI
 from mcp_cron.server.schemas import input_schema, output_schema
 from mcp_cron.service import replies

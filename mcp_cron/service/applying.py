@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from mcp_cron.core.agenda import Agenda, Answer, Rule
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.definitions import Definition, refusal
-from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.apply_files import Files, Outcome, apply_files
 from mcp_cron.errors import CronError

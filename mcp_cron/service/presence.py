@@ -15,8 +15,8 @@ from uuid import uuid4
 
 from pydantic import ValidationError
 
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import Capabilities, is_reminder
-from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Event, Job
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Document, Store, hashed_key

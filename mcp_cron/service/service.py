@@ -21,9 +21,10 @@ from mcp_cron.core.arguments import (
     ScheduleTrigger,
     UpdateCron,
 )
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import Capabilities
 from mcp_cron.core.kinds.webhook import secret_of
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.lookup import job_named
 from mcp_cron.core.next_wake import Summary
 from mcp_cron.core.records import Event, Job, Run

@@ -4,7 +4,7 @@ import secrets
 from hashlib import sha256
 from typing import NamedTuple
 
-from mcp_cron.core.limits import IDENTITY_RULE, is_identity
+from mcp_cron.core.caller import IDENTITY_RULE, is_identity
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Document, Store
 from mcp_cron.text import quoted

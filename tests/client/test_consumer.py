@@ -16,7 +16,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_cron import CronError, client
 from mcp_cron.client import Consumer, Report
 from mcp_cron.client.subscriptions import Subscription
-from mcp_cron.core.limits import WHOLE_RESULT_BYTES, Caller
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import WHOLE_RESULT_BYTES
 from mcp_cron.service.service import Service
 from mcp_cron.stores.opening import open_store
 from mcp_cron.text import CUT_MARK

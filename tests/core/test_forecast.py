@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.forecast import forecast
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.rules.create import create
 from mcp_cron.core.schedules import upcoming
 

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from mcp_cron.core.arguments import UpdateCron
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.rules.update import update
 from mcp_cron.importers.formats import MOST_BYTES
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.schedules import next_slot
 from mcp_cron.importers.native import export
 from tests.support.tools import ScriptedClock, ToolCaller

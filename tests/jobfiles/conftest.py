@@ -4,8 +4,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from mcp_cron.core.arguments import AckEvent, CancelCron, ClaimEvents, UpdateCron
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.job_arguments import request_for
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.lookup import find_job
 from mcp_cron.errors import CronError
 from mcp_cron.jobfiles import reading, writing

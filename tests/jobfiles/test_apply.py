@@ -3,8 +3,8 @@ from itertools import permutations
 
 import pytest
 
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.job_arguments import arguments_of
-from mcp_cron.core.limits import Caller
 from mcp_cron.core.lookup import find_job
 
 DAILY = "cron: 0 9 * * *"

@@ -25,7 +25,7 @@ CRASHING = """
 import itertools, os, shutil, sqlite3, sys
 from pathlib import Path
 from mcp_cron.core.arguments import AckEvent
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.service.service import Service
 from mcp_cron.stores.folder.store import FolderStore
 import filelock

@@ -10,7 +10,7 @@ from mcp_cron.core.arguments import (
     ScheduleTimer,
     ScheduleTrigger,
 )
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.rules.advance import advance
 from mcp_cron.service.service import Service
 from mcp_cron.stores.folder.store import FolderStore

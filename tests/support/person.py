@@ -5,7 +5,7 @@ import subprocess
 from contextlib import closing, contextmanager, suppress
 
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.service.service import Service
 from mcp_cron.stores.opening import open_store
 from tests.support.home import Home

@@ -9,7 +9,7 @@ from threading import Event, Thread
 
 import psutil
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.stores.opening import open_store
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON

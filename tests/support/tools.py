@@ -9,7 +9,8 @@ from functools import partial
 import pytest
 
 from mcp_cron.core.arguments import ScheduleCron
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.rules.advance import advance
 from mcp_cron.core.rules.create import create
 from mcp_cron.errors import Call, CronError

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.triggers.files import catch_up
 from tests.support.tools import ToolCaller

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from mcp_cron.core import arguments
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.errors import Code, CronError
 from mcp_cron.importers import formats

@@ -5,8 +5,9 @@ from uuid import uuid4
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import ClaimEvents
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import REMINDER
-from mcp_cron.core.limits import PAYLOAD_BYTES, Caller, Limits
+from mcp_cron.core.limits import PAYLOAD_BYTES, Limits
 from mcp_cron.core.lookup import find_entry
 from mcp_cron.core.records import Event, Run, Turn, UserReply
 from mcp_cron.core.rules.leases import claim

@@ -7,11 +7,12 @@ from pathlib import PurePath
 from typing import Any
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.definitions import Definition, Ending, draft_of, earliest_end, is_over, refusal
 from mcp_cron.core.job_arguments import request_for
 from mcp_cron.core.kinds.follower import leader_of
 from mcp_cron.core.kinds.webhook import secret_of
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.records import Job, Source
 from mcp_cron.core.rules.create import cancel, create
 from mcp_cron.core.rules.history import pause

@@ -6,8 +6,9 @@ from datetime import datetime
 from itertools import count
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.kinds.timer import Timer
-from mcp_cron.core.limits import NAME_CHARACTERS, Caller, Limits
+from mcp_cron.core.limits import NAME_CHARACTERS, Limits
 from mcp_cron.core.lookup import job_named, no_such_job, open_job_ids, same_name
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Job

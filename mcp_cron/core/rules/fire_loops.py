@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.lookup import entry_with_id
 from mcp_cron.core.records import Event
 from mcp_cron.errors import CronError

@@ -7,11 +7,12 @@ from typing import Any, cast
 from uuid import uuid4
 
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer, ScheduleTrigger
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import chooses_agent, needs_runner
 from mcp_cron.core.kinds import KINDS, AnySchedule, Kind
 from mcp_cron.core.kinds.rrule import Recurrence
 from mcp_cron.core.kinds.timer import Timer
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.records import Job, Policy, Turn
 from mcp_cron.core.rules.file_changes import watching_from
 from mcp_cron.core.rules.skipping import check_slot_is_left, with_skipped_days

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import AckEvent
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.records import Event
 
 

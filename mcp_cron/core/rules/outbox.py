@@ -6,9 +6,10 @@ from typing import Any
 from uuid import uuid4
 
 from mcp_cron.core.agenda import EPOCH, Agenda
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.kinds import KINDS, Kind
 from mcp_cron.core.kinds.follower import leader_of
-from mcp_cron.core.limits import EVENTS_PER_JOB, FOLLOWER_WAITS, Caller, Limits
+from mcp_cron.core.limits import EVENTS_PER_JOB, FOLLOWER_WAITS, Limits
 from mcp_cron.core.reasons import Reason, because
 from mcp_cron.core.records import Event, Job
 from mcp_cron.core.rules.history import end_event, place_in_history

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, cast
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import Options, UpdateCron
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.job_arguments import TIMING, arguments_of
 from mcp_cron.core.kinds import KINDS, AnySchedule, Kind
 from mcp_cron.core.kinds.rrule import Recurrence
 from mcp_cron.core.kinds.timer import Timer
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.lookup import find_job
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import FileProgress, Job

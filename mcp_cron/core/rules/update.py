@@ -7,9 +7,10 @@ from typing import Any
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import Options, UpdateCron
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.kinds import KINDS
 from mcp_cron.core.kinds.base import Schedule
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.lookup import find_job
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Job, Policy

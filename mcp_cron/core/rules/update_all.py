@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import UpdateCron
-from mcp_cron.core.limits import Caller, Limits
+from mcp_cron.core.caller import Caller
+from mcp_cron.core.limits import Limits
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.outbox import settle
 from mcp_cron.core.rules.update import edit

@@ -12,8 +12,9 @@ from typing import BinaryIO
 
 from mcp_cron.config import Check
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import Capabilities, Named
-from mcp_cron.core.limits import CHECK_SECONDS, Caller
+from mcp_cron.core.limits import CHECK_SECONDS
 from mcp_cron.core.turn_records import CheckResult, TurnDetails
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.notes import Note

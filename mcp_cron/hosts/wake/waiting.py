@@ -12,8 +12,8 @@ from datetime import datetime
 from threading import Event
 from uuid import uuid4
 
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.changes import Change
-from mcp_cron.core.limits import Caller
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.hook import Hook

@@ -10,8 +10,8 @@ from typing import TypeVar
 import anyio.to_thread
 
 from mcp_cron.core.arguments import AckEvent, ClaimEvents, FireCron, ListCron, ListRuns
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import Capabilities
-from mcp_cron.core.limits import Caller
 from mcp_cron.core.records import Outcome, Status
 from mcp_cron.core.rules.notices import Answer
 from mcp_cron.core.turn_records import TurnDetails

@@ -15,7 +15,7 @@ import mcp_types as types
 from mcp.server.apps import APP_MIME_TYPE
 from starlette.requests import Request
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.server.dashboard import APP_URI, DATA_URI, STATIC, data
 from mcp_cron.server.dashboard.viewer import Json, Viewer, mcp_url

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.server.concurrency_limits import in_lane
 from mcp_cron.server.dashboard import STATIC, actions, data

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.requests import Request
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import StoreAddress, shell_line, store_flags
 from mcp_cron.service.history import History

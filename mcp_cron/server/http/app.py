@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mcp_cron.core.limits import Caller
+from mcp_cron.core.caller import Caller
 from mcp_cron.scheduler import Scheduler
 from mcp_cron.server.app import CronServer
 from mcp_cron.server.dashboard.routes import dashboard_routes
