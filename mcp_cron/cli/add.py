@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from mcp_cron.cli.context import Context, at_context
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.job_flags import flags_given, job_flags, kind_named, read_prompt
 from mcp_cron.cli.job_text import print_scheduled
 from mcp_cron.cli.local_time import zone_or_machine
@@ -18,7 +19,7 @@ from mcp_cron.core.rules.job_builder import ScheduleRequest
 from mcp_cron.timing.machine_zone import machine_zone
 
 
-@click.command("add")
+@click.command("add", cls=Sectioned)
 @click.argument("prompt")
 @job_flags
 @at_context
@@ -26,7 +27,8 @@ from mcp_cron.timing.machine_zone import machine_zone
 def add_command(context: Context, prompt: str, **flags: Any) -> None:
     """Schedule a prompt. With - as PROMPT, it is read from standard input.
 
-    The job is stored, and a runner or a waiting host takes it when it is due.
+    When the job is due, the runner or an open conversation runs it. `mcp-cron setup` starts a
+    runner.
 
     \b
     Examples:

@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 
 from mcp_cron.cli.context import SHORT_ID, SHORTEST_ID, Context, at_context
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.jobs import print_fired
 from mcp_cron.cli.output import Column, Table, print_json, say
 from mcp_cron.cli.serving import flag, limit_options
@@ -57,7 +58,7 @@ def _run_id(context: Context, reference: str) -> str:
     return found.event_id
 
 
-@click.command("reply", epilog=RUN)
+@click.command("reply", cls=Sectioned, epilog=RUN)
 @click.argument("run")
 @click.argument("text")
 @flag("--url", metavar="URL", help=f"The run's server, with the token in {TOKEN_VARIABLE}.")
@@ -99,12 +100,17 @@ def _reply_at(url: str, run_id: str, text: str) -> EventView:
     return anyio.run(send)
 
 
-@click.command("open", epilog=RUN)
+@click.command("open", cls=Sectioned, epilog=RUN)
 @click.argument("run")
 @click.option("--print", "only_print", is_flag=True, help="Print the command instead.")
 @at_context
 def open_command(context: Context, run: str, only_print: bool) -> None:
-    """Open a run's conversation in its own host, in the folder where it ran."""
+    """Open a run's conversation in the agent that ran it, in the same folder.
+
+    \b
+    Example:
+      mcp-cron open 3f2a9c1e
+    """
     turn = _records().turns.get(_run_id(context, run))
     if not (turn and turn.conversation):
         raise CronError(
@@ -138,9 +144,11 @@ def _hand_over(words: list[str], folder: str) -> None:
     os.execve(program, words, environment)
 
 
-@click.command("allow", epilog=RUN)
+@click.command("allow", cls=Sectioned, epilog=RUN)
 @click.argument("run", required=False)
-@click.option("--always", is_flag=True, help="Also in this job's later runs, until it changes.")
+@click.option(
+    "--always", is_flag=True, help="Allow it in this job's later runs too, until the job changes."
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--list", "listing", is_flag=True, help="Show what is always allowed.")
 @click.option("--revoke", metavar="JOB", help="Take back what a job is always allowed.")

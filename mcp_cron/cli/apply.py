@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from mcp_cron.cli.context import Context, at_context
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.job_text import START_A_RUNNER, named, print_secrets, webhooks
 from mcp_cron.cli.output import print_json, say, warn
 from mcp_cron.cli.serving import limit_options
@@ -20,7 +21,7 @@ from mcp_cron.service.applying import apply, warnings_about
 from mcp_cron.text import counted, one_line, quoted
 
 
-@click.command("apply")
+@click.command("apply", cls=Sectioned)
 @click.argument("path", type=click.Path(path_type=Path, readable=False))
 @click.option("--prune", is_flag=True, help="Cancel the jobs whose file in this folder is gone.")
 @click.option("--dry-run", is_flag=True, help="Show the difference, and write nothing.")
@@ -34,9 +35,9 @@ def apply_command(context: Context, path: Path, prune: bool, dry_run: bool) -> N
 
     \b
     Examples:
+      mcp-cron apply jobs/reviews.md
       mcp-cron export --to jobs
       mcp-cron apply jobs --prune --dry-run
-      mcp-cron apply jobs/reviews.md
     """
     if not path.exists():
         raise CronError("not_found", f"There is no file or folder {quoted(str(path))}.")

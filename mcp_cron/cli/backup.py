@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.options import json_option, store_option
 from mcp_cron.cli.output import print_json, say
 from mcp_cron.errors import CronError
@@ -14,7 +15,7 @@ from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.opening import folder_for, is_database
 
 
-@click.command("backup")
+@click.command("backup", cls=Sectioned)
 @click.argument("file", type=click.Path(dir_okay=False, resolve_path=True, path_type=Path))
 @store_option
 @click.option("--identity", hidden=True, expose_value=False)

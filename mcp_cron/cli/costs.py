@@ -3,6 +3,7 @@
 import click
 
 from mcp_cron.cli.context import SHORT_ID, Context, at_context
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import Column, Table, print_json, say, warn
 from mcp_cron.service import notes
@@ -19,8 +20,10 @@ COLUMNS = (
 )
 
 
-@click.command("costs")
-@click.option("--since", metavar="WHEN", help="Only runs that ended since a time, or so long ago.")
+@click.command("costs", cls=Sectioned)
+@click.option(
+    "--since", metavar="TIME|DURATION", help="Only runs that ended since a time, or so long ago."
+)
 @timezone_option
 @at_context
 def costs_command(context: Context, since: str | None, timezone: str | None) -> None:

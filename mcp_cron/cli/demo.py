@@ -23,7 +23,7 @@ WIDTH = 78
 @click.command("demo")
 @ignoring_scope
 def demo_command() -> None:
-    """Show the whole loop, offline, in a temporary store."""
+    """Show a job from scheduling to result, offline. Your own jobs are not touched."""
     click.echo("A real server and a real MCP client, in a temporary store. The model is pretend.")
     with TemporaryDirectory(prefix="mcp-cron-demo-", ignore_cleanup_errors=True) as store:
         anyio.run(_tell_the_story, store)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.options import identity_option, json_option, store_option, workspace_option
 from mcp_cron.cli.output import styled
 from mcp_cron.cli.serving import config_option
@@ -42,7 +43,7 @@ from mcp_cron.text import counted, printable
 COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
-@click.command("doctor")
+@click.command("doctor", cls=Sectioned)
 @click.option(
     "--restore",
     "restoring",

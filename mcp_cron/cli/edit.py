@@ -11,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from mcp_cron.cli.context import JOB, Context, at_context, complete_job, label
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.job_flags import flags_given, job_flags, kind_named, read_prompt
 from mcp_cron.cli.job_text import print_scheduled
 from mcp_cron.cli.output import hint, print_json, say
@@ -28,12 +29,15 @@ from mcp_cron.timing.machine_zone import machine_zone
 NEED_A_ZONE = {"cron", "at", "rrule", "starts_at", "expires_at", "skip"}
 
 
-@click.command("edit", epilog=JOB)
+@click.command("edit", cls=Sectioned, epilog=JOB)
 @click.argument("reference", metavar="JOB", shell_complete=complete_job)
 @click.option("--prompt", metavar="TEXT", help="A new prompt. With -, it is standard input.")
 @job_flags
 @click.option(
-    "--clear", metavar="OPTIONS", multiple=True, help="Reset these: max-runs,skip,workspace."
+    "--clear",
+    metavar="OPTIONS",
+    multiple=True,
+    help="Reset these, such as max-runs,skip,memory,workspace.",
 )
 @at_context
 @limit_options

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import click
 
+from mcp_cron.cli.help import Option, Sectioned
 from mcp_cron.cli.local_time import distance, zone_or_machine
 from mcp_cron.cli.options import ignoring_scope, json_option, skip_option, timezone_option
 from mcp_cron.cli.output import print_json, say, warn
@@ -26,7 +27,7 @@ from mcp_cron.timing.times import (
 )
 
 
-@click.command("explain")
+@click.command("explain", cls=Sectioned)
 @click.argument("cron", nargs=-1, metavar="[CRON]")
 @click.option("--rrule", metavar="RULE", help="A recurrence rule, in place of CRON.")
 @click.option("--at", metavar="TIME", help="When the rule or CRON starts, or a time by itself.")
@@ -35,6 +36,7 @@ from mcp_cron.timing.times import (
 @click.option("--after", metavar="TIME|DURATION", help="Start from then.  [default: now]")
 @click.option(
     "--count",
+    cls=Option,
     type=click.IntRange(1, 100_000),
     default=5,
     metavar="N",

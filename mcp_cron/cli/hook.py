@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.options import identity_option, store_option, workspace_option
 from mcp_cron.cli.serving import config_option, flag, limit_options, open_service
 from mcp_cron.config import Check
@@ -28,15 +29,15 @@ INPUT_SECONDS = 3
 ALLOW = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
 
 
-@click.command("hook", epilog=f"AGENT is one of: {', '.join(HOOKS)}")
+@click.command("hook", cls=Sectioned, epilog=f"AGENT is one of: {', '.join(HOOKS)}")
 @click.argument("agent", type=click.Choice(list(HOOKS), case_sensitive=False), metavar="AGENT")
 @store_option
 @identity_option
 @workspace_option
 @config_option
 @limit_options
-@click.option(FLAG, is_flag=True, help="Take nothing, and only mention unread results.")
-@flag("--disabled", is_flag=True, help="Take nothing.")
+@click.option(FLAG, is_flag=True, help="Only mention unread results, as at the start of a chat.")
+@flag("--disabled", is_flag=True, help="Hand out no prompt.")
 def hook_command(
     agent: str,
     store: str,
@@ -46,7 +47,7 @@ def hook_command(
     disabled: bool,
     **limits: Any,
 ) -> None:
-    """Give a host a due prompt as its next turn.
+    """Give an open conversation a due prompt as its next turn. You need not run this.
 
     The hooks that `mcp-cron install AGENT --wake` adds call this, with the host's JSON on
     standard input. The workspace is the host's, unless --workspace fixes one.

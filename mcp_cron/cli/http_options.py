@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mcp_cron.server.http.settings import HttpSettings
 
 SCOPE = re.compile(r"[!#-\[\]-~]+")  # RFC 6749, section 3.3
+http_flag = partial(flag, section="With --transport http")
 
 
 def _web_address(_ctx: click.Context, _param: click.Parameter, value: str | None) -> str | None:
@@ -38,47 +39,51 @@ def _scopes(_ctx: click.Context, _param: click.Parameter, values: Sequence[str])
 
 
 def _count(name: str, default: int, text: str) -> Callable[[Command], Command]:
-    return flag(name, type=click.IntRange(min=1), default=default, metavar="N", help=text)
+    return http_flag(name, type=click.IntRange(min=1), default=default, metavar="N", help=text)
 
 
 OPTIONS: dict[str, Callable[[Any], Any]] = {
-    "host": flag("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen."),
-    "port": flag(
+    "host": http_flag(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="The address to listen on."
+    ),
+    "port": http_flag(
         "--port",
         type=click.IntRange(0, 65535),
         default=8765,
         metavar="N",
-        help="0 takes a free one.",
+        help="The port to listen on. 0 takes a free one.",
     ),
-    "allow_host": flag(
+    "allow_host": http_flag(
         "--allow-host",
         multiple=True,
         metavar="NAME",
-        help="A name that clients reach this server by. Repeatable.",
+        help="A host name that clients use for this server. Repeatable.",
     ),
-    "no_auth": flag(
+    "no_auth": http_flag(
         "--no-auth", is_flag=True, help="Ask for no token: everyone is --identity. Loopback only."
     ),
-    "jwt_issuer": flag(
+    "jwt_issuer": http_flag(
         "--jwt-issuer", callback=_web_address, metavar="URL", help="Accept this issuer's JWTs."
     ),
-    "jwt_audience": flag("--jwt-audience", metavar="TEXT", help="What a JWT's `aud` must hold."),
-    "jwt_scope": flag(
+    "jwt_audience": http_flag(
+        "--jwt-audience", metavar="TEXT", help="What a JWT's `aud` must hold."
+    ),
+    "jwt_scope": http_flag(
         "--jwt-scope",
         multiple=True,
         callback=_scopes,
         metavar="SCOPE",
         help="A scope that a JWT must have. Repeatable.",
     ),
-    "jwks_url": flag(
+    "jwks_url": http_flag(
         "--jwks-url",
         callback=_web_address,
         metavar="URL",
         help="The issuer's keys.  [default: from its metadata]",
     ),
-    "max_streams": _count("--max-streams", 2500, "Open streams for one identity."),
-    "max_requests": _count("--max-requests", 6000, "Requests a minute for one identity."),
-    "max_hook_requests": _count("--max-hook-requests", 600, "Calls a minute to one webhook."),
+    "max_streams": _count("--max-streams", 2500, "Most open streams for one identity."),
+    "max_requests": _count("--max-requests", 6000, "Most requests a minute for one identity."),
+    "max_hook_requests": _count("--max-hook-requests", 600, "Most calls a minute to one webhook."),
 }
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.options import (
     identity_option,
     json_option,
@@ -23,7 +24,7 @@ agent_argument = click.argument(
 EPILOG = f"\b\nAGENT is one of:\n  {', '.join(HOSTS)}"
 
 
-@click.command("install", epilog=EPILOG)
+@click.command("install", cls=Sectioned, epilog=EPILOG)
 @agent_argument
 @click.option("--wake", is_flag=True, help="Add hooks that bring due prompts into an open chat.")
 @click.option(
@@ -81,7 +82,7 @@ def install_command(
     _finish(agent, changes, steps, only_print=only_print, as_json=as_json)
 
 
-@click.command("uninstall", epilog=EPILOG)
+@click.command("uninstall", cls=Sectioned, epilog=EPILOG)
 @agent_argument
 @print_option
 @store_option

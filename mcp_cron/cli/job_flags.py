@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, get_args
 
 import click
 
-from mcp_cron.cli.options import skip_option, timezone_option
+from mcp_cron.cli.help import Option
+from mcp_cron.cli.options import SKIP, TIMEZONE
 from mcp_cron.cli.serving import Command
 from mcp_cron.cli.wording import flag_for
 from mcp_cron.core.kinds import Kind
@@ -25,50 +26,92 @@ KINDS: dict[Kind, tuple[str, ...]] = {
 }
 
 
-def _choice(flag: str, values: Any, text: str) -> Callable[[Command], Command]:
-    return click.option(flag, type=click.Choice(get_args(values), case_sensitive=False), help=text)
+def _choice(values: Any) -> click.Choice[str]:
+    return click.Choice(get_args(values), case_sensitive=False)
 
 
 def job_flags(command: Command) -> Command:
+    when = partial(click.option, cls=Option, section="When to run")
+    how = partial(click.option, cls=Option, section="How to run")
+    late = partial(click.option, cls=Option, section="When runs are late or overlap")
     flags: list[Callable[[Command], Command]] = [
-        click.option("--cron", metavar="EXPRESSION", help="Five fields, in quotes: '0 9 * * 1-5'."),
-        click.option("--once", is_flag=True, help="With --cron: only at the next match."),
-        click.option("--starts-at", metavar="TIME|DATE", help="With --cron: no run before then."),
-        click.option("--at", metavar="TIME", help="At a time: 'tomorrow 9am', '2030-03-01 09:00'."),
-        click.option("--after", metavar="DURATION", help="After a while: 90s, 20m, 1h30m, 2d."),
-        click.option(
-            "--every", metavar="DURATION", help="Repeat, from --at, --after or one period on."
-        ),
-        click.option("--rrule", metavar="RULE", help="Repeat from --at: 'FREQ=WEEKLY;INTERVAL=2'."),
-        click.option("--watch", metavar="PATH", help="When a file, folder or glob changes."),
-        click.option("--webhook", is_flag=True, help="When its URL on an HTTP server is called."),
-        click.option("--follows", metavar="JOB", help="When a run of that job is done."),
-        timezone_option,
         click.option("--name", metavar="NAME", help="A unique name to call the job by."),
-        click.option("--max-runs", type=int, metavar="N", help="End after this many runs."),
-        click.option("--expires-at", metavar="TIME|DURATION", help="End then."),
-        _choice("--misfire", Misfire, "Which overdue slots run.  [default: earliest]"),
-        click.option("--max-delay", metavar="DURATION", help="Skip a run that is later than this."),
-        _choice("--overlap", Overlap, "If the last run is still open.  [default: merge]"),
-        click.option("--jitter", metavar="DURATION", help="A fixed delay of up to this long."),
-        skip_option,
-        _choice("--priority", Priority, "Who goes first.  [default: normal]"),
-        _choice("--deliver", Deliver, "To any open chat, to the runner, or back to this chat."),
-        click.option("--remember", is_flag=True, help="Hand each run the last result."),
-        click.option(
-            "--profile", metavar="NAME", help="Who runs it. With `reminder`, you are only told."
+        when("--cron", metavar="EXPRESSION", help="Five fields, in quotes: '0 9 * * 1-5'."),
+        when("--once", is_flag=True, help="With --cron: only at the next match."),
+        when("--starts-at", metavar="TIME|DATE", help="With --cron: no run before then."),
+        when("--at", metavar="TIME", help="At a time: 'tomorrow 9am', '2030-03-01 09:00'."),
+        when("--after", metavar="DURATION", help="After a while: 90s, 20m, 1h30m, 2d."),
+        when(
+            "--every",
+            metavar="DURATION",
+            help="Repeat at this interval. --at or --after sets the first run.",
         ),
-        click.option("--model", metavar="NAME", help="In place of the profile's model."),
-        click.option(
-            "--timeout", metavar="DURATION", help="End the turn sooner than its profile would."
+        when(
+            "--rrule",
+            metavar="RULE",
+            help="Repeat by a calendar rule, from --at: 'FREQ=WEEKLY;INTERVAL=2'.",
         ),
-        click.option("--check", metavar="NAME", help="Start a turn only if this check says so."),
-        _choice("--notify-on", NotifyOn, "Which runs send a notice.  [default: the runner's]"),
-        click.option("--channel", metavar="NAME", help="Where its notices go, such as desktop."),
-        _choice(
+        when(
+            "--watch",
+            metavar="PATH",
+            help="When a file, folder or glob changes, inside --workspace or --watch-root FOLDER.",
+        ),
+        when("--webhook", is_flag=True, help="When its URL on an HTTP server is called."),
+        when("--follows", metavar="JOB", help="When a run of that job is done."),
+        when("--timezone", **TIMEZONE),
+        when("--skip", **SKIP),
+        when("--max-runs", type=int, metavar="N", help="End the job after this many runs."),
+        when("--expires-at", metavar="TIME|DURATION", help="End the job then."),
+        when(
+            "--jitter", metavar="DURATION", help="Delay every run by one fixed amount, up to this."
+        ),
+        when(
             "--repeated-time",
-            RepeatedTime,
-            "When clocks go back, which passes run.  [default: both]",
+            type=_choice(RepeatedTime),
+            help="When clocks go back, run twice or only once.  [default: both]",
+        ),
+        how(
+            "--profile",
+            metavar="NAME",
+            help="The profile of config.toml that runs it. `reminder` sends you the prompt itself.",
+        ),
+        how("--model", metavar="NAME", help="Use this model in place of the profile's."),
+        how("--timeout", metavar="DURATION", help="End the turn sooner than its profile would."),
+        how(
+            "--check", metavar="NAME", help="Start a turn only if this check of config.toml passes."
+        ),
+        how("--remember", is_flag=True, help="Give each run the previous result."),
+        how(
+            "--channel",
+            metavar="NAME",
+            help="Send results to this channel of config.toml, or desktop.",
+        ),
+        how(
+            "--notify-on",
+            type=_choice(NotifyOn),
+            help="Which runs send a notice.  [default: the runner's]",
+        ),
+        how(
+            "--deliver",
+            type=_choice(Deliver),
+            help="foreground: only to an open chat. background: only to the runner. "
+            "conversation: to the chat that made the job.  [default: any]",
+        ),
+        late("--max-delay", metavar="DURATION", help="Skip a run that is later than this."),
+        late(
+            "--misfire",
+            type=_choice(Misfire),
+            help="Which of several missed runs to make up.  [default: earliest]",
+        ),
+        late(
+            "--overlap",
+            type=_choice(Overlap),
+            help="What to do if the last run has not ended.  [default: merge]",
+        ),
+        late(
+            "--priority",
+            type=_choice(Priority),
+            help="Which waiting run goes first.  [default: normal]",
         ),
     ]
     return reduce(lambda decorated, flag: flag(decorated), reversed(flags), command)

@@ -11,6 +11,7 @@ from mcp_cron.cli.context import (
     at_context,
     complete_job,
 )
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.job_text import (
     START_A_RUNNER,
     print_due,
@@ -41,7 +42,7 @@ optional_job_argument = click.argument("job", required=False, shell_complete=com
 all_option = click.option("--all", "every_job", is_flag=True, help="Every job, in place of JOB.")
 
 
-@click.command("list", epilog=JOB)
+@click.command("list", cls=Sectioned, epilog=JOB)
 @optional_job_argument
 @click.option("--since", metavar="TIME|DURATION", help="Only what is due from then on.")
 @click.option("--until", metavar="TIME|DURATION", help="Only what is due by then.")
@@ -101,7 +102,7 @@ def _point_out_trouble(context: Context, page: JobPage) -> None:
         hint(f"Some jobs have nothing to run them. {START_A_RUNNER}")
 
 
-@click.command("cancel", epilog=JOB)
+@click.command("cancel", cls=Sectioned, epilog=JOB)
 @job_argument
 @at_context
 @limit_options
@@ -121,13 +122,13 @@ def cancel_command(context: Context, job: str) -> None:
         say(f"Cancelled job {reply['job_id']}.")
 
 
-@click.command("pause", epilog=JOB)
+@click.command("pause", cls=Sectioned, epilog=JOB)
 @optional_job_argument
 @all_option
 @at_context
 @limit_options
 def pause_command(context: Context, job: str | None, every_job: bool) -> None:
-    """Hold a job, and its runs that have not started, until it is resumed.
+    """Pause a job, and its runs that have not started, until it is resumed.
 
     \b
     Examples:
@@ -138,13 +139,13 @@ def pause_command(context: Context, job: str | None, every_job: bool) -> None:
         say(f"Paused {title(reply['job'])}.")
 
 
-@click.command("resume", epilog=JOB)
+@click.command("resume", cls=Sectioned, epilog=JOB)
 @optional_job_argument
 @all_option
 @at_context
 @limit_options
 def resume_command(context: Context, job: str | None, every_job: bool) -> None:
-    """Let a paused job go on from now. Only a one-shot that fell due meanwhile is made up.
+    """Resume a paused job. Missed runs are not made up, except that of a one-time job.
 
     With --all, it resumes the jobs that `pause --all` paused.
 
@@ -157,7 +158,7 @@ def resume_command(context: Context, job: str | None, every_job: bool) -> None:
         print_scheduled("Resumed", reply)
 
 
-@click.command("skip", epilog=JOB)
+@click.command("skip", cls=Sectioned, epilog=JOB)
 @click.argument("words", nargs=-1, metavar="JOB WHAT...", shell_complete=complete_job)
 @all_option
 @at_context
@@ -201,14 +202,14 @@ def _update(
     return None
 
 
-@click.command("fire", epilog=JOB_OR_RUN)
+@click.command("fire", cls=Sectioned, epilog=JOB_OR_RUN)
 @click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
 @at_context
 @limit_options
 def fire_command(context: Context, target: str) -> None:
     """Run a job now, even a paused one, or replay a failed, blocked, dead or delivered run.
 
-    This queues the prompt for a runner or a host. The job's schedule does not move.
+    The runner or an open conversation takes it. The job's schedule does not move.
 
     \b
     Examples:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from mcp_cron.cli.help import COMMON, Option
 from mcp_cron.core.caller import DEFAULT_IDENTITY, IDENTITY_RULE, is_identity
 from mcp_cron.protocol import IDENTITY_VARIABLE, STORE_VARIABLE
 from mcp_cron.stores.opening import default_store
@@ -57,14 +58,18 @@ def _workspace(_ctx: click.Context, _param: click.Parameter, folder: Path | None
 
 store_option = click.option(
     "--store",
+    cls=Option,
+    section=COMMON,
     callback=_not_blank,
     envvar=STORE_VARIABLE,
     default=default_store,
     metavar="FOLDER|URL",
-    help="A folder or a postgresql:// URL.  [default: your data folder]",
+    help="Where jobs are kept: a folder or a postgresql:// URL.  [default: your data folder]",
 )
 identity_option = click.option(
     "--identity",
+    cls=Option,
+    section=COMMON,
     callback=_identity,
     envvar=IDENTITY_VARIABLE,
     default=DEFAULT_IDENTITY,
@@ -74,10 +79,13 @@ identity_option = click.option(
 )
 workspace_option = click.option(
     "--workspace",
+    cls=Option,
+    section=COMMON,
     callback=_workspace,
     envvar="MCP_CRON_WORKSPACE",
     type=Folder(),
-    help="The project folder that jobs belong to.",
+    metavar="FOLDER",
+    help="The project folder that new jobs belong to and run in.",
 )
 
 
@@ -89,18 +97,22 @@ def ignoring_scope(command: Callable[..., None]) -> Callable[..., None]:
 
 
 print_option = click.option(
-    "--print", "only_print", is_flag=True, help="Only show it, and change nothing."
+    "--print", "only_print", is_flag=True, help="Show what would change, and change nothing."
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-timezone_option = click.option(
-    "--timezone", metavar="ZONE", help="An IANA name: Europe/Berlin.  [default: this machine's]"
+json_option = click.option(
+    "--json", "as_json", cls=Option, section=COMMON, is_flag=True, help="Print JSON."
 )
 
-
-skip_option = click.option(
-    "--skip",
-    metavar="WHAT",
-    multiple=True,
-    callback=lambda _context, _option, terms: ",".join(terms) or None,
-    help="Leave out days or a run: 2030-01-11, 2030-01-11..2030-01-22, holidays:US, next.",
-)
+# `add` and `edit` list these two under a heading.
+TIMEZONE: dict[str, Any] = {
+    "metavar": "ZONE",
+    "help": "A time zone, such as Europe/Berlin.  [default: this machine's]",
+}
+SKIP: dict[str, Any] = {
+    "metavar": "WHAT",
+    "multiple": True,
+    "callback": lambda _context, _option, terms: ",".join(terms) or None,
+    "help": "Days or a run to leave out: 2030-01-11, 2030-01-11..2030-01-22, holidays:US or next.",
+}
+timezone_option = click.option("--timezone", **TIMEZONE)
+skip_option = click.option("--skip", **SKIP)

@@ -20,16 +20,16 @@ if TYPE_CHECKING:
 SECTIONS = {
     "Jobs": {
         "add": "Schedule a prompt.",
-        "list": "Show what is coming, or one job in full.",
+        "list": "Show the jobs, soonest first, or one in full.",
         "runs": "Show what ran, or one run in full.",
         "edit": "Change a job, by flags or in your editor.",
         "costs": "Show runs, tokens and cost by job.",
-        "pause": "Hold a job.",
-        "resume": "Let a paused job go on.",
+        "pause": "Pause a job.",
+        "resume": "Resume a paused job.",
         "skip": "Leave out a job's next run, or some days.",
         "fire": "Run a job now, or replay a run.",
         "reply": "Answer a run, in its own conversation.",
-        "open": "Open a run's conversation in its host.",
+        "open": "Open a run's conversation in its agent.",
         "allow": "Continue a blocked run, with what was denied allowed.",
         "cancel": "Remove a job.",
         "explain": "Say what a schedule means.",
@@ -41,15 +41,15 @@ SECTIONS = {
     "Running": {
         "serve": "Serve MCP, on stdio or HTTP.",
         "run": "Start an agent or a command for each due prompt.",
-        "hook": "Hand a due prompt to an open conversation. Hosts call this.",
-        "demo": "Show the whole loop offline, in a temporary store.",
+        "hook": "Hand a due prompt to an open conversation. Agents call this.",
+        "demo": "Show a job from scheduling to result, offline.",
     },
     "Setting up": {
-        "setup": "Set up your hosts, a configuration file and the service.",
+        "setup": "Set up your agents, config.toml and the runner. Start here.",
         "install": "Add mcp-cron to an agent's configuration.",
-        "uninstall": "Take it out again.",
-        "service": "Keep the runner alive under the system's service manager.",
-        "backup": "Write a folder store to one archive.",
+        "uninstall": "Remove mcp-cron from an agent's configuration.",
+        "service": "Keep the runner running as a service.",
+        "backup": "Write all jobs and runs to one archive.",
         "token": "Add, list and revoke the tokens of an HTTP server.",
         "doctor": "Say what is wrong and how to fix it.",
     },
@@ -68,7 +68,7 @@ EXAMPLES = """\b
 Examples:
   mcp-cron setup
   mcp-cron add "Review my open pull requests" --cron "0 9 * * 1-5"
-  mcp-cron run --agent claude-code
+  mcp-cron runs
 
 `mcp-cron COMMAND --help` says more. Options go after the command."""
 
@@ -162,4 +162,7 @@ def _refuse_usage(error: click.UsageError, as_json: bool) -> NoReturn:
 )
 @click.version_option(package_name="mcp-cron")
 def cli() -> None:
-    """A durable alarm clock for agents. With no command, it serves MCP on stdio."""
+    """Schedule prompts for your agents, and read what came of them.
+
+    With no command, it serves MCP on stdio.
+    """

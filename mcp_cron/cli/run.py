@@ -9,6 +9,7 @@ from typing import Any
 import anyio.to_thread
 import click
 
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.imports import quick_imports
 from mcp_cron.cli.options import (
     UP_TO_THE_SERVER,
@@ -18,7 +19,7 @@ from mcp_cron.cli.options import (
     store_option,
     workspace_option,
 )
-from mcp_cron.cli.serving import Duration, config_option, flag, limit_options, open_service
+from mcp_cron.cli.serving import Duration, config_option, flag, open_service, shown_limit_options
 from mcp_cron.config import ConfigFile, Profile
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
@@ -60,40 +61,67 @@ OF_THE_SERVER = (
 )
 
 
-@click.command("run")
+@click.command("run", cls=Sectioned)
 @click.argument("words", nargs=-1, metavar="[-- COMMAND...]")
 @click.option(
     "--agent",
     type=click.Choice(list(AGENTS), case_sensitive=False),
     help="Start this agent headless. Its own flags go after --.",
 )
-@flag("--profiles", metavar="NAMES", help="Which profiles to offer (with commas), or all.")
+@flag(
+    "--profiles", metavar="NAMES", help="The profiles of config.toml to run, with commas, or all."
+)
 @config_option
 @click.option("--once", is_flag=True, help="Do what is due now, and exit.")
 @click.option("--allow", hidden=True, help="For `mcp-cron allow`: continue only this run.")
-@flag("--timeout", type=Duration(), default="1h", help="For a profile that sets none.")
-@flag("--max-turns-per-day", type=COUNT, default=200, metavar="N", help="In any 24 hours.")
-@flag("--parallel", type=COUNT, metavar="N", help="Turns at once.  [default: the file's, or 1]")
-@flag("--interrupt", is_flag=True, help="Let a high event stop a lower one's turn.")
-@flag("--batch", type=COUNT, default=1, metavar="N", help="Low events that may share a turn.")
-@flag("--notify", multiple=True, metavar="URL", help="An Apprise URL for notices. Repeatable.")
+@flag(
+    "--timeout",
+    type=Duration(),
+    default="1h",
+    help="End a turn that takes longer, unless its profile has a timeout.",
+)
+@flag(
+    "--max-turns-per-day", type=COUNT, default=200, metavar="N", help="Most turns in any 24 hours."
+)
+@flag(
+    "--parallel",
+    type=COUNT,
+    metavar="N",
+    help="Most turns at once.  [default: as in config.toml, or 1]",
+)
+@flag("--interrupt", is_flag=True, help="Let a high-priority run stop a lower one's turn.")
+@flag(
+    "--batch",
+    type=COUNT,
+    default=1,
+    metavar="N",
+    help="Most low-priority runs that share one turn.",
+)
+@flag(
+    "--notify", multiple=True, metavar="URL", help="Send notices to this Apprise URL. Repeatable."
+)
 @flag(
     "--notify-on",
     type=click.Choice(["failures", "all"], case_sensitive=False),
     default="failures",
-    help="With all, results are sent too.",
+    help="Send notices of failures only, or results too.",
 )
-@flag("--url", metavar="URL", help=f"Work for a server, with the token in {TOKEN_VARIABLE}.")
+@flag(
+    "--url",
+    metavar="URL",
+    help=f"Run the jobs of this HTTP server, with the token in {TOKEN_VARIABLE}.",
+)
 @store_option
 @identity_option
 @workspace_option
-@limit_options
+@shown_limit_options
 @json_option
 def run_command(**options: Any) -> None:
     """Start an agent or a command for each due prompt, with every app closed.
 
-    A command gets the prompt on standard input. Exit 0 is done, 75 retry, 77 blocked and anything
-    else failed. With no agent, command or profile, it sends reminders and says what waits.
+    A command gets the prompt on standard input, and its exit status is the outcome: 0 is done,
+    75 retry, 77 blocked and anything else failed. With no agent, command or profile, the runner
+    only sends reminders and prints the prompts that are waiting.
 
     \b
     Examples:

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import click
 
 from mcp_cron.cli.context import EVERYTHING, JOB_OR_RUN, SHORT_ID, Context, at_context, complete_job
+from mcp_cron.cli.help import Option, Sectioned
 from mcp_cron.cli.local_time import when
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import (
@@ -46,21 +47,24 @@ FOLLOWED_OVERLAP = timedelta(seconds=5)  # a run is seen a little after the time
 LOG_LINES_ON_TERMINAL = 1000
 
 
-@click.command("runs", epilog=JOB_OR_RUN)
+@click.command("runs", cls=Sectioned, epilog=JOB_OR_RUN)
 @click.argument("target", metavar="[JOB|RUN]", required=False, shell_complete=complete_job)
 @click.option(
     "--status",
     type=click.Choice([*get_args(Status), "problems"], case_sensitive=False),
-    help="Only these. problems: failed, blocked and dead.",
+    help="Only runs with this status. problems: failed, blocked and dead.",
 )
-@click.option("--unread", is_flag=True, help="Only results that have reached nobody.")
-@click.option("--since", metavar="WHEN", help="Only those that ended since a time, or so long ago.")
-@click.option("--until", metavar="WHEN", help="Only those that ended by then.")
+@click.option("--unread", is_flag=True, help="Only results that were neither sent nor opened.")
+@click.option(
+    "--since", metavar="TIME|DURATION", help="Only those that ended since a time, or so long ago."
+)
+@click.option("--until", metavar="TIME|DURATION", help="Only those that ended by then.")
 @timezone_option
 @click.option("--search", metavar="TEXT", help="Only those with this in name, prompt or result.")
 @click.option(
     "-n",
     "--limit",
+    cls=Option,
     type=click.IntRange(min=1),
     default=20,
     show_default=True,

@@ -5,31 +5,44 @@ from typing import Any
 
 import click
 
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.http_options import OPTIONS, http_options, http_settings
 from mcp_cron.cli.imports import quick_imports
 from mcp_cron.cli.options import identity_option, refuse_flags, store_option, workspace_option
-from mcp_cron.cli.serving import config_option, flag, limit_options, local_caller, open_service
+from mcp_cron.cli.serving import (
+    config_option,
+    flag,
+    local_caller,
+    open_service,
+    shown_limit_options,
+)
 from mcp_cron.stores.opening import is_database
 
 
-@click.command("serve")
+@click.command("serve", cls=Sectioned)
 @store_option
 @identity_option
 @workspace_option
 @config_option
-@limit_options
-@flag("--disabled", is_flag=True, help="Neither fire jobs nor hand out events.")
+@shown_limit_options
+@flag("--disabled", is_flag=True, help="Manage jobs, but start and hand out no runs.")
 @flag(
     "--transport",
     type=click.Choice(["stdio", "http", "sse"], case_sensitive=False),
     default="stdio",
-    help="http and sse are the same: each serves both. The options below are for them.",
+    help="http and sse are the same: each serves Streamable HTTP and SSE.",
 )
 @http_options
 def serve_command(
     store: str, identity: str, workspace: Path | None, transport: str, **settings: Any
 ) -> None:
-    """Serve MCP: to the host that starts it, or over HTTP to many."""
+    """Serve MCP: on stdio to the agent that starts it, or over HTTP to many clients.
+
+    \b
+    Examples:
+      mcp-cron serve
+      mcp-cron serve --transport http --port 8765
+    """
     for_http = {name: settings.pop(name) for name in OPTIONS}
     if transport == "stdio":
         refuse_flags(*OPTIONS, because="needs --transport http")

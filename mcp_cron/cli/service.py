@@ -40,14 +40,14 @@ class KeepsDashes(click.Command):
 
 @click.group("service")
 def service_command() -> None:
-    """Keep the runner alive, so that jobs run with every app closed.
+    """Keep the runner running as a service, so that jobs run with every app closed.
 
     It uses a systemd user unit on Linux, launchd on macOS and Task Scheduler on Windows.
     Each identity has a service of its own.
 
     \b
     Examples:
-      mcp-cron service install --agent claude-code
+      mcp-cron service install --profiles all
       mcp-cron service status
     """
 
@@ -187,7 +187,7 @@ def status(identity: str, as_json: bool) -> None:
 @service_command.command()
 @one_service
 def restart(identity: str, as_json: bool) -> None:
-    """Start the runner anew. A turn in progress is ended, and runs again."""
+    """Restart the runner. A turn in progress is ended, and runs again."""
     manager = _chosen(identity)
     if not manager.path.exists():
         raise CronError("not_found", _missing(identity))

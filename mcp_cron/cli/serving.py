@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from mcp_cron.cli.help import COMMON, LIMITS, Option
 from mcp_cron.cli.options import Folder
 from mcp_cron.config import ConfigFile
 from mcp_cron.core.caller import COMMAND_LINE, Caller
@@ -38,46 +39,48 @@ class Duration(click.ParamType[timedelta]):
 def flag(name: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that is also an environment variable: `--max-jobs` is MCP_CRON_MAX_JOBS."""
     variable = "MCP_CRON_" + name.removeprefix("--").replace("-", "_").upper()
-    return click.option(name, envvar=variable, show_default=True, **settings)
+    return click.option(name, cls=Option, envvar=variable, show_default=True, **settings)
 
 
 config_option = flag(
     "--config",
+    section=COMMON,
     type=click.Path(dir_okay=False, path_type=Path, resolve_path=True),
     metavar="FILE",
-    help="Profiles, checks and channels.  [default: config.toml in your configuration folder]",
+    help="The file of profiles, checks and channels.  [default: your config.toml]",
 )
 
 
-def limit_options(command: Command) -> Command:
-    """Add the options that `open_service` takes."""
+def limit_options(command: Command, *, hidden: bool = True) -> Command:
+    """Add the options that `open_service` takes. Every command that writes accepts them."""
+    limit = partial(flag, section=LIMITS, hidden=hidden)
+    count = partial(limit, type=click.IntRange(min=1), metavar="N")
+    duration = partial(limit, type=Duration())
     options: list[Callable[[Command], Command]] = [
-        flag(
-            "--max-jobs",
-            type=click.IntRange(min=1),
-            default=Limits.max_jobs,
-            metavar="N",
-            help="Jobs for one identity.",
-        ),
-        flag(
+        count("--max-jobs", default=Limits.max_jobs, help="Most jobs for one identity."),
+        count(
             "--max-events",
-            type=click.IntRange(min=1),
             default=Limits.max_events,
-            metavar="N",
-            help="Open events for one identity.",
+            help="Most waiting and running runs for one identity.",
         ),
-        flag("--min-interval", type=Duration(), default="1s", help="Refuse more frequent jobs."),
-        flag("--max-age", type=Duration(), help="End recurring jobs this long after an update."),
-        flag("--keep-runs", type=Duration(), default="365d", help="Remove older runs."),
-        flag("--allow-nested", is_flag=True, help="Let a scheduled turn make recurring jobs."),
-        flag(
+        duration("--min-interval", default="1s", help="Refuse jobs that run more often."),
+        duration("--max-age", help="End a recurring job this long after its last change."),
+        duration("--keep-runs", default="365d", help="Remove runs that ended longer ago."),
+        limit("--allow-nested", is_flag=True, help="Let a scheduled turn make recurring jobs."),
+        limit(
             "--watch-root",
             multiple=True,
             type=Folder(),
+            metavar="FOLDER",
             help="A folder that file triggers may watch, besides the workspace. Repeatable.",
         ),
     ]
     return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def shown_limit_options(command: Command) -> Command:
+    """The same, listed in the help: for a server or a runner, which is where people set them."""
+    return limit_options(command, hidden=False)
 
 
 def open_service(

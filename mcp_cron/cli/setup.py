@@ -12,6 +12,7 @@ from string import Template
 
 import click
 
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.options import identity_option, store_option
 from mcp_cron.cli.output import say, warn
 from mcp_cron.cli.serving import config_option, local_caller, open_service
@@ -45,17 +46,17 @@ TEST_SECONDS = 30
 LOOK_SECONDS = 0.2
 
 
-@click.command("setup")
+@click.command("setup", cls=Sectioned)
 @click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")
 @store_option
 @identity_option
 @config_option
 def setup_command(yes: bool, store: str, identity: str, config: Path | None) -> None:
-    """Install into the hosts that you have, write a configuration file and start the service.
+    """Add mcp-cron to the agents that you have, write config.toml and start the runner.
 
-    A test reminder then shows that it works. It is safe to repeat: your configuration file, a
-    host's working entry and the service's other flags stay. It exits 1 if a host could not be set
-    up, or no runner answered.
+    A test reminder then shows that it works. It is safe to repeat: your configuration file, an
+    agent's working entry and the service's other flags stay. It exits 1 if an agent could not be
+    set up, or no runner answered.
     """
     address, manager = StoreAddress.of(store), service_of(identity)
     file = ConfigFile(config or (manager.launch.config if manager.launch else None))

@@ -23,7 +23,12 @@ def _view(token: Token) -> dict[str, str]:
 
 @click.group("token")
 def token_command() -> None:
-    """Manage the bearer tokens of an HTTP server."""
+    """Manage the bearer tokens of an HTTP server. Each token belongs to one identity.
+
+    \b
+    Example:
+      mcp-cron token add ada
+    """
 
 
 @token_command.command("add")
@@ -45,7 +50,7 @@ def add(identity: str, store: str, as_json: bool) -> None:
 @store_option
 @json_option
 def list_(store: str, as_json: bool) -> None:
-    """Show each token's id, age and identity."""
+    """Show each token's id, creation time and identity."""
     with _tokens(store) as tokens:
         found = tokens.all()
     if as_json:
@@ -62,7 +67,7 @@ def list_(store: str, as_json: bool) -> None:
 @store_option
 @json_option
 def revoke(token_id: str, store: str, as_json: bool) -> None:
-    """Revoke a token, given its ID or the token itself, and end its open streams."""
+    """Revoke a token and end its open streams. ID may also be the token itself."""
     with _tokens(store) as tokens:
         token = tokens.revoke(token_id)
     said = f"Revoked token {token.id} of {token.identity}, whose jobs stay."

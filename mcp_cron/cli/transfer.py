@@ -8,6 +8,7 @@ from typing import Any, get_args
 import click
 
 from mcp_cron.cli.context import Context, at_context
+from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.job_text import START_A_RUNNER, named, print_jobs, print_secrets, webhooks
 from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.options import timezone_option
@@ -28,7 +29,7 @@ from mcp_cron.timing.times import floor_second, format_utc
 from mcp_cron.timing.zones import zone_named
 
 
-@click.command("import")
+@click.command("import", cls=Sectioned)
 @click.argument("file", type=click.Path(allow_dash=True, readable=False))
 @click.option(
     "--format",
@@ -149,7 +150,7 @@ def _print_outcome(imported: Imported, found: str, dry_run: bool, now: str) -> N
     print_secrets(imported.added, imported.new_secrets)
 
 
-@click.command("export")
+@click.command("export", cls=Sectioned)
 @click.option(
     "--to",
     "folder",

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from mcp_cron.cli.help import Option, Sectioned
 from mcp_cron.cli.options import identity_option, json_option, store_option
 from mcp_cron.cli.serving import config_option, flag, limit_options, local_caller, open_service
 
@@ -18,17 +19,22 @@ Examples:
   mcp-cron ui --no-browser --port 8700    (then: ssh -L 8700:localhost:8700 HOST)"""
 
 
-@click.command("ui", epilog=EXAMPLES)
+@click.command("ui", cls=Sectioned, epilog=EXAMPLES)
 @store_option
 @identity_option
 @config_option
 # Not MCP_CRON_PORT, which the HTTP server may be listening on.
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]"
+    "--port",
+    cls=Option,
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="The port to listen on.  [default: a free one]",
 )
 @flag("--no-browser", is_flag=True, help="Only print the address.")
 @limit_options
-@flag("--disabled", is_flag=True, help="Fire no jobs.")
+@flag("--disabled", is_flag=True, help="Start no runs from this process.")
 @json_option
 def ui_command(
     store: str, identity: str, port: int, no_browser: bool, as_json: bool, **settings: Any

@@ -44,7 +44,7 @@ def test_the_version(person):
         (["resume", "nobody"], 1, "not_found", "mcp-cron list"),
         (["runs", "abcdef"], 1, "not_found", "No job or run"),
         (["import", "missing"], 1, "not_found", "'missing'"),
-        (["import", "."], 1, "invalid_argument", "Cannot read"),
+        (["import", "."], 1, "invalid_argument", "is a folder"),
         (["add", "x"], 2, "invalid_argument", "Say when"),
         (["add", "x", "--cron", "@daily", "--every", "1h"], 2, "invalid_argument", "together"),
         (["explain", "0", "9", "a", "b", "c"], 2, "invalid_argument", "quotes"),
