@@ -22,7 +22,7 @@ from pydantic import (
     model_validator,
 )
 
-from mcp_cron.core.arguments import Folded, Label, Model, Text
+from mcp_cron.core.argument_types import Folded, Label, Model, Text
 from mcp_cron.core.capabilities import DESKTOP, REMINDER, Capabilities, Named
 from mcp_cron.errors import CronError
 from mcp_cron.text import quoted, shorten

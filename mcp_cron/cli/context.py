@@ -17,7 +17,7 @@ from mcp_cron.cli.options import (
 )
 from mcp_cron.cli.serving import config_option, local_caller, open_service
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.arguments import UNSTORABLE
+from mcp_cron.core.argument_types import UNSTORABLE
 from mcp_cron.core.caller import DEFAULT_IDENTITY, Caller
 from mcp_cron.core.limits import Limits
 from mcp_cron.core.records import Event, Job, Run

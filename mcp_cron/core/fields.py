@@ -25,6 +25,7 @@ def _whole_wall_seconds(wall: datetime) -> datetime:
 Instant = Annotated[datetime, AfterValidator(_whole_utc_seconds)]
 WallTime = Annotated[NaiveDatetime, AfterValidator(_whole_wall_seconds)]
 Count = Annotated[int, Field(ge=0)]
+Tick = Annotated[int, Field(ge=-(10**18), le=10**18)]
 Seconds = Annotated[int, Field(ge=0, le=2**32)]
 Tokens = Annotated[int, Field(ge=0, le=MOST_TOKENS)]
 Dollars = Annotated[float, Field(ge=0, le=MOST_DOLLARS)]

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from mcp_cron.core.arguments import Options, ScheduleCron, ScheduleTimer, ScheduleTrigger, Word
+from mcp_cron.core.argument_types import Word
+from mcp_cron.core.arguments import Options, ScheduleCron, ScheduleTimer, ScheduleTrigger
 from mcp_cron.core.kinds import Kind
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.job_builder import ScheduleRequest, default_of

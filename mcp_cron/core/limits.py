@@ -23,6 +23,7 @@ WHOLE_RESULT_BYTES = 2**20
 RUN_LOG_BYTES = 2**30
 DELIVERIES_KEPT = timedelta(days=3)  # for this long a webhook's repeated delivery is recognised
 PAYLOAD_BYTES = 32 * 1024
+NEXT_RUNS_SHOWN = 3
 SLOTS_SHOWN = 200  # of one job, in a list of what is due
 NAME_CHARACTERS = 200
 IDENTITY_CHARACTERS = 255  # OpenID Connect's limit for a subject

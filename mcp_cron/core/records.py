@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, with_config
 
-from mcp_cron.core.fields import STORED, Count, Instant, Seconds
+from mcp_cron.core.fields import STORED, Count, Instant, Seconds, Tick
 from mcp_cron.core.kinds import AnySchedule, Kind
 from mcp_cron.core.reasons import Reason
 from mcp_cron.core.turn_records import Conversation, Denied, NoticeRecord, Step, Usage
@@ -81,7 +81,7 @@ class Policy:
 class FileProgress:
     """Which changes a file job has been told of."""
 
-    start_tick: int = 0  # when it began to watch. A new start has a new index
+    start_tick: Tick = 0  # when it began to watch. A new start has a new index
     batches: dict[str, int] = field(default_factory=dict)  # the last one taken from each index
     reported_microsecond: int = 0  # the file time of the last reported change
     self_triggers: int = 0  # runs in a row that were set off only during the one before
@@ -245,8 +245,8 @@ class Event:
 
     state: EventState = "pending"
     reason: Reason | None = None  # why it was cancelled, or why the last attempt did not end it
-    created_tick: int = 0
-    entered_tick: int = 0  # its latest entry into the inbox
+    created_tick: Tick = 0
+    entered_tick: Tick = 0  # its latest entry into the inbox
 
     attempt: int
     claimed_at_utc: Instant | None = None
@@ -332,9 +332,9 @@ class Run:
     depth: Count = 0
     log: str | None = None
     delivery_key: str | None = None
-    created_tick: int = 0
-    entered_tick: int = 0  # its last entry into the inbox, if it made one
-    ended_tick: int = 0
+    created_tick: Tick = 0
+    entered_tick: Tick = 0  # its last entry into the inbox, if it made one
+    ended_tick: Tick = 0
     logged: bool = False  # the run log has this version
     details: Details | None = None
 

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from mcp_cron.core.agenda import EPOCH
-from mcp_cron.core.arguments import LOOKS_LIKE_ID, Number, ScheduleCron, ScheduleTimer
+from mcp_cron.core.argument_types import LOOKS_LIKE_ID, Number
+from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer
 from mcp_cron.core.kinds.timer import Timer
 from mcp_cron.core.limits import NAME_CHARACTERS
 from mcp_cron.core.reasons import because

@@ -8,7 +8,8 @@ from uuid import NAMESPACE_URL, uuid5
 from pydantic import ValidationError
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.arguments import LOOKS_LIKE_ID, UNSTORABLE, ScheduleTimer
+from mcp_cron.core.argument_types import LOOKS_LIKE_ID, UNSTORABLE
+from mcp_cron.core.arguments import ScheduleTimer
 from mcp_cron.core.kinds.timer import Timer
 from mcp_cron.core.limits import MEMORY_BYTES
 from mcp_cron.core.records import Job, Turn

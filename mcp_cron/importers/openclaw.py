@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from mcp_cron.core.arguments import Number
+from mcp_cron.core.argument_types import Number
 from mcp_cron.errors import CronError
 from mcp_cron.importers import turn
 from mcp_cron.importers.foreign import (

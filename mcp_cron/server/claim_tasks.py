@@ -19,7 +19,8 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ConfigDict
 
-from mcp_cron.core.arguments import LOOKS_LIKE_ID, ClaimEvents
+from mcp_cron.core.argument_types import LOOKS_LIKE_ID
+from mcp_cron.core.arguments import ClaimEvents
 from mcp_cron.core.caller import Caller
 from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.errors import CronError

@@ -88,7 +88,7 @@ class Events:
     async def _report_store_error(self, stream: "_Stream", caller: Caller) -> None:
         """Silence must not pass for a quiet inbox when the store cannot be read."""
         try:
-            await in_lane(caller.identity, self._service.agenda_of, caller.identity)
+            await in_lane(caller.identity, self._service.agenda, caller)
         except CronError as error:
             await stream.send(wire.ERROR, wire.StreamError(error=_refusal(error).error))
 
@@ -98,7 +98,7 @@ class Events:
         try:
             backlog = wire.FiredArguments.parse(params.arguments or {}).backlog
             cursor = Cursor.parse(params.cursor) if params.cursor else None
-            agenda = await in_lane(caller.identity, self._service.agenda_of, caller.identity)
+            agenda = await in_lane(caller.identity, self._service.agenda, caller)
         except CronError as error:
             raise _refusal(error) from None
         return first_news(

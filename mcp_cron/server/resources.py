@@ -37,7 +37,7 @@ def contents(uri: str, service: Service, caller: Caller, whole_inbox: bool) -> d
         history, query = service.history(caller), RunQuery(identity=caller.identity)
         runs = [run_view(entry, brief=True) for entry in history.entries(query, SHOWN)]
         return {"runs": runs, "total": history.totals(query).runs}
-    agenda, now = service.agenda_of(caller.identity), service.now()
+    agenda, now = service.agenda(caller), service.now()
     if uri == INBOX:
         events = sorted(inbox(agenda, caller), key=claim_order)
         first = events if whole_inbox else events[:SHOWN]

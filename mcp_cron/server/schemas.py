@@ -10,12 +10,12 @@ Schema = dict[str, Any]
 
 
 def input_schema(arguments: type[Arguments], *, explain_options: bool) -> Schema:
-    """Flat scalars, required ones first."""
+    """Flat scalars: the required ones, then the tool's own, then the options that tools share."""
     schema = arguments.model_json_schema()
     required = schema.get("required", [])
 
     def rank(name: str) -> tuple[bool, bool]:
-        return name not in required, name in Options.model_fields
+        return name not in required, name in (*Options.model_fields, "repeated_time")
 
     properties = {}
     for name in sorted(schema["properties"], key=rank):

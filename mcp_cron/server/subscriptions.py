@@ -60,7 +60,7 @@ class Changes:
 @asynccontextmanager
 async def following(scheduler: Scheduler, caller: Caller) -> AsyncIterator[Changes]:
     try:
-        agenda = await in_lane(caller.identity, scheduler.service.agenda_of, caller.identity)
+        agenda = await in_lane(caller.identity, scheduler.service.agenda, caller)
     except CronError:  # once the store works again, all that it holds is new
         agenda = Agenda()
     changes = Changes(agenda, caller)

@@ -103,8 +103,8 @@ TOOLS = {
         Tool(
             name="schedule_cron",
             title="Schedule by the calendar",
-            description="Run a prompt as a future agent turn at calendar times, like every "
-            "weekday at 9. Durations are like 20m or 2d.",
+            description="Have an agent do a prompt at calendar times, like every weekday at 9, "
+            "also after this chat ends. Most jobs need no optional argument.",
             arguments=arguments.ScheduleCron,
             reply=replies.Scheduled,
             use_case=Service.schedule,
@@ -113,9 +113,9 @@ TOOLS = {
         Tool(
             name="schedule_timer",
             title="Set a timer",
-            description="Run a prompt as a future agent turn: once (at or after), at a fixed "
-            "interval (every), or by a rule (rrule). Options as in schedule_cron. To remind the "
-            "user: profile=reminder.",
+            description="Have an agent do a prompt once (at or after), at an interval (every), or "
+            "by a rule that cron cannot say (rrule). For 'remind me', set profile=reminder and "
+            "write the prompt to the user. Options as in schedule_cron.",
             arguments=arguments.ScheduleTimer,
             reply=replies.Scheduled,
             use_case=Service.schedule,
@@ -124,8 +124,8 @@ TOOLS = {
         Tool(
             name="schedule_trigger",
             title="Set a trigger",
-            description="Run a prompt as an agent turn whenever a file changes, a webhook is "
-            "called or another job is done. Set options with update_cron.",
+            description="Have an agent do a prompt whenever a file changes, a webhook is called "
+            "or another job is done. Options as in schedule_cron.",
             arguments=arguments.ScheduleTrigger,
             reply=replies.Scheduled,
             use_case=Service.schedule,
@@ -134,7 +134,8 @@ TOOLS = {
         Tool(
             name="list_cron",
             title="List jobs",
-            description="List scheduled jobs of every kind, soonest first.",
+            description="List all jobs, and the available profiles, checks and channels. With "
+            "since or until (tomorrow, 7d) and timezone: what is due then.",
             arguments=arguments.ListCron,
             reply=replies.JobPage,
             use_case=Service.list_jobs,
@@ -153,8 +154,8 @@ TOOLS = {
         Tool(
             name="update_cron",
             title="Change a job",
-            description="Pause, resume or edit a job. Give only what changes; arguments are as "
-            "in the schedule tools.",
+            description="Pause, resume or edit a job, or skip runs (skip=next). Give only what "
+            "changes; arguments are as in the schedule tools.",
             arguments=arguments.UpdateCron,
             reply=replies.Updated,
             use_case=Service.update_one_or_all,
@@ -163,7 +164,7 @@ TOOLS = {
         Tool(
             name="fire_cron",
             title="Run now",
-            description="Queue a job to run now, leaving its schedule alone, or replay a run.",
+            description="Run a job now, leaving its schedule alone, or replay or answer a run.",
             arguments=arguments.FireCron,
             reply=replies.Fired,
             use_case=Service.fire,
@@ -193,8 +194,8 @@ TOOLS = {
         Tool(
             name="list_runs",
             title="List runs",
-            description="Show what ran, is waiting, failed or was skipped, with results, newest "
-            "first.",
+            description="Show what ran, with results and cost, newest first. unread=true: what "
+            "the user has not seen. status=problems: what went wrong.",
             arguments=arguments.ListRuns,
             reply=replies.RunPage,
             use_case=Service.list_runs,

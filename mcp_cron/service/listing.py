@@ -9,7 +9,8 @@ from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
 from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
-from mcp_cron.core.arguments import LOOKS_LIKE_ID, ListCron, ListRuns
+from mcp_cron.core.argument_types import LOOKS_LIKE_ID
+from mcp_cron.core.arguments import ListCron, ListRuns
 from mcp_cron.core.limits import SLOTS_SHOWN
 from mcp_cron.core.lookup import find_job, no_such_job
 from mcp_cron.core.records import FAILURES, Event, Job, Run

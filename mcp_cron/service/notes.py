@@ -1,15 +1,16 @@
 """The sentences that tell a model what happened and what to do next."""
 
-from datetime import datetime
-
+from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import is_particular, is_reminder, needed_for
-from mcp_cron.core.limits import RESULT_BYTES, SLOTS_SHOWN, UNREAD_KEPT
+from mcp_cron.core.kinds.webhook import secret_of
+from mcp_cron.core.limits import NEXT_RUNS_SHOWN, RESULT_BYTES, SLOTS_SHOWN, UNREAD_KEPT
 from mcp_cron.core.records import Event, Job, Run
-from mcp_cron.core.schedules import describe, fault_of
-from mcp_cron.errors import CronError
+from mcp_cron.core.schedules import describe, fault_of, upcoming
+from mcp_cron.errors import Call, CronError
 from mcp_cron.service.replies import JobView, RunView
 from mcp_cron.text import counted, quoted
 from mcp_cron.timing import words
+from mcp_cron.timing.machine_zone import machine_zone
 from mcp_cron.timing.times import format_local, format_utc
 
 DISABLED = "This server is disabled (--disabled): it neither fires jobs nor hands out events."
@@ -24,17 +25,23 @@ CLAIMED = (
     "Do what each event's `message` says, under your usual permissions. Then call ack_event with "
     "its event_id, the outcome and a short result."
 )
-NO_CONVERSATION = (
-    "This conversation is not known or cannot be woken, so the job is deliver=foreground: any open "
-    "one may take it. It needs Claude Code or Codex, after `mcp-cron install AGENT --wake`."
-)
 ANY_JOB = "<an id or name from list_cron>"
 MOST_NAMED = 20
 NOTHING_CLAIMED = "There is nothing to do now."
 
 
-def scheduled(verb: str, job: Job, times: list[datetime], local_zone: str | None) -> str:
-    """`local_zone` is the caller's, for a job that has none of its own."""
+def disabled_error() -> CronError:
+    return CronError("not_allowed", DISABLED, instead=Call("list_cron"))
+
+
+def scheduled(verb: str, job: Job, caller: Caller, *, is_new: bool, shows_secret: bool) -> str:
+    sentences = [_when(verb, job, caller), *([_where_it_runs(job)] if is_new else [])]
+    if secret_of(job):
+        sentences.append(SECRET if shows_secret else SECRET_GONE)
+    return " ".join(sentences)
+
+
+def _when(verb: str, job: Job, caller: Caller) -> str:
     note = f"{verb}: {describe(job)}."
     if fault := fault_of(job):
         return f"{note} It will not fire until update_cron fixes it: {fault}"
@@ -42,10 +49,11 @@ def scheduled(verb: str, job: Job, times: list[datetime], local_zone: str | None
         reason = job.progress.state_reason
         why = f": {str(reason).removesuffix('.')}" if reason else ""
         return f"{note} It is paused{why}. update_cron with paused=false resumes it."
-    zone = job.schedule.timezone or local_zone or "UTC"
+    callers_zone = machine_zone() if caller.local and not job.schedule.timezone else None
+    zone = job.schedule.timezone or (callers_zone.key if callers_zone else "UTC")
     is_news = job.recurring or job.policy.jitter or zone != (job.schedule.timezone or "UTC")
-    local = "; ".join(format_local(time, zone) for time in times)
-    return (f"{note} Next: {local}." if times and is_news else note) + _end(job, zone)
+    times = "; ".join(format_local(time, zone) for time in upcoming(job, NEXT_RUNS_SHOWN))
+    return (f"{note} Next: {times}." if times and is_news else note) + _end(job, zone)
 
 
 def _end(job: Job, zone: str) -> str:
@@ -65,7 +73,7 @@ def not_applied(left: list[tuple[Job, str]]) -> list[str]:
     return [f"Not applied to {words.listed(jobs)}: {reason}" for reason, jobs in by_reason.items()]
 
 
-def where_it_runs(job: Job) -> str:
+def _where_it_runs(job: Job) -> str:
     if is_reminder(job.turn):
         return "No model will run: its prompt is sent to the user as it is."
     if job.turn.workspace:

@@ -7,7 +7,8 @@ from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
-from mcp_cron.core.arguments import Arguments, Text
+from mcp_cron.core.argument_types import Text
+from mcp_cron.core.arguments import Arguments
 from mcp_cron.core.capabilities import REMINDER
 from mcp_cron.core.limits import Limits
 from mcp_cron.core.records import FAILURES, Event, NotifyOn, Run

@@ -23,9 +23,8 @@ from mcp_cron.core.arguments import (
 )
 from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import Capabilities
-from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Limits
-from mcp_cron.core.lookup import job_named
+from mcp_cron.core.lookup import find_job, job_named
 from mcp_cron.core.next_wake import Summary
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.rules import answers, leases, triggers
@@ -42,12 +41,10 @@ from mcp_cron.core.rules.unread import recent_unread
 from mcp_cron.core.rules.update_all import EVERY_JOB, update_all
 from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import status_of
-from mcp_cron.core.schedules import upcoming
 from mcp_cron.core.turn_records import NO_DETAILS, TurnDetails
-from mcp_cron.errors import Call, CronError, refuse_if
+from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.installation import OWN_CODE, UPGRADED
 from mcp_cron.service import notes, notices, replies, retention
-from mcp_cron.service.deliveries import Deliveries
 from mcp_cron.service.file_jobs import FileJobs
 from mcp_cron.service.history import History
 from mcp_cron.service.listing import page_of_jobs, page_of_runs
@@ -55,19 +52,15 @@ from mcp_cron.service.paths import watched_path
 from mcp_cron.service.presence import Presence, unsent_reminders, untaken
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.service.troubles import Trouble, Troubles
-from mcp_cron.service.views import available_view, event_view, job_view, totals_view
+from mcp_cron.service.views import available_view, event_view, scheduled_view, totals_view
 from mcp_cron.service.waiting import explain_waiting, waiting_reasons
-from mcp_cron.service.warnings import names_anything, unknown_names, warnings_for
+from mcp_cron.service.warnings import unmet_wishes, wants_conversation, warnings_for
+from mcp_cron.service.webhooks import Webhooks
 from mcp_cron.stores.base import Store, hashed_key
 from mcp_cron.text import counted
-from mcp_cron.timing.machine_zone import machine_zone
 from mcp_cron.timing.times import format_utc
 
 WithPath = TypeVar("WithPath", ScheduleTrigger, UpdateCron)
-
-
-def _wants_conversation(request: ScheduleRequest | UpdateCron) -> bool:
-    return getattr(request, "deliver", None) == "conversation"
 
 
 class Applied(NamedTuple, Generic[Answer]):
@@ -99,7 +92,7 @@ class Service:
     def __post_init__(self) -> None:
         self.presence = Presence(self.store)
         self.tokens = Tokens(self.store)
-        self._deliveries = Deliveries(self.store)
+        self.webhooks = Webhooks(self.store, self.limits, disabled=self.disabled)
         self.files = FileJobs(self.store, self.limits)
         self._writes = True
 
@@ -127,25 +120,30 @@ class Service:
             )
         job, created = applied.answer
         verb = "Scheduled" if created else "Already scheduled"
-        return self._scheduled(
-            caller, request, applied, job, verb, created=created, new_secret=created
-        )
+        note = notes.scheduled(verb, job, caller, is_new=created, shows_secret=created)
+        warnings = self._warnings(caller, job, applied.now) + unmet_wishes(request, job)
+        reply = self._reply(caller, applied, note)
+        return scheduled_view(reply, job, warnings, created=created, shows_secret=created)
 
     def update(
         self, caller: Caller, request: UpdateCron, revision: Revision = NO_REVISION
     ) -> replies.Scheduled:
         caller, request = self._asking(caller, request), self._confined(caller, request)
         path = self.files.restarted_path(caller.identity, request)
+
+        def change(agenda: Agenda, now: datetime) -> tuple[Job, Job]:
+            before = find_job(agenda, request.job_id)
+            return before, revise(agenda, caller, request, revision, now, self.limits)
+
         with self.files.starting(caller.identity, path, writes=self._writes):
-            applied = self._apply(
-                caller,
-                lambda agenda, now: revise(agenda, caller, request, revision, now, self.limits),
-            )
-        rotated = bool(request.rotate_secret)
-        job = applied.answer
-        return self._scheduled(
-            caller, request, applied, job, "Updated", created=False, new_secret=rotated
-        )
+            applied = self._apply(caller, change)
+        (before, job), rotated = applied.answer, bool(request.rotate_secret)
+        note = notes.scheduled("Updated", job, caller, is_new=False, shows_secret=rotated)
+        old = self._warnings(caller, before, applied.now)
+        news = [it for it in self._warnings(caller, job, applied.now) if it not in old]
+        reply = self._reply(caller, applied, note)
+        warnings = news + unmet_wishes(request, job)
+        return scheduled_view(reply, job, warnings, created=False, shows_secret=rotated)
 
     def update_all(self, caller: Caller, request: UpdateCron) -> replies.UpdatedAll:
         applied = self._apply(
@@ -179,7 +177,8 @@ class Service:
             mend = {"job_id": None if request.event_id else notes.ANY_JOB}
             raise CronError("invalid_argument", message, mend=mend)
         refuse_if(request.reply and request.job_id, "`reply` goes with a run's `event_id`.")
-        self._check_enabled()
+        if self.disabled:
+            raise notes.disabled_error()
         rule = triggers.fire_now if request.job_id else triggers.replay
         reference = request.job_id or request.event_id or ""
         run = self.history(caller).get(request.event_id) if request.event_id else None
@@ -245,7 +244,7 @@ class Service:
         }
 
     def agenda(self, caller: Caller) -> Agenda:
-        """The caller's records as they are, for a front end that needs more than the views."""
+        """For a front end that needs more than the views. It is shared, so leave it as it is."""
         return self.store.read(caller.identity)
 
     def troubles(self, caller: Caller) -> list[Trouble]:
@@ -297,48 +296,11 @@ class Service:
 
     def prune(self) -> Iterator[None]:
         """Remove what is too old, in steps."""
-        self._deliveries.forget_old()
+        self.webhooks.forget_old()
         yield from retention.prune(self.store, self.limits.keep_runs)
-
-    def webhook_secret(self, job_id: str) -> str | None:
-        """To check a call with before `receive_webhook`, so that a wrong one takes no lock."""
-        hook = self._deliveries.find(job_id)
-        return hook.secret if hook else None
-
-    def receive_webhook(
-        self,
-        job_id: str,
-        knows_secret: Callable[[str], bool],
-        body: str,
-        delivery_key: str | None,
-        payload_type: str | None = None,
-    ) -> str:
-        """The id of the call's event. A wrong secret and an unknown job are both `not_found`."""
-        unknown = "No such webhook, or the wrong secret."
-
-        def receive(agenda: Agenda, now: datetime) -> str:
-            job = agenda.jobs.get(job_id)
-            if not (job and (secret := secret_of(job)) and knows_secret(secret)):
-                raise CronError("not_found", unknown)
-            return triggers.receive_webhook(
-                agenda, job, body, delivery_key, now, self.limits, payload_type
-            )
-
-        if delivery_key and (
-            made := self._deliveries.earlier_event(job_id, delivery_key, knows_secret)
-        ):
-            return made
-        if (identity := self.store.owner_of(job_id)) is None:
-            raise CronError("not_found", unknown)
-        self._check_enabled()
-        return self.store.update(identity, receive)
 
     def now(self) -> datetime:
         return self.store.now()
-
-    def agenda_of(self, identity: str) -> Agenda:
-        """The current agenda. It is shared, so leave it as it is."""
-        return self.store.read(identity)
 
     def summaries(self) -> list[Summary]:
         """Of every identity's agenda."""
@@ -356,12 +318,13 @@ class Service:
         live = (it.caller.capabilities for it in self.presence.consumers(caller.identity))
         return Capabilities.union([own.capabilities(), *filter(None, live)])
 
-    def _check_enabled(self) -> None:
-        if self.disabled:
-            raise CronError("not_allowed", notes.DISABLED, instead=Call("list_cron"))
+    def _warnings(self, caller: Caller, job: Job, now: datetime) -> list[str]:
+        is_left = not job.paused and untaken([job], self.presence.consumers(caller.identity))
+        warnings = warnings_for(job, now, partial(self.known_names, caller))
+        return [notes.nothing_would_run(job), *warnings] if is_left else warnings
 
     def _asking(self, caller: Caller, request: ScheduleRequest | UpdateCron) -> Caller:
-        wanted = caller.local and _wants_conversation(request)
+        wanted = caller.local and wants_conversation(request)
         return self.find_conversation(caller) if wanted else caller
 
     def _confined(self, caller: Caller, request: WithPath) -> WithPath:
@@ -402,43 +365,3 @@ class Service:
         if OWN_CODE.has_changed():
             note = f"{note} {UPGRADED}"
         return {"note": note, "now_utc": format_utc(applied.now), "waiting": len(applied.inbox)}
-
-    def _scheduled(
-        self,
-        caller: Caller,
-        request: ScheduleRequest | UpdateCron,
-        applied: Applied[Answer],
-        job: Job,
-        verb: str,
-        *,
-        created: bool,
-        new_secret: bool,
-    ) -> replies.Scheduled:
-        times = upcoming(job, 3)
-        warnings = warnings_for(job, applied.now)
-        if _wants_conversation(request) and not job.turn.conversation_id:
-            warnings.append(notes.NO_CONVERSATION)
-        if names_anything(job.turn):
-            warnings += unknown_names(job.turn, self.known_names(caller))
-        consumers = self.presence.consumers(caller.identity)
-        if not job.paused and untaken([job], consumers):
-            warnings.insert(0, notes.nothing_would_run(job))
-        zone = machine_zone() if caller.local and not job.schedule.timezone else None
-        note = notes.scheduled(verb, job, times, zone.key if zone else None)
-        if created:
-            note = f"{note} {notes.where_it_runs(job)}"
-        if secret := secret_of(job):
-            note = f"{note} {notes.SECRET if new_secret else notes.SECRET_GONE}"
-        common = self._reply(caller, applied, note)
-        reply = replies.Scheduled(
-            note=common["note"],
-            now_utc=common["now_utc"],
-            waiting=common["waiting"],
-            warnings=warnings,
-            created=created,
-            job=job_view(job),
-            next_runs_utc=[format_utc(time) for time in times],
-        )
-        if secret and new_secret:
-            reply["webhook_path"], reply["webhook_secret"] = f"/hooks/{job.id}", secret
-        return reply

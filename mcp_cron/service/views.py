@@ -1,4 +1,4 @@
-"""Records as callers see them: without bookkeeping, and never with a secret."""
+"""Records as callers see them: without bookkeeping, and with a secret only when it is new."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -6,18 +6,22 @@ from datetime import datetime
 from typing import Any, cast
 
 from mcp_cron.core.capabilities import Capabilities, Named
+from mcp_cron.core.kinds.webhook import secret_of
+from mcp_cron.core.limits import NEXT_RUNS_SHOWN
 from mcp_cron.core.reasons import Reason
 from mcp_cron.core.records import Event, Job, Run, Turn
 from mcp_cron.core.run_query import NANODOLLARS, Totals
 from mcp_cron.core.run_query import status_of as status_of
-from mcp_cron.core.schedules import describe, next_run_of, state_reason
+from mcp_cron.core.schedules import describe, next_run_of, state_reason, upcoming
 from mcp_cron.service.message import message_for
 from mcp_cron.service.replies import (
     Available,
     EventView,
     JobView,
     NamedView,
+    Reply,
     RunView,
+    Scheduled,
     TotalsView,
     UsageView,
 )
@@ -79,6 +83,23 @@ def job_view(job: Job, *, brief: bool = False) -> JobView:
     }
     present = {name: value for name, value in optional.items() if value is not None}
     return cast(JobView, always | present)
+
+
+def scheduled_view(
+    reply: Reply, job: Job, warnings: list[str], *, created: bool, shows_secret: bool
+) -> Scheduled:
+    view: Scheduled = {
+        "note": reply["note"],
+        "now_utc": reply["now_utc"],
+        "waiting": reply["waiting"],
+        "warnings": warnings,
+        "created": created,
+        "job": job_view(job),
+        "next_runs_utc": [format_utc(time) for time in upcoming(job, NEXT_RUNS_SHOWN)],
+    }
+    if shows_secret and (secret := secret_of(job)):
+        view["webhook_path"], view["webhook_secret"] = f"/hooks/{job.id}", secret
+    return view
 
 
 def event_view(event: Event, now: datetime, *, brief: bool = False) -> EventView:

@@ -1,8 +1,10 @@
 """What a user should know about a job that was accepted."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from mcp_cron.core.capabilities import DEFAULT_PROFILE, Capabilities, find
+from mcp_cron.core.arguments import Arguments
+from mcp_cron.core.capabilities import DEFAULT_PROFILE, Capabilities, find, is_reminder
 from mcp_cron.core.records import Job, Turn
 from mcp_cron.core.schedules import SECOND, fault_of, first_free_slot, free_slots_after
 from mcp_cron.timing.times import format_utc
@@ -10,9 +12,14 @@ from mcp_cron.timing.times import format_utc
 DAY = timedelta(days=1)
 YEAR = 365 * DAY
 OFTEN_A_DAY = 48
+NO_CONVERSATION = (
+    "This conversation is not known or cannot be woken, so the job is deliver=foreground: any open "
+    "one may take it. It needs Claude Code or Codex, after `mcp-cron install AGENT --wake`."
+)
 
 
-def warnings_for(job: Job, now: datetime) -> list[str]:
+def warnings_for(job: Job, now: datetime, known: Callable[[], Capabilities]) -> list[str]:
+    """`known` is asked only about a job that names something."""
     if fault := fault_of(job):
         return [f"The job is broken and will not fire. {fault}"]
     warnings = _frequency(job) + job.schedule.warnings(now)
@@ -24,11 +31,21 @@ def warnings_for(job: Job, now: datetime) -> list[str]:
             "The job is not durable: it lives in this server's memory and is lost when the "
             "server exits. The runner and hooks cannot reach it."
         )
+    if job.turn.profile or job.turn.model or job.turn.check or job.turn.channel:
+        warnings += _unknown_names(job.turn, known())
     return warnings
 
 
+def wants_conversation(request: Arguments) -> bool:
+    return getattr(request, "deliver", None) == "conversation"
+
+
+def unmet_wishes(request: Arguments, job: Job) -> list[str]:
+    return [NO_CONVERSATION] if wants_conversation(request) and not job.turn.conversation_id else []
+
+
 def _frequency(job: Job) -> list[str]:
-    if (slot := first_free_slot(job)) is None:
+    if job.turn.check or (slot := first_free_slot(job)) is None:  # a check is meant to run often
         return []
     slots, most = free_slots_after(job, slot), job.policy.max_runs
 
@@ -38,7 +55,8 @@ def _frequency(job: Job) -> list[str]:
 
     if (a_day := runs_within(DAY)) <= OFTEN_A_DAY:
         return []
-    cost = "and each run is a model turn that costs money."
+    each = "a notice" if is_reminder(job.turn) else "a model turn that costs money"
+    cost = f"and each run is {each}."
     if job.ends_at or most:
         # Count a century only if need be: that is slow with a rule or holidays.
         left = most and most - job.progress.run_count
@@ -50,11 +68,7 @@ def _frequency(job: Job) -> list[str]:
     ]
 
 
-def names_anything(turn: Turn) -> bool:
-    return bool(turn.profile or turn.model or turn.check or turn.channel)
-
-
-def unknown_names(turn: Turn, known: Capabilities) -> list[str]:
+def _unknown_names(turn: Turn, known: Capabilities) -> list[str]:
     """Such a name is accepted, since a runner that is not running just now may have it."""
     named = (
         ("profile", turn.profile, known.profiles),

@@ -19,6 +19,7 @@ both_eras = pytest.mark.parametrize("mode", ERAS.values(), ids=ERAS)
 SCALARS = ("string", "boolean", "integer", "number")
 
 
+@pytest.mark.slow
 async def test_a_cron_job_comes_back_at_a_real_minute_boundary_once_among_three_servers(tmp_path):
     async with AsyncExitStack() as stack:
         tools, updates = await stack.enter_async_context(notified(tmp_path, [INBOX]))

@@ -102,7 +102,7 @@ def test_the_warning_of_many_runs_counts_only_those_that_will_happen(tools, limi
 
 def test_a_timer_with_no_zone_is_confirmed_on_a_local_callers_clock(tools, monkeypatch):
     zone = zone_named("America/Los_Angeles")
-    monkeypatch.setattr("mcp_cron.service.service.machine_zone", lambda: zone)
+    monkeypatch.setattr("mcp_cron.service.notes.machine_zone", lambda: zone)
     reply = tools.seen_by(local=True).schedule_timer(prompt="Tea", durable=True, after="20m")
     assert "Mon 2026-06-01 01:20 America/Los_Angeles" in reply["note"]
 
@@ -133,3 +133,27 @@ def test_an_option_of_a_later_version_is_kept_and_nobody_here_takes_its_event(to
     assert (event.prompt, event.turn.model_extra) == ("Reworded", {"sandbox": "strict"})
     assert not tools.claim_all()
     assert not tools.seen_by(runner=True).claim_all()
+
+
+def test_an_update_warns_only_of_what_it_changed(tools):
+    made = tools.schedule_timer(prompt="Poll", durable=True, every="5m", name="poll")
+    assert ["Nothing is there" in it or "very often" in it for it in made["warnings"]] == [True] * 2
+    assert tools.update_cron(job_id="poll", prompt="Reworded")["warnings"] == []
+    [faster] = tools.update_cron(job_id="poll", every="1m")["warnings"]
+    assert "1,440 times a day" in faster
+    assert tools.update_cron(job_id="poll", paused=True)["warnings"] == []
+    assert "Nothing is there" in tools.update_cron(job_id="poll", paused=False)["warnings"][0]
+
+
+@pytest.mark.parametrize("free", [{"profile": "reminder"}, {"check": "ci"}])
+def test_runs_that_need_no_model_are_not_said_to_cost_money(tools, free):
+    warnings = tools.schedule_timer(prompt="Poll", durable=True, every="5m", **free)["warnings"]
+    assert "money" not in " ".join(warnings)
+
+
+def test_asking_again_with_skip_next_skips_one_run_however_often_it_is_asked(tools):
+    timer = {"prompt": "Poll", "durable": True, "every": "1h", "name": "poll"}
+    times = tools.schedule_timer(**timer)["next_runs_utc"]
+    for _ in range(2):
+        again = tools.schedule_timer(**timer, skip="next")
+        assert (again["created"], again["next_runs_utc"][0]) == (False, times[1])

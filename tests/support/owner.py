@@ -33,7 +33,7 @@ class Owner:
     def call_webhook(self, prompt, payload):
         trigger = ScheduleTrigger(prompt=prompt, durable=True, source="webhook")
         job = self.service.schedule(self.caller, trigger)["job"]
-        self.service.receive_webhook(job["id"], lambda _: True, payload, None)
+        self.service.webhooks.receive(job["id"], lambda _: True, payload, None)
 
     def skip_ahead(self, **span):
         """Do now what would happen over this time, such as `minutes=1`."""

@@ -25,7 +25,7 @@ from mcp_cron.core.rules.job_builder import (
 )
 from mcp_cron.core.rules.outbox import cancel_events, settle
 from mcp_cron.core.rules.profile_guard import check_cancel, count_reminder, in_profile
-from mcp_cron.core.rules.skipping import with_next_skipped
+from mcp_cron.core.rules.skipping import skips_next, with_next_skipped
 from mcp_cron.errors import Call, CronError
 
 
@@ -37,10 +37,13 @@ def create(
     job = with_conversation(job, caller.conversation)
     if job.recurring:
         check_not_nested(caller, limits)
+    skip = getattr(request, "skip", None)
     if duplicate := find_duplicate(agenda, job):
+        if skip and not skips_next(duplicate):  # else a repeated call would skip one more
+            duplicate = agenda.put_job(with_next_skipped(duplicate, skip, now))
         return duplicate, False
     job = touch(with_first_run(job, now, limits), now, limits)
-    job = with_next_skipped(job, getattr(request, "skip", None), now)
+    job = with_next_skipped(job, skip, now)
     check_will_fire(job, now)
     add(agenda, job, limits)
     count_reminder(agenda, caller.turn, job)

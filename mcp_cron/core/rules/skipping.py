@@ -36,6 +36,11 @@ def with_next_skipped(job: Job, text: str | None, now: datetime) -> Job:
     return job.with_progress(skip_through_utc=coming or max(slot, passed).replace(microsecond=0))
 
 
+def skips_next(job: Job) -> bool:
+    slot, through = next_slot(job), job.progress.skip_through_utc
+    return bool(slot and through and slot <= through)
+
+
 def check_slot_is_left(job: Job) -> None:
     if job.progress.next_run_at_utc and skipped_time(job):
         slot, end = first_free_slot(job), job.ends_at

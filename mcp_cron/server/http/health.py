@@ -9,6 +9,7 @@ from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from mcp_cron.core.caller import Caller
 from mcp_cron.errors import CronError
 from mcp_cron.scheduler import Scheduler
 
@@ -45,7 +46,7 @@ class Health:
 
     def _try_store(self) -> bool:
         try:
-            self._scheduler.service.agenda_of("")
+            self._scheduler.service.agenda(Caller(""))
             if monotonic() - self._written_at >= WRITE_SECONDS:
                 self._scheduler.service.try_writing()
                 self._written_at = monotonic()

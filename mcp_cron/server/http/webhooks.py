@@ -37,7 +37,7 @@ class Webhooks:
     async def _receive(self, request: Request, job_id: str) -> Response:
         in_thread = partial(in_lane, (Webhooks, job_id), pool=self._pool)
         # An unknown job gets a secret that nobody has, so that it is refused in the same way.
-        secret = await in_thread(self._service.webhook_secret, job_id) or token_hex()
+        secret = await in_thread(self._service.webhooks.secret, job_id) or token_hex()
         call = WebhookCall(request.headers, bearer_of(request), secret)
         async for chunk in request.stream():
             call.feed(chunk)
@@ -48,7 +48,7 @@ class Webhooks:
         if call.is_ping():
             return JSONResponse({"event_id": None})
         event_id = await in_thread(
-            self._service.receive_webhook,
+            self._service.webhooks.receive,
             job_id,
             lambda current: current == secret,  # it may have been rotated meanwhile
             call.payload(),

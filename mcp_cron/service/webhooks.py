@@ -1,4 +1,4 @@
-"""Knowing a webhook's repeated delivery after its run has left the agenda, or its job has ended.
+"""Receiving a webhook's call, and knowing a repeated one even after its job has ended.
 
 A job that has ended takes its secret with it, so one that may end soon leaves a copy in the
 key-value store. That secret only ever gets a caller the id of an event that it made.
@@ -8,16 +8,21 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
-from mcp_cron.core.arguments import LOOKS_LIKE_ID
+from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.argument_types import LOOKS_LIKE_ID
 from mcp_cron.core.kinds.webhook import secret_of
-from mcp_cron.core.limits import DELIVERIES_KEPT
+from mcp_cron.core.limits import DELIVERIES_KEPT, Limits
 from mcp_cron.core.records import Job
+from mcp_cron.core.rules.triggers import receive_webhook
 from mcp_cron.core.run_query import RunQuery
+from mcp_cron.errors import CronError
 from mcp_cron.service.history import History
+from mcp_cron.service.notes import disabled_error
 from mcp_cron.stores.base import KeyValueStore, Store
 from mcp_cron.stores.memory import MemoryKeyValues
 
 KIND = "ended-webhooks"
+UNKNOWN = "No such webhook, or the wrong secret."
 
 
 class Hook(NamedTuple):
@@ -25,16 +30,47 @@ class Hook(NamedTuple):
     secret: str
 
 
-class Deliveries:
-    def __init__(self, store: Store) -> None:
+class Webhooks:
+    def __init__(self, store: Store, limits: Limits, *, disabled: bool) -> None:
         self._store = store
+        self._limits = limits
+        self._disabled = disabled
         self._volatile = MemoryKeyValues()
 
-    def earlier_event(
+    def secret(self, job_id: str) -> str | None:
+        """To check a call with before `receive`, so that a wrong one takes no lock."""
+        hook = self._find(job_id)
+        return hook.secret if hook else None
+
+    def receive(
+        self,
+        job_id: str,
+        knows_secret: Callable[[str], bool],
+        body: str,
+        delivery_key: str | None,
+        payload_type: str | None = None,
+    ) -> str:
+        """The id of the call's event. A wrong secret and an unknown job are both `not_found`."""
+
+        def receive(agenda: Agenda, now: datetime) -> str:
+            job = agenda.jobs.get(job_id)
+            if not (job and (secret := secret_of(job)) and knows_secret(secret)):
+                raise CronError("not_found", UNKNOWN)
+            return receive_webhook(agenda, job, body, delivery_key, now, self._limits, payload_type)
+
+        if delivery_key and (made := self._earlier_event(job_id, delivery_key, knows_secret)):
+            return made
+        if (identity := self._store.owner_of(job_id)) is None:
+            raise CronError("not_found", UNKNOWN)
+        if self._disabled:
+            raise disabled_error()
+        return self._store.update(identity, receive)
+
+    def _earlier_event(
         self, job_id: str, key: str, knows_secret: Callable[[str], bool]
     ) -> str | None:
         """The event that this delivery made before."""
-        hook = self.find(job_id)
+        hook = self._find(job_id)
         if not (hook and knows_secret(hook.secret)):
             return None
         history = History(self._store, hook.identity)
@@ -43,7 +79,7 @@ class Deliveries:
         query = RunQuery(identity=hook.identity, job_ids=frozenset([job_id]), delivery_key=key)
         return next((entry.event_id for entry in history.entries(query, 1)), None)
 
-    def find(self, job_id: str) -> Hook | None:
+    def _find(self, job_id: str) -> Hook | None:
         """A webhook that exists or has lately ended."""
         if (identity := self._store.owner_of(job_id)) is not None:
             job = self._store.read(identity).jobs.get(job_id)
