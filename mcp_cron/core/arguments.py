@@ -109,10 +109,12 @@ class ScheduleCron(Options):
         "LW: last workday; 15W: workday nearest the 15th. Weekday 1#2: second Monday."
     )
     prompt: Prompt = Field(description=PROMPT)
-    timezone: Word = Field(description="The user's IANA zone, like Europe/Berlin. Ask if unknown.")
+    timezone: Word = Field(
+        description="The user's IANA zone, like America/New_York. Ask if unknown."
+    )
     recurring: bool = Field(description="false: only the next match.")
     durable: bool = Field(description=DURABLE)
-    starts_at: When | None = Field(default=None, description="First day.")
+    starts_at: When | None = Field(default=None, description="First day, like 2027-03-01.")
     repeated_time: RepeatedTime | None = Field(
         default=None, description="Rare. When clocks go back."
     )

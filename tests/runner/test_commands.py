@@ -55,7 +55,9 @@ def test_the_turn_is_told_its_event_job_store_and_identity(tmp_path):
         event = site.fire()
         site.flags = ["--store", "../store", "--identity", "ada"]
         site.once("env | grep ^MCP_CRON_", MCP_CRON_WORKSPACE=site.home.project)
-        assert set(site.run_of(event)["result"].split()) == {
+        told = set(site.run_of(event)["result"].split())
+        [memory] = (line for line in told if line.startswith("MCP_CRON_MEMORY="))
+        assert told - {memory} == {
             f"MCP_CRON_EVENT_ID={event['event_id']}",
             f"MCP_CRON_JOB_ID={event['job_id']}",
             f"MCP_CRON_STORE={site.home.project}/../store",

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from mcp_cron.core.limits import RUNS_PER_JOB
-from mcp_cron.core.records import Job
+from mcp_cron.core.rules.skipping import skips_next
 from mcp_cron.core.run_query import RunQuery
-from mcp_cron.core.schedules import next_slot, upcoming
+from mcp_cron.core.schedules import upcoming
 from mcp_cron.errors import CronError
 from mcp_cron.server.dashboard import actions, costs, runs, timeline
 from mcp_cron.server.dashboard.attention import concerns, overdue, unattended
@@ -91,15 +91,10 @@ def job_in_full(viewer: Viewer, query: Mapping[str, str]) -> Json:
     return {
         "id": job_id,
         "job": job_view(job) if job else None,
-        "skips": bool(job and (job.policy.skip or _skips_next(job))),
+        "skips": bool(job and (job.policy.skip or skips_next(job))),
         "next_runs_utc": [format_utc(time) for time in upcoming(job, 3)] if job else [],
         "runs": [runs.listed(entry, history) for entry in history.entries(of_job, RUNS_PER_JOB)],
     }
-
-
-def _skips_next(job: Job) -> bool:
-    slot, through = next_slot(job), job.progress.skip_through_utc
-    return bool(slot and through and slot <= through)
 
 
 def job_form(viewer: Viewer, query: Mapping[str, str]) -> Json:
