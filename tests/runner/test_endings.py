@@ -66,6 +66,8 @@ def test_a_killed_runner_leaves_no_turn_and_the_event_comes_again_as_a_repeat(si
     event = site.fire()
     runner = site.start(f"trap '' TERM; {WITH_A_TOOL}")
     turn, tool = site.held(), site.held("tool")
+    assert len(psutil.Process(runner.pid).children()) == 2  # its watchdog came first
+    until(lambda: site.run_of(event)["log"])
     runner.kill()
     until(lambda: is_gone(turn) and is_gone(tool))
     after_the_lease(site).sweep()

@@ -2,8 +2,9 @@
 
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,16 @@ class Watchdog:
         self._script: anyio.abc.Process | None = None
         self._telling = anyio.Lock()
 
-    async def guard(self, pid: int) -> None:
-        self._guarded.add(pid)
-        await self._heartbeat()
+    async def start(self, spawn: Callable[[], Awaitable[anyio.abc.Process]]) -> anyio.abc.Process:
+        """The script is started first, so that the turn is not alone while that takes its time."""
+        async with self._telling:
+            try:
+                await self._ensure_script()
+                child = await spawn()
+                self._guarded.add(child.pid)
+                return child
+            finally:
+                await self._tell()
 
     async def forget(self, pid: int) -> bool:
         """Stop guarding that process, and say whether the watchdog was the one to end it."""
@@ -60,16 +68,24 @@ class Watchdog:
 
     async def _heartbeat(self) -> None:
         async with self._telling:
+            if self._guarded:
+                await self._ensure_script()
+            await self._tell()
+
+    async def _ensure_script(self) -> None:
+        if not (self._script and self._script.returncode is None):
+            with suppress(OSError):
+                self._script = await anyio.open_process(
+                    WATCHDOG_COMMAND, stderr=subprocess.DEVNULL, **APART
+                )
+                self._tasks.start_soon(self._attend, self._script)
+
+    async def _tell(self) -> None:
+        if self._script and (stdin := self._script.stdin):
+            if not self._guarded:
+                self._script = None  # an empty line ends it
             with suppress(*PIPE_ERRORS):
-                if self._guarded and not (self._script and self._script.returncode is None):
-                    self._script = await anyio.open_process(
-                        WATCHDOG_COMMAND, stderr=subprocess.DEVNULL, **APART
-                    )
-                    self._tasks.start_soon(self._attend, self._script)
-                if self._script and (stdin := self._script.stdin):
-                    if not self._guarded:
-                        self._script = None  # an empty line ends it
-                    await stdin.send(f"{' '.join(map(str, self._guarded))}\n".encode())
+                await stdin.send(f"{' '.join(map(str, self._guarded))}\n".encode())
 
     async def _attend(self, script: anyio.abc.Process) -> None:
         async def beat() -> None:
@@ -150,8 +166,8 @@ async def started(
         await anyio.lowlevel.checkpoint_if_cancelled()
         try:
             with anyio.CancelScope(shield=True):
-                child = await anyio.open_process(command, cwd=folder, env=env, **APART)
-                await guard.guard(child.pid)
+                spawn = partial(anyio.open_process, command, cwd=folder, env=env, **APART)
+                child = await guard.start(spawn)
         except OSError as error:
             message = f"{name or command[0]} cannot be started ({error.strerror})"
             raise CannotStartError(message) from error
