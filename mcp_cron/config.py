@@ -104,6 +104,8 @@ class Check(Section):
 
 
 class Config(Section):
+    """The whole file."""
+
     parallel: Annotated[int, Field(ge=1, le=MOST_PARALLEL)] = 1
     heartbeat_url: Annotated[Text, AfterValidator(_http_url)] | None = None
     dashboard_url: Annotated[Text, AfterValidator(_http_url)] | None = None

@@ -11,11 +11,11 @@ CAPABILITIES_META = "mcp-cron/capabilities"  # the profiles, checks and channels
 THREAD_META = "threadId"  # Codex's own: the conversation that is calling
 LOG_META = "mcp-cron/log"  # with `ack_event`: the file that holds the turn's output
 DETAILS_META = "mcp-cron/details"  # with `ack_event`: its usage, conversation, steps and so on
+TURN_META = "mcp-cron/turn"  # the id of the event whose turn is calling
+WHOLE_INBOX_META = "mcp-cron/whole-inbox"  # true, with a read of the inbox: all its events
 
 # Set for a service: the folder in which it was installed.
 SERVICE_FOLDER_VARIABLE = "MCP_CRON_SERVICE_FOLDER"
-TURN_META = "mcp-cron/turn"  # the id of the event whose turn is calling
-WHOLE_INBOX_META = "mcp-cron/whole-inbox"  # true, with a read of the inbox: all its events
 
 # Set for a turn that the runner started.
 EVENT_ID_VARIABLE = "MCP_CRON_EVENT_ID"

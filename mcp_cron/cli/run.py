@@ -33,7 +33,7 @@ from mcp_cron.runner.conversations import Conversations
 from mcp_cron.runner.event_loop import on_stop_signals, wait_for_children_without_threads
 from mcp_cron.runner.grants import blocked_turn
 from mcp_cron.runner.handler import Runner, Settings
-from mcp_cron.runner.heartbeat import beating
+from mcp_cron.runner.heartbeat import sending_heartbeats
 from mcp_cron.runner.notices import apprise_sender
 from mcp_cron.runner.notices.alerts import Alerts
 from mcp_cron.runner.notices.channels import Channels
@@ -47,7 +47,7 @@ from mcp_cron.runner.worktrees.lifecycle import tidy
 from mcp_cron.stores.opening import folder_for
 from mcp_cron.text import printable
 from mcp_cron.worker.loop import Options, Worker
-from mcp_cron.worker.source import Outage
+from mcp_cron.worker.source import FaultLog
 from mcp_cron.worker.tasks import task_group
 
 log = logging.getLogger(__name__)
@@ -149,7 +149,7 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
     profiles, channels = check_options()
     works = profiles.takes_work
     once, progress = options["once"], Progress(options["as_json"])
-    outage = Outage(log, "runner")
+    outage = FaultLog(log, "runner")
     async with (
         _backend(options, profiles) as backend,
         task_group() as tasks,
@@ -158,7 +158,7 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
         with stop:  # the source and the watchdog outlast a stop, for the turns that it ends
             async with (
                 notifying(backend, channels, waiting=not works, once=once) as tell,
-                beating(profiles, backend, alerts := Alerts(backend, tell)),
+                sending_heartbeats(profiles, backend, alerts := Alerts(backend, tell)),
             ):
                 config_watch = ConfigWatch(profiles, backend, alerts)
                 if not once:

@@ -17,7 +17,7 @@ from mcp_cron.cli.serving import limit_options
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.records import Job
 from mcp_cron.importers import formats, native
-from mcp_cron.importers.foreign import HELD
+from mcp_cron.importers.foreign import PAUSED_BY_IMPORT
 from mcp_cron.importers.reading import Reading
 from mcp_cron.importers.storing import Imported, store_jobs
 from mcp_cron.jobfiles import writing
@@ -142,7 +142,7 @@ def _print_outcome(imported: Imported, found: str, dry_run: bool, now: str) -> N
         say(f"Already here: {counted(len(imported.already_there), 'job')}.")
     if imported.enabled:
         say(f"{resume_verb} {counted(len(imported.enabled), 'job')} from an earlier import.")
-    if held := sum(job.progress.state_reason == HELD for job in imported.added):
+    if held := sum(job.progress.state_reason == PAUSED_BY_IMPORT for job in imported.added):
         say(
             f"Paused, so that nothing runs twice: {counted(held, 'job')}. Stop the old scheduler, "
             "then repeat this command with --enable, or use `mcp-cron resume JOB`."

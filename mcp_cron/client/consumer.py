@@ -19,7 +19,7 @@ from mcp_cron.protocol import CONSUMER_META, EVENT_ID_VARIABLE, INBOX, TURN_META
 from mcp_cron.service.replies import EventView
 from mcp_cron.worker.lease import Lease, Report
 from mcp_cron.worker.loop import Options, Worker
-from mcp_cron.worker.source import Outage
+from mcp_cron.worker.source import FaultLog
 from mcp_cron.worker.turn import Handler, Turn
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ class Consumer(anyio.AsyncContextManagerMixin):
         role = {CONSUMER_META: True}
         source = RemoteSource(self._connection, role, self._lease_seconds, waits=False)
         handler, options = _FunctionHandler(turn, idle), Options(poll_seconds=POLL_SECONDS)
-        await Worker(source, handler, Outage(log, "consumer"), options).run()
+        await Worker(source, handler, FaultLog(log, "consumer"), options).run()
         raise AssertionError("only a worker with `once` returns")
 
 

@@ -24,7 +24,7 @@ UP_TO_DATE = {"up_to_date": True}
 
 
 def layered(durable: Store, location: str) -> LayeredStore:
-    """The store as a process uses it, with the duty to restart such a service if there is one."""
+    """The store as a process uses it, which also restarts such a service if there is one."""
     service = system_manager()
     launch = service.launch
     first_release = launch and SERVICE_FOLDER_VARIABLE not in launch.environment
@@ -80,7 +80,7 @@ class _RestartingStore(LayeredStore):
         try:
             self._service.restart_if_running()
         except CronError as error:
-            self.key_values.delete(KIND, self._key)  # the next process may have better luck
+            self.key_values.delete(KIND, self._key)  # the next process tries again
             log.warning(
                 "The service runs no jobs until it is restarted: `%s`. %s",
                 self._service.command("restart"),

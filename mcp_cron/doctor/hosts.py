@@ -11,9 +11,9 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.install import entry
 from mcp_cron.hosts.install.changes import server_file
-from mcp_cron.hosts.install.config_file import ConfigFile
 from mcp_cron.hosts.install.hooks import installed_commands
-from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, shell_line
+from mcp_cron.hosts.install.settings_file import SettingsFile
+from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, flag_value, shell_line
 from mcp_cron.hosts.registry import HOSTS
 
 
@@ -44,7 +44,7 @@ def _faults(
             message = f"It uses a remote server, and {TOKEN_VARIABLE} is not set in this shell."
             yield Finding(host.name, "warning", message, f"Set it wherever {host.title} starts.")
         return
-    if entry.is_the_npm_namesake(found):
+    if entry.is_npm_package(found):
         message = f'Its "{NAME}" is the npm package of another project.'
         yield Finding(host.name, "warning", message, f"Rename that entry, then: {remedy}")
         return
@@ -54,16 +54,16 @@ def _faults(
     if missing := entry.missing_variables(host, found):
         message = f"env_vars lacks {', '.join(missing)}, so a scheduled turn is not known as one."
         yield Finding(host.name, "problem", message, remedy)
-    its_store = entry.flag_value(found, "--store")
+    its_store = flag_value(words, "--store")
     if its_store and (address := StoreAddress.of(its_store).text) != store:
         yield Finding(host.name, "warning", f"It uses another store, {address}.", remedy)
-    if (its_identity := entry.flag_value(found, "--identity")) not in (None, identity):
+    if (its_identity := flag_value(words, "--identity")) not in (None, identity):
         yield Finding(host.name, "warning", f"It uses another identity, {its_identity}.", remedy)
 
 
 def _hook_programs(host: Host) -> Iterator[str]:
     if host.hooks:
-        for command in installed_commands(ConfigFile.read(host.hooks.file())):
+        for command in installed_commands(SettingsFile.read(host.hooks.file())):
             words = shlex.shlex(command.removeprefix("& "), posix=True)
             words.whitespace_split = True
             try:

@@ -188,7 +188,7 @@ def answer(hook: Hook) -> int:
 
 def _wait_and_wake(hook: Hook) -> bool:
     session = hook.text("session_id")
-    turn_is_starting = hook.occasion == "UserPromptSubmit"
+    turn_is_starting = hook.event_name == "UserPromptSubmit"
     # A hook outlives /clear, which begins a new session in the same process.
     process = _process_record()
     name = f"claude-code {process.get('pid') or session or hook.caller.workspace}"

@@ -182,11 +182,11 @@ def _allow(options: TurnOptions) -> Launch:
 
 
 def _has_approval_hook() -> bool:
-    from mcp_cron.hosts.install.config_file import ConfigFile
     from mcp_cron.hosts.install.hooks import installed_commands
+    from mcp_cron.hosts.install.settings_file import SettingsFile
 
     return bool(
-        installed_commands(ConfigFile.read(codex_folder() / "hooks.json"), "PermissionRequest")
+        installed_commands(SettingsFile.read(codex_folder() / "hooks.json"), "PermissionRequest")
     )
 
 
@@ -199,7 +199,7 @@ def answer(hook: Hook) -> int:
     codex = CodexProcess.above_this_one(hook.text("cwd"))
     if codex and not codex.is_attended():
         return 0
-    if hook.occasion == "Stop":
+    if hook.event_name == "Stop":
         add_turn(hook)
     elif codex:
         _confirm_arrival(hook)

@@ -97,7 +97,7 @@ def _allow(options: TurnOptions) -> Launch:
     """A policy file of the lowest priority, so that the user's own rules still come first."""
     import tomlkit
 
-    from mcp_cron.hosts.install.config_file import ConfigFile
+    from mcp_cron.hosts.install.settings_file import SettingsFile
 
     allow = {"decision": "allow", "priority": 0}
     rules = [{"toolName": c["tool"], "argsPattern": _pattern(c), **allow} for c in options.allowed]
@@ -107,7 +107,7 @@ def _allow(options: TurnOptions) -> Launch:
     write_file(paths[0], policy)
     if not any(word.partition("=")[0] == "--policy" for word in options.args):
         # The flag takes the place of the user's own policies.
-        settings = ConfigFile.read(_folder() / "settings.json").settings
+        settings = SettingsFile.read(_folder() / "settings.json").settings
         paths += settings.get("policyPaths") or [_folder() / "policies"]
     return Launch([word for path in paths for word in ("--policy", str(path))], {})
 
@@ -151,7 +151,7 @@ NO_RESPONSE = "[no response text]"
 
 
 def answer(hook: Hook) -> int:
-    if hook.occasion in ("AfterAgent", "Stop") and hook.text("prompt_response") != NO_RESPONSE:
+    if hook.event_name in ("AfterAgent", "Stop") and hook.text("prompt_response") != NO_RESPONSE:
         add_turn(hook)
     return 0
 

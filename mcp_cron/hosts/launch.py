@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -62,6 +63,17 @@ def flag_value(words: list[str], flag: str) -> str | None:
         if name == flag:
             return value if equals else following
     return None
+
+
+def without_flags(words: Iterable[str], flags: Collection[str]) -> list[str]:
+    """The command line without these flags and their values."""
+    kept, remaining = [], iter(words)
+    for word in remaining:
+        if word in flags:
+            next(remaining, None)
+        elif word.partition("=")[0] not in flags:
+            kept.append(word)
+    return kept
 
 
 def is_same_store(one: str, other: str, folder: Path = Path()) -> bool:

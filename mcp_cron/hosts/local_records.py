@@ -4,7 +4,6 @@ Whoever holds a token can write a run's `conversation` and `denied`, so nothing 
 allowed on a stored run's word. These files are written only here, and no tool or route reads them.
 """
 
-import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from heapq import nlargest
@@ -16,6 +15,7 @@ from pydantic import ValidationError
 
 from mcp_cron.core.turn_records import Denied, Usage
 from mcp_cron.stores.codec import adapter
+from mcp_cron.stores.files import delete_old_files
 from mcp_cron.stores.folder.key_values import FolderKeyValues
 
 KEPT_SECONDS = 365 * 24 * 3600
@@ -101,10 +101,7 @@ class Records(Generic[Record]):
         self._files.delete(self._kind, key)
 
     def delete_old(self) -> None:
-        with suppress(OSError):
-            for path in (self._folder / self._kind).iterdir():
-                if path.stat().st_mtime < time.time() - KEPT_SECONDS:
-                    path.unlink()
+        delete_old_files(self._folder / self._kind, KEPT_SECONDS)
 
 
 class LocalRecords:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mcp_cron.core.caller import Caller
 from mcp_cron.hosts.host import Hooks
-from mcp_cron.hosts.install.config_file import ConfigFile
 from mcp_cron.hosts.install.hooks import installed_commands
+from mcp_cron.hosts.install.settings_file import SettingsFile
 from mcp_cron.hosts.local_records import KnownConversation, LocalRecords
 from mcp_cron.hosts.registry import HOOKS
 
@@ -27,7 +27,7 @@ def recorded(folder: Path, caller: Caller) -> Caller:
     if not (found := _calling(caller)):
         return replace(caller, conversation=None)
     agent, hooks, conversation = found
-    if not installed_commands(ConfigFile.read(hooks.file())):
+    if not installed_commands(SettingsFile.read(hooks.file())):
         return replace(caller, conversation=None)
     origin = KnownConversation(folder=caller.workspace or str(Path.cwd()))
     LocalRecords(folder).origins(agent).put(conversation, origin)

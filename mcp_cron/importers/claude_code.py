@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from mcp_cron.errors import CronError
-from mcp_cron.importers.foreign import Extras, Milliseconds, Shape, folder, moment, take_cron
+from mcp_cron.importers.foreign import Extras, ForeignModel, Milliseconds, folder, moment, take_cron
 from mcp_cron.importers.reading import Reading
 
 LIFETIME = timedelta(days=7)
 
 
-class Task(Shape):
+class Task(ForeignModel):
     cron: str
     prompt: str
     recurring: bool | None = None

@@ -5,14 +5,12 @@ import tomllib
 from pathlib import PurePath
 from typing import Any
 
-from pydantic import ConfigDict
-
 from mcp_cron.errors import CronError
 from mcp_cron.importers import turn
 from mcp_cron.importers.foreign import (
     Extras,
     Milliseconds,
-    Shape,
+    SnakeCaseModel,
     folder,
     moment,
     take_timer,
@@ -27,9 +25,7 @@ START = re.compile(r"DTSTART(?:;TZID=([^:]+))?:(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(
 MINUTELY = re.compile(r"(?:RRULE:)?FREQ=MINUTELY(?:;INTERVAL=(\d{1,9}))?;?", re.IGNORECASE)
 
 
-class Automation(Shape):
-    model_config = ConfigDict(alias_generator=None)
-
+class Automation(SnakeCaseModel):
     name: str | None = None
     prompt: str
     rrule: str

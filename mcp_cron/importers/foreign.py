@@ -35,7 +35,7 @@ from mcp_cron.stores.codec import first_problem
 from mcp_cron.text import UNPRINTABLE, one_line, quoted, shorten
 from mcp_cron.timing.times import ceil_second, floor_second
 
-HELD = because("imported")
+PAUSED_BY_IMPORT = because("imported")
 SETTINGS_IN_ID = (
     *("kind", "workspace", "recurring", "durable", "timezone", "repeated_time", "every", "path"),
     *("max_runs", "misfire", "max_delay", "overlap", "jitter", "priority", "deliver", "remember"),
@@ -60,7 +60,7 @@ class Extras(NamedTuple):
 NO_EXTRAS = Extras()
 
 
-class Shape(BaseModel):
+class ForeignModel(BaseModel):
     """Part of another program's file. Keys that are not declared are ignored."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, defer_build=True)
@@ -73,6 +73,10 @@ class Shape(BaseModel):
             return cls.model_validate(given)
         except ValidationError as error:
             raise CronError("invalid_argument", f"{first_problem(error)}.") from None
+
+
+class SnakeCaseModel(ForeignModel):
+    model_config = ConfigDict(alias_generator=None)
 
 
 def moment(milliseconds: float) -> datetime:
@@ -147,7 +151,7 @@ def _take(reading: Reading, job: Job, slot: datetime | None, extras: Extras) -> 
     if extras.options:
         job = with_arguments(job, extras.options, reading.now)
         check_settings(job)
-    reason = HELD if extras.enabled else because("switched_off")
+    reason = PAUSED_BY_IMPORT if extras.enabled else because("switched_off")
     job = due_at_slot(job, slot, state="paused", state_reason=reason)
     check_will_fire(job, reading.now)
     reading.take(job.with_progress(run_count=extras.runs_so_far if job.policy.max_runs else 0))

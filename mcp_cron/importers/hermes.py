@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from mcp_cron.core.time_arguments import time_argument
 from mcp_cron.errors import CronError
 from mcp_cron.importers import turn
 from mcp_cron.importers.foreign import (
     Extras,
-    Shape,
+    SnakeCaseModel,
     folder,
     needed,
     take_cron,
@@ -24,27 +24,23 @@ GUARDS = ("script", "no_agent", "monitor_script", "monitor_url", "enabled_toolse
 NOT_CARRIED = ("skills", "skill", "context_from", "provider", "base_url", "reasoning_effort")
 
 
-class Part(Shape):
-    model_config = ConfigDict(alias_generator=None)
-
-
-class Schedule(Part):
+class Schedule(SnakeCaseModel):
     kind: str
     expr: str | None = None
     minutes: int | None = Field(default=None, ge=1)
     run_at: str | None = None
 
 
-class Repeat(Part):
+class Repeat(SnakeCaseModel):
     times: int | None = None
     completed: int | None = Field(default=None, ge=0, le=10**9)
 
 
-class Origin(Part):
+class Origin(SnakeCaseModel):
     platform: str | None = None
 
 
-class Entry(Part):
+class Entry(SnakeCaseModel):
     name: str | None = None
     prompt: str | None = None
     enabled: bool = True

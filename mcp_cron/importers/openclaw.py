@@ -11,8 +11,8 @@ from mcp_cron.errors import CronError
 from mcp_cron.importers import turn
 from mcp_cron.importers.foreign import (
     Extras,
+    ForeignModel,
     Milliseconds,
-    Shape,
     moment,
     needed,
     take_cron,
@@ -28,7 +28,7 @@ GUARDS = ("trigger", "condition", "script")
 NANOBOT_KINDS = ("agent_turn", "system_event")
 
 
-class Schedule(Shape):
+class Schedule(ForeignModel):
     kind: str
     expr: str | None = None
     tz: str | None = None
@@ -39,7 +39,7 @@ class Schedule(Shape):
     anchor_ms: Milliseconds | None = None
 
 
-class Payload(Shape):
+class Payload(ForeignModel):
     kind: str
     message: str | None = None
     text: str | None = None
@@ -56,13 +56,13 @@ class Payload(Shape):
     session_key: Any = None
 
 
-class Delivery(Shape):
+class Delivery(ForeignModel):
     mode: str | None = None
     channel: str | None = None
     to: Any = None
 
 
-class Entry(Shape):
+class Entry(ForeignModel):
     name: str | None = None
     enabled: bool = True
     created_at_ms: Milliseconds | None = None

@@ -52,6 +52,8 @@ def refusal(faults: list[Fault]) -> CronError:
 
 @dataclass
 class Reading:
+    """The state of one import. Each format's reader adds jobs, warnings and faults to it."""
+
     caller: Caller
     limits: Limits
     now: datetime

@@ -18,7 +18,7 @@ from mcp_cron.core.rules.followers import check_no_circle
 from mcp_cron.core.rules.profile_guard import count_reminder, in_profile
 from mcp_cron.core.rules.update import update
 from mcp_cron.errors import CronError
-from mcp_cron.importers.foreign import HELD
+from mcp_cron.importers.foreign import PAUSED_BY_IMPORT
 from mcp_cron.importers.native import with_own_id
 from mcp_cron.importers.reading import Fault, Place, Reading, refusal
 from mcp_cron.service.applying import may_keep_id, write_jobs
@@ -29,6 +29,8 @@ from mcp_cron.text import counted
 
 @dataclass
 class Imported:
+    """What an import did, or would do."""
+
     added: list[Job] = field(default_factory=list)
     already_there: list[Job] = field(default_factory=list)
     enabled: list[Job] = field(default_factory=list)  # those that an earlier import had paused
@@ -38,10 +40,10 @@ class Imported:
 
 
 def store_jobs(service: Service, reading: Reading, *, enable: bool, dry_run: bool) -> Imported:
-    arrivals, faults = [], list(reading.faults)
+    incoming, faults = [], list(reading.faults)
     for place, job in reading.jobs:
         try:
-            arrivals.append((place, _fitted_to(service, job)))
+            incoming.append((place, _for_this_store(service, job)))
         except CronError as error:
             if error.may_pass:
                 raise
@@ -49,23 +51,23 @@ def store_jobs(service: Service, reading: Reading, *, enable: bool, dry_run: boo
 
     def rule(agenda: Agenda, now: datetime) -> Imported:
         turn = reading.caller.turn
-        allowed = [(place, in_profile(agenda, turn, job)) for place, job in arrivals]
+        allowed = [(place, in_profile(agenda, turn, job)) for place, job in incoming]
         imported = _add(agenda, allowed, faults, enable)
         for job in imported.added:
             count_reminder(agenda, turn, job)
         _check_room(agenda, imported, reading.limits.max_jobs)
         imported.rezoned = _in_another_zone(imported.added, agenda)
         if enable:
-            _release_held(agenda, imported, reading, now)
+            _resume_paused(agenda, imported, reading, now)
         return imported
 
     imported = write_jobs(service, reading.caller, rule, dry_run=dry_run or bool(faults))
     return replace(imported, new_secrets={}) if dry_run else imported
 
 
-def _fitted_to(service: Service, job: Job) -> Job:
+def _for_this_store(service: Service, job: Job) -> Job:
     if isinstance(job.schedule, FileTrigger) and job.schedule.path:
-        # The path was allowed where the job was made. Only this store's folder is news.
+        # The path was allowed where the job was made. It only has to stay out of this store.
         roots = [Path(Path(job.schedule.path).absolute().anchor)]
         folder = service.files.indexes.store
         path = watched_path(job.schedule.path, job.turn.workspace, roots, folder)
@@ -74,13 +76,13 @@ def _fitted_to(service: Service, job: Job) -> Job:
 
 
 def _add(
-    agenda: Agenda, arrivals: list[tuple[Place, Job]], known_faults: list[Fault], enable: bool
+    agenda: Agenda, incoming: list[tuple[Place, Job]], known_faults: list[Fault], enable: bool
 ) -> Imported:
     imported, faults = Imported(), list(known_faults)
     duplicates = {as_given(job): job for job in agenda.jobs.values() if may_have_duplicate(job)}
     names = {(record.name or "").casefold() for record in (*agenda.jobs.values(), *agenda.events)}
-    ids_here = {job.id: duplicates.get(as_given(job), job).id for _, job in arrivals}
-    for place, job in arrivals:
+    ids_here = {job.id: duplicates.get(as_given(job), job).id for _, job in incoming}
+    for place, job in incoming:
         job = _with_leader_here(job, ids_here)
         if known := agenda.jobs.get(job.id) or duplicates.get(as_given(job)):
             imported.already_there.append(known)
@@ -93,7 +95,7 @@ def _add(
                 check_name_free(agenda, job)
         except CronError as error:
             faults.append(Fault(place, error))
-        if enable and job.progress.state_reason == HELD:
+        if enable and job.progress.state_reason == PAUSED_BY_IMPORT:
             job = job.with_progress(state="active", state_reason=None)
         if isinstance(job.schedule, Webhook) and not job.schedule.secret:
             secret = imported.new_secrets.setdefault(job.id, new_secret())
@@ -106,11 +108,11 @@ def _add(
     return imported
 
 
-def _differences(here: Job, arriving: Job) -> list[str]:
+def _differences(here: Job, other: Job) -> list[str]:
     """The arguments in which they differ."""
-    if as_given(here) == as_given(arriving):
+    if as_given(here) == as_given(other):
         return []
-    old, new = (arguments_of(job) | {"workspace": job.turn.workspace} for job in (here, arriving))
+    old, new = (arguments_of(job) | {"workspace": job.turn.workspace} for job in (here, other))
     return [name for name in old | new if old.get(name) != new.get(name)]
 
 
@@ -143,9 +145,9 @@ def _check_room(agenda: Agenda, imported: Imported, most: int) -> None:
         )
 
 
-def _release_held(agenda: Agenda, imported: Imported, reading: Reading, now: datetime) -> None:
+def _resume_paused(agenda: Agenda, imported: Imported, reading: Reading, now: datetime) -> None:
     for job in imported.already_there:
-        if agenda.jobs[job.id].progress.state_reason == HELD:
+        if agenda.jobs[job.id].progress.state_reason == PAUSED_BY_IMPORT:
             resume = UpdateCron(job_id=job.id, paused=False)
             imported.enabled.append(update(agenda, reading.caller, resume, now, reading.limits))
     imported.already_there = [agenda.jobs[job.id] for job in imported.already_there]

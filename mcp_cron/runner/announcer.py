@@ -7,7 +7,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.runner.console import Progress
 from mcp_cron.runner.notices.wording import of_waiting
 from mcp_cron.service.replies import EventView
-from mcp_cron.worker.source import RETRY_SECONDS, Outage, Source
+from mcp_cron.worker.source import RETRY_SECONDS, FaultLog, Source
 
 
 async def prompts_waiting(source: Source) -> list[EventView]:
@@ -15,7 +15,7 @@ async def prompts_waiting(source: Source) -> list[EventView]:
     return [event for event in await source.inbox() if event.get("profile") != REMINDER.name]
 
 
-async def announce(source: Source, outage: Outage, progress: Progress, *, once: bool) -> None:
+async def announce(source: Source, faults: FaultLog, progress: Progress, *, once: bool) -> None:
     said: set[str] = set()
     if once:
         await source.fire_due()
@@ -26,10 +26,10 @@ async def announce(source: Source, outage: Outage, progress: Progress, *, once: 
         except CronError as error:
             if once:
                 raise
-            outage.note(error)
+            faults.note(error)
             await anyio.sleep(RETRY_SECONDS)
             continue
-        outage.over()
+        faults.over()
         for key, event in waiting.items():
             if key not in said:
                 progress.show("waiting", event)

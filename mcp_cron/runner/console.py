@@ -100,7 +100,7 @@ def gist(text: str, characters: int) -> str:
 
 
 class ConsoleHandler(logging.Handler):
-    """Leaves out what `Outage` says better: the SDK's troubles, and the store's."""
+    """Leaves out the errors of the SDK and the store, which the worker reports once."""
 
     def emit(self, record: logging.LogRecord) -> None:
         about_the_store = record.name == "mcp_cron.scheduler" and not record.exc_info

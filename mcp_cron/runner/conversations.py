@@ -1,6 +1,5 @@
 """Continuing a conversation, and allowing what a person approved, by this machine's own records."""
 
-import json
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
@@ -41,13 +40,13 @@ class Conversations:
         self._profiles = profiles
         self._records = LocalRecords(backend.folder)
         self._approved: dict[str, list[Denied]] = {}  # by event
-        self._put_off_for: dict[str, tuple[str, str]] = {}  # an agent and its conversation
+        self._postponed: dict[str, tuple[str, str]] = {}  # an agent and its conversation
         self._records.turns.delete_old()
         self._records.usage.delete_old()
 
     async def approve(self, blocked: TurnRecord) -> EventView:
         """Make and claim the reply in whose turn the denied calls are allowed."""
-        calls = (f"{call['tool']} {json.dumps(call['input'])}" for call in blocked.denied)
+        calls = map(grants.describe_call, blocked.denied)
         text = "\n".join([APPROVAL, *(call[:SHOWN_CHARACTERS] for call in calls)])
         event = await self._backend.source.reply(blocked.event_id, text)
         if not event["message"] or not self._earlier(event):
@@ -59,27 +58,24 @@ class Conversations:
         """In a batch, the other jobs would share its grant."""
         return self._records.grants.get(event["job_id"]) is not None
 
-    def place_of(self, event: EventView) -> tuple[str | None, Origin | None]:
-        """The event's folder, and the earlier run whose worktree it has."""
+    def place_of(self, event: EventView) -> tuple[str | None, Origin]:
+        """The event's folder, and whose worktree it would get: its own or an earlier run's."""
         if earlier := self._earlier(event):
             return earlier.workspace, origin_of(earlier)
         profile = self._profiles.of(event)
-        origin = self._origin(event, profile.agent) if profile and profile.agent else None
-        return origin.folder if origin else event["workspace"], None
+        known = self._known(event, profile.agent) if profile and profile.agent else None
+        own = Origin(event["event_id"], event["job_id"], event["name"])
+        return known.folder if known else event["workspace"], own
 
-    def _origin(self, event: EventView, agent: str) -> KnownConversation | None:
+    def _known(self, event: EventView, agent: str) -> KnownConversation | None:
         return self._records.origins(agent).get(event.get("conversation_id") or "")
 
     def _earlier(self, event: EventView) -> TurnRecord | None:
         earlier = self._records.turns.get(event.get("reply_to") or "")
-        ours = event["job_id"], event["identity"], profile_name(event)
-        if earlier and ours == (
-            earlier.job_id,
-            earlier.identity,
-            earlier.profile or DEFAULT_PROFILE,
-        ):
-            return earlier
-        return None
+        if earlier is None:
+            return None
+        its = earlier.job_id, earlier.identity, earlier.profile or DEFAULT_PROFILE
+        return earlier if its == (event["job_id"], event["identity"], profile_name(event)) else None
 
     async def run(
         self, turn: Turn, plan: Plan, launch: Callable[[Plan], Awaitable[Ending]]
@@ -93,37 +89,37 @@ class Conversations:
         plan = replace(
             plan,
             options=replace(plan.options, allowed=allowed if len(turn.leases) == 1 else ()),
-            on_report=lambda plan, told: self._record(turn, plan, told, earlier),
+            on_report=lambda plan, reported: self._record(turn, plan, reported, earlier),
         )
         if agent and (conversation := self._to_continue(event, plan)):
             if is_open(agent, conversation):
-                return self._put_off(turn, agent, conversation)
+                return self._postpone(turn, agent, conversation)
             ending = await launch(self._continuing(plan, event, conversation))
-            if not ending.told.conversation_gone:
+            if not ending.reported.conversation_gone:
                 return ending
         if agent and (event.get("reply_to") or event.get("conversation_id")):
             turn.add_details(afresh=True)
         return await launch(plan)
 
     def _to_continue(self, event: EventView, plan: Plan) -> str | None:
-        if self._origin(event, plan.profile.agent or ""):
+        if self._known(event, plan.profile.agent or ""):
             return event["conversation_id"]
         earlier = self._earlier(event)
         if earlier and (earlier.agent, earlier.folder) == (plan.profile.agent, str(plan.folder)):
             return earlier.conversation
         return None
 
-    def _put_off(self, turn: Turn, agent: str, conversation: str) -> Ending:
+    def _postpone(self, turn: Turn, agent: str, conversation: str) -> Ending:
         """A turn from outside would be refused, or lost to the window that has it open."""
-        self._put_off_for[turn.event["event_id"]] = agent, conversation
+        self._postponed[turn.event["event_id"]] = agent, conversation
         turn.released_because = "its conversation is open"
         turn.add_details(outage=IS_OPEN)
         return Ending(RELEASE, Report(Verdict("retry", IS_OPEN)))
 
     def still_open(self) -> Collection[str]:
         """The events that wait for their conversation to close."""
-        self._put_off_for = {key: it for key, it in self._put_off_for.items() if is_open(*it)}
-        return self._put_off_for.keys()
+        self._postponed = {key: it for key, it in self._postponed.items() if is_open(*it)}
+        return self._postponed.keys()
 
     def _continuing(self, plan: Plan, event: EventView, conversation: str) -> Plan:
         reply, agent = event.get("reply"), agent_of(plan.profile)
@@ -135,13 +131,13 @@ class Conversations:
             earlier_usage=used or self._records.usage.get(conversation),
         )
 
-    def _record(self, turn: Turn, plan: Plan, told: Report, earlier: TurnRecord | None) -> None:
-        """A disk in trouble fails no turn."""
-        if not (plan.profile.agent and (told.conversation or told.denied)):
+    def _record(self, turn: Turn, plan: Plan, reported: Report, earlier: TurnRecord | None) -> None:
+        """A failure to write does not fail the turn."""
+        if not (plan.profile.agent and (reported.conversation or reported.denied)):
             return
         try:
-            if told.conversation and told.usage and told.cumulative:
-                self._records.usage.put(told.conversation, told.usage)
+            if reported.conversation and reported.usage and reported.cumulative:
+                self._records.usage.put(reported.conversation, reported.usage)
             for event in (lease.event for lease in turn.leases):
                 record = TurnRecord(
                     event_id=event["event_id"],
@@ -159,8 +155,8 @@ class Conversations:
                     folder=str(plan.folder),
                     first_run=earlier.first_run if earlier else event["event_id"],
                     name=event["name"] if earlier is None else earlier.name,
-                    conversation=told.conversation,
-                    denied=told.denied,
+                    conversation=reported.conversation,
+                    denied=reported.denied,
                 )
                 self._records.turns.put(record.event_id, record)
         except CronError as error:

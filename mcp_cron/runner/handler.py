@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from time import time
@@ -19,10 +19,12 @@ from mcp_cron.runner.limits.outages import Outages
 from mcp_cron.runner.notices.alerts import Alerts
 from mcp_cron.runner.notices.notice import Notice
 from mcp_cron.runner.profiles import NO_PROGRAM, Profiles, profile_name
+from mcp_cron.runner.turns.checks import check_first
 from mcp_cron.runner.turns.launcher import Launcher, Plan
-from mcp_cron.runner.turns.preparation import checked, in_worktree
 from mcp_cron.runner.turns.programs import CannotStartError
 from mcp_cron.runner.watches import ConfigWatch
+from mcp_cron.runner.worktrees.git import GitError, outside_any_repository
+from mcp_cron.runner.worktrees.lifecycle import Origin, worktree
 from mcp_cron.service.replies import EventView
 from mcp_cron.worker.lease import RELEASE, Lease, Report
 from mcp_cron.worker.turn import EventFilter, Handler, Turn
@@ -37,7 +39,7 @@ class Settings:
 
 
 class Runner(Handler):
-    """Starts a program for each turn, under its event's profile and within the ceilings."""
+    """Starts a program for each turn, under its event's profile and within the limits."""
 
     turn_has_last_word = True  # an exit status says less than the turn's own `ack_event`
 
@@ -101,13 +103,25 @@ class Runner(Handler):
         if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # noqa: PTH112
             return Report("failed", f"The folder {folder} is gone, or cannot be entered.")
         plan = self._launcher.plan(turn, profile, folder)
-        if not (ready := await checked(turn, plan, self._profiles.config, self._backend)):
+        if not (ready := await check_first(turn, plan, self._profiles.config, self._backend)):
             return RELEASE
         if profile is NO_PROGRAM:  # a reminder whose check has passed, for the notifier to send
             return Report("done", turn.event["prompt"])
         if profile.worktree:
-            return await in_worktree(turn, ready, self._launch, origin)
+            return await self._launch_in_worktree(turn, ready, origin)
         return await self._launch(turn, ready)
+
+    async def _launch_in_worktree(self, turn: Turn, plan: Plan, origin: Origin) -> Report:
+        def on_kept(branch: str, folder: str) -> None:
+            turn.add_details(branch=branch, worktree=folder)
+
+        try:
+            async with worktree(plan.folder, origin, on_kept) as (folder, writable):
+                env = outside_any_repository(plan.options.env)
+                options = replace(plan.options, writable=writable, env=env)
+                return await self._launch(turn, replace(plan, folder=folder, options=options))
+        except GitError as error:
+            return Report("failed", f"No worktree could be made: {error}")
 
     async def _launch(self, turn: Turn, plan: Plan) -> Report:
         """Only from here on does a turn count towards a limit."""
@@ -119,18 +133,18 @@ class Runner(Handler):
             return Report("failed", refusal.message)
         except CannotStartError as error:
             if self._profiles.names:
-                return await self._put_off(turn, plan, Outage("program", str(error)))
+                return await self._postpone(turn, plan, Outage("program", str(error)))
             return self._give_up(turn, error)
         finally:
             with anyio.CancelScope(shield=True):
                 await self._cost_limits.count(turn)
         if ending.report is not RELEASE:
-            if ending.told.outage and ending.report.outcome != "done":
-                return await self._put_off(turn, plan, ending.told.outage)
+            if ending.reported.outage and ending.report.outcome != "done":
+                return await self._postpone(turn, plan, ending.reported.outage)
             await self._outages.end(name, plan.profile, began_at)
         return ending.report
 
-    async def _put_off(self, turn: Turn, plan: Plan, outage: Outage) -> Report:
+    async def _postpone(self, turn: Turn, plan: Plan, outage: Outage) -> Report:
         words = await self._outages.begin(profile_name(turn.event), plan.profile, outage)
         await self._turn_limit.take_back(turn)
         turn.add_details(outage=words)

@@ -1,4 +1,4 @@
-"""`heartbeat_url`: a sign of life for an outside monitor, which speaks up when it stays away."""
+"""`heartbeat_url`: regular requests to an outside monitor, which alerts when they stop."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,12 +17,14 @@ from mcp_cron.service.troubles import Trouble
 from mcp_cron.worker.tasks import alongside
 
 EVERY_SECONDS = 5 * 60
-LOOK_SECONDS = 10  # for a new URL, a store that is back, or a machine that has woken
+POLL_SECONDS = 10  # for a new URL, a store that is back, or a machine that has woken
 TIMEOUT_SECONDS = 10
 
 
 @asynccontextmanager
-async def beating(profiles: Profiles, backend: Backend, alerts: Alerts) -> AsyncIterator[None]:
+async def sending_heartbeats(
+    profiles: Profiles, backend: Backend, alerts: Alerts
+) -> AsyncIterator[None]:
     """Throughout the block. Even a short one, as with `--once`, makes the first request."""
     first = anyio.Event()
     async with alongside(partial(_beat, profiles, backend, alerts, first)):
@@ -36,8 +38,8 @@ async def _beat(
     last_url, last_at, last_fault = None, 0.0, None
     while True:
         url, now = profiles.config.heartbeat_url, time()
-        due = url != last_url or abs(now - last_at) > EVERY_SECONDS - LOOK_SECONDS / 2
-        if url and due and await _is_well(backend):
+        due = url != last_url or abs(now - last_at) > EVERY_SECONDS - POLL_SECONDS / 2
+        if url and due and await _is_healthy(backend):
             last_url, last_at = url, now
             if fault := await _request(url):
                 text = f"The request to heartbeat_url failed: {fault}."
@@ -48,10 +50,10 @@ async def _beat(
                 await alerts.clear("heartbeat")
             last_fault = fault
         first.set()
-        await anyio.sleep(LOOK_SECONDS)
+        await anyio.sleep(POLL_SECONDS)
 
 
-async def _is_well(backend: Backend) -> bool:
+async def _is_healthy(backend: Backend) -> bool:
     with anyio.move_on_after(TIMEOUT_SECONDS):
         try:
             await backend.source.inbox(whole=False)

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +18,14 @@ Result = TypeVar("Result")
 
 def make_private_folder(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def delete_old_files(folder: Path, seconds: float) -> None:
+    """Those that were last written so long ago, as far as that is possible."""
+    with suppress(OSError):
+        for path in folder.iterdir():
+            if path.stat().st_mtime < time.time() - seconds:
+                path.unlink()
 
 
 def temporary_beside(path: Path) -> Path:

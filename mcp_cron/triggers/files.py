@@ -16,7 +16,7 @@ from time import monotonic
 
 from mcp_cron.errors import CronError
 from mcp_cron.service.file_jobs import FileJobs
-from mcp_cron.triggers.notifier import Notifier
+from mcp_cron.triggers.observer import Observer
 from mcp_cron.triggers.watch import Watch
 
 log = logging.getLogger(__name__)
@@ -29,9 +29,11 @@ RESCAN_SECONDS, RESCAN_SHARE = 60.0, 0.001  # for changes that the system failed
 
 
 class FileTriggers:
+    """Has a `Watch` for each active file job in the store."""
+
     def __init__(self, files: FileJobs) -> None:
         self._files = files
-        self._notifier: Notifier | None = None  # most stores have no file job
+        self._observer: Observer | None = None  # most stores have no file job
         self._watches: dict[Path, Watch] = {}  # by their index's file
         self._queue: deque[Watch] = deque()
         self._busy: set[Watch] = set()  # queued, or being looked at
@@ -51,8 +53,8 @@ class FileTriggers:
         self._stopping.set()
         self._wake.set()
         self._thread.join(timeout=1)
-        if self._notifier:
-            self._notifier.close()
+        if self._observer:
+            self._observer.close()
 
     def _run(self) -> None:
         while not self._stopping.is_set():
@@ -92,13 +94,13 @@ class FileTriggers:
             self._watches.pop(file).stop()
             if file not in jobs and self._files.has_dropped_index(watch.job):
                 watch.index.remove()
-        if active and not self._notifier:
-            self._notifier = system_notifier()
+        if active and not self._observer:
+            self._observer = system_observer()
             self._files.indexes.remove_unused(jobs)
         for file, job in active.items():
             if file not in self._watches:
-                self._watches[file] = Watch(self._files, job, self._notifier)
-                self._watches[file].on_notice = self._wake.set
+                self._watches[file] = Watch(self._files, job, self._observer)
+                self._watches[file].on_marked = self._wake.set
             self._watches[file].job = job
 
     def _plan(self, idle: list[Watch]) -> float:
@@ -111,10 +113,10 @@ class FileTriggers:
             rescan_at = watch.scanned_at + rescan_gap
             poll_at = watch.polled_at + poll_gap if watch.polled else inf
             if rescan_at <= now:
-                watch.notice(None)
+                watch.mark(None)
             elif poll_at <= now:
                 watch.poll()
-            if watch.has_news:
+            if watch.has_marked:
                 self._busy.add(watch)
                 self._queue.append(watch)
             soonest = min(soonest, rescan_at, poll_at)
@@ -129,7 +131,7 @@ class FileTriggers:
                 self._wake.set()
 
 
-def system_notifier() -> Notifier:
+def system_observer() -> Observer:
     if sys.platform == "linux":
         from mcp_cron.triggers.inotify import Inotify
 
@@ -166,7 +168,7 @@ def catch_up(files: FileJobs, identity: str) -> None:
     jobs = [job for job in files.jobs(identity) if not job.paused]
     watches = [Watch(files, job) for job in jobs]
     for watch in watches:
-        while watch.has_news:
+        while watch.has_marked:
             watch.look()
     report(files, watches)
     if jobs:

@@ -8,7 +8,7 @@ from time import sleep
 from inotify_simple import INotify, flags
 
 from mcp_cron.filetree.pattern import prefix_of
-from mcp_cron.triggers.notifier import Notice
+from mcp_cron.triggers.observer import Callback
 
 NAMES = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO | flags.ATTRIB
 WRITES = flags.MODIFY | flags.CLOSE_WRITE
@@ -22,11 +22,11 @@ class Inotify:
         self._mutex = Lock()
         self._inotify: INotify | None = None
         self._closed = False
-        self._followers: dict[str, dict[str | None, set[Notice]]] = {}  # by folder and name
+        self._followers: dict[str, dict[str | None, set[Callback]]] = {}  # by folder and name
         self._descriptors: dict[str, int] = {}
         self._folders: dict[int, str] = {}
 
-    def follow(self, notice: Notice, folder: str, name: str | None, recursive: bool) -> None:
+    def follow(self, callback: Callback, folder: str, name: str | None, recursive: bool) -> None:
         # A folder on the way to the job's, such as /tmp, may be busy with others' writes.
         on_the_way = name and os.path.isdir(prefix_of(folder) + name)  # noqa: PTH112
         with self._mutex:
@@ -40,12 +40,12 @@ class Inotify:
             if self._descriptors.get(folder) != descriptor:
                 self._release(folder)  # another folder has taken this path
             self._descriptors[folder], self._folders[descriptor] = descriptor, folder
-            self._followers.setdefault(folder, {}).setdefault(name, set()).add(notice)
+            self._followers.setdefault(folder, {}).setdefault(name, set()).add(callback)
 
-    def unfollow(self, notice: Notice, folder: str, name: str | None) -> None:
+    def unfollow(self, callback: Callback, folder: str, name: str | None) -> None:
         with self._mutex:
             names = self._followers.get(folder, {})
-            names.get(name, set()).discard(notice)
+            names.get(name, set()).discard(callback)
             if not names.get(name):
                 names.pop(name, None)
             if not names:
@@ -77,11 +77,11 @@ class Inotify:
     def _tell(self, descriptor: int, name: str) -> None:
         if descriptor == -1:  # the kernel's queue overflowed
             groups = [group for names in self._followers.values() for group in names.values()]
-            for notice in set().union(*groups):
-                notice(None)
+            for callback in set().union(*groups):
+                callback(None)
         elif folder := self._folders.get(descriptor):
             names = self._followers.get(folder, {})
             # An event with no name is about the folder itself, such as its unmounting.
             path = prefix_of(folder) + name if name else folder
-            for notice in (*names.get(None, ()), *names.get(name, ())):
-                notice(path)
+            for callback in (*names.get(None, ()), *names.get(name, ())):
+                callback(path)

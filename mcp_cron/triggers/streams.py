@@ -11,7 +11,7 @@ from watchfiles import Change, watch
 
 from mcp_cron.filetree.pattern import is_within
 from mcp_cron.filetree.scan import is_folder
-from mcp_cron.triggers.notifier import Notice
+from mcp_cron.triggers.observer import Callback
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +23,14 @@ class Streams:
     def __init__(self) -> None:
         self._mutex = Lock()
         self._streams: dict[tuple[str, bool], _Stream] = {}  # by folder, and whether recursive
-        self._followed: dict[Notice, dict[tuple[str, str | None], _Stream]] = {}
+        self._followed: dict[Callback, dict[tuple[str, str | None], _Stream]] = {}
 
-    def follow(self, notice: Notice, folder: str, name: str | None, recursive: bool) -> None:
+    def follow(self, callback: Callback, folder: str, name: str | None, recursive: bool) -> None:
         if name and _inode_of(Path(folder, name)) is not None:
-            self.unfollow(notice, folder, name)
+            self.unfollow(callback, folder, name)
             return  # the stream of a deeper folder notices when the way to it changes
         with self._mutex:
-            followed = self._followed.setdefault(notice, {})
+            followed = self._followed.setdefault(callback, {})
             if name is None and any(one.covers(folder) for one in followed.values()):
                 return
             key = folder, recursive and name is None
@@ -39,17 +39,17 @@ class Streams:
                     raise OSError(f"over {MOST_STREAMS} folders are watched")
                 self._streams[key] = _Stream(*key)
             stream = followed[folder, name] = self._streams[key]
-            stream.followers |= {notice}
+            stream.followers |= {callback}
 
-    def unfollow(self, notice: Notice, folder: str, name: str | None) -> None:
+    def unfollow(self, callback: Callback, folder: str, name: str | None) -> None:
         with self._mutex:
-            followed = self._followed.get(notice, {})
+            followed = self._followed.get(callback, {})
             if (stream := followed.pop((folder, name), None)) and stream not in followed.values():
-                stream.followers -= {notice}
+                stream.followers -= {callback}
                 if not stream.followers:
                     self._streams.pop((stream.folder, stream.recursive)).stopping.set()
             if not followed:
-                self._followed.pop(notice, None)
+                self._followed.pop(callback, None)
 
     def close(self) -> None:
         with self._mutex:
@@ -66,7 +66,7 @@ class _Stream:
     def __init__(self, folder: str, recursive: bool) -> None:
         self.folder = folder
         self.recursive = recursive
-        self.followers: frozenset[Notice] = frozenset()
+        self.followers: frozenset[Callback] = frozenset()
         self.stopping = Event()
         self.thread = Thread(target=self._run, name="file stream", daemon=True)
         self.thread.start()
@@ -110,8 +110,8 @@ class _Stream:
                 return
 
     def _tell(self, path: str | None) -> None:
-        for notice in self.followers:
-            notice(path)
+        for callback in self.followers:
+            callback(path)
 
 
 def _inode_of(folder: Path) -> int | None:

@@ -16,11 +16,11 @@ from mcp_cron.filetree.scan import Scan, TooLargeError, time_in
 from mcp_cron.service.file_jobs import FileJobs
 from mcp_cron.triggers.compare import record_changes
 from mcp_cron.triggers.mounts import is_remote
-from mcp_cron.triggers.notifier import Notifier
+from mcp_cron.triggers.observer import Observer
 
 log = logging.getLogger(__name__)
 
-MOST_NOTICES = 5000  # past these, the whole tree is scanned
+MOST_MARKED = 5000  # past these, the whole tree is scanned
 
 Followed = tuple[str, str | None]  # a folder, and the one name in it that matters, if only one does
 
@@ -28,21 +28,21 @@ Followed = tuple[str, str | None]  # a folder, and the one name in it that matte
 class Watch:
     """Gathers the paths that are worth a look, and looks when told to, on one thread at a time."""
 
-    def __init__(self, files: FileJobs, job: Job, notifier: Notifier | None = None) -> None:
+    def __init__(self, files: FileJobs, job: Job, observer: Observer | None = None) -> None:
         self.job = job
         self.index = files.indexes.of(job)
-        self.on_notice: Callable[[], None] = lambda: None
+        self.on_marked: Callable[[], None] = lambda: None
         self.batches: list[Batch] = []  # recorded, and not yet in the store
         self.polled: set[str] = set()  # paths of which no notification will come
         self.scanned_at = self.polled_at = monotonic()
         self.scan_cost = self.poll_cost = 0.0  # in seconds of CPU
         self._files = files
         self._store_folder = str(files.indexes.store)
-        self._notifier = notifier
+        self._observer = observer
         self._path = path_of(job)
         self._pattern = Pattern(self._path, ())  # until the first look, which may touch the disk
         self._mutex = Lock()
-        self._noticed = {self._pattern.base}
+        self._marked = {self._pattern.base}
         self._followed: set[Followed] = set()
         self._unreadable: set[str] = set()
         self._entries = 0
@@ -50,34 +50,34 @@ class Watch:
         self._failure = ""
 
     @property
-    def has_news(self) -> bool:
-        return bool(self._noticed)
+    def has_marked(self) -> bool:
+        return bool(self._marked)
 
-    def notice(self, path: str | None) -> None:
+    def mark(self, path: str | None) -> None:
         """Look soon at this path and below it, or at everything."""
         pattern = self._pattern
-        if path is None or is_within(pattern.base, path) or len(self._noticed) > MOST_NOTICES:
+        if path is None or is_within(pattern.base, path) or len(self._marked) > MOST_MARKED:
             path = pattern.base
         elif is_within(path, self._store_folder) or not pattern.positions_of(path):
             return
         with self._mutex:
-            self._noticed.add(path)
-        self.on_notice()
+            self._marked.add(path)
+        self.on_marked()
 
     def poll(self) -> None:
         self.polled_at = monotonic()
         for path in self.polled.copy():
-            self.notice(path)
+            self.mark(path)
 
     def look(self) -> None:
-        """Record what has changed where there were notices. What fails is polled."""
+        """Record what has changed at the marked paths. What fails is polled."""
         with self._mutex:
-            noticed, self._noticed = self._noticed, set()
-        whole = self._pattern.base in noticed
-        was_polled = not self.polled.isdisjoint(noticed)
+            marked, self._marked = self._marked, set()
+        whole = self._pattern.base in marked
+        was_polled = not self.polled.isdisjoint(marked)
         began = thread_time()
         try:
-            self._compare(noticed, whole)
+            self._compare(marked, whole)
             self._report_problems(whole)
             self.batches = self.index.batches()
             self._failure = ""
@@ -100,11 +100,11 @@ class Watch:
             log.warning("%s", message)
         self.polled, self._failure = {self._pattern.base}, message
 
-    def _compare(self, noticed: set[str], whole: bool) -> None:
+    def _compare(self, marked: set[str], whole: bool) -> None:
         if whole:
             self._pattern = Pattern.of(self._path)
             self._open_index()
-        roots = {self._pattern.base} if whole else _outermost(noticed)
+        roots = {self._pattern.base} if whole else _outermost(marked)
         # Only a scan of a folder can find that folders below it have gone.
         folders = {root for root in roots if (root, None) in self._followed}
         stale = self._followed.copy() if whole else self._followed_in(folders)
@@ -125,9 +125,9 @@ class Watch:
         # Between whole scans this overestimates, so past the limit it is counted anew.
         self._entries = scan.entries if whole else self._entries + scan.entries + len(roots)
         if self._entries > WATCHED_ENTRIES * 1.1:
-            self.notice(None)
+            self.mark(None)
         for path in again:
-            self.notice(path if self._pattern.positions_of(path) else None)
+            self.mark(path if self._pattern.positions_of(path) else None)
 
     def _open_index(self) -> None:
         """With no index, the files that changed after the last report are the new ones."""
@@ -140,10 +140,10 @@ class Watch:
         self.index.file.touch()
 
     def _follow(self, folder: str, name: str | None) -> None:
-        if self._notifier is None:
+        if self._observer is None:
             return
         try:
-            self._notifier.follow(self.notice, folder, name, self._pattern.is_recursive)
+            self._observer.follow(self.mark, folder, name, self._pattern.is_recursive)
             self._followed.add((folder, name))
         except OSError:
             path = Path(folder, name or "")
@@ -159,8 +159,8 @@ class Watch:
     def _unfollow(self, followed: set[Followed]) -> None:
         self._followed -= followed
         for folder, name in followed:
-            if self._notifier:
-                self._notifier.unfollow(self.notice, folder, name)
+            if self._observer:
+                self._observer.unfollow(self.mark, folder, name)
 
     def _report_problems(self, whole: bool) -> None:
         """In the log, and in the index for `doctor`."""
@@ -171,7 +171,7 @@ class Watch:
         problems = {problem: paths for problem, paths in found.items() if paths}
         for problem in problems.keys() - self._problems.keys():
             log.warning("%s", describe(self._path, problem, problems[problem]))
-        if self._notifier and problems != (self.index.problems() if whole else self._problems):
+        if self._observer and problems != (self.index.problems() if whole else self._problems):
             self.index.set_problems(problems)
         self._problems = problems
 

@@ -41,7 +41,7 @@ class Claimer:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._owed: Counter[str] | None = None
+        self._due: Counter[str] | None = None
         self._waiting = anyio.CancelScope()
 
     def stop_waiting(self) -> None:
@@ -52,14 +52,14 @@ class Claimer:
         # give way to a later one before its turn comes.
         await self._source.fire_due()
         claimable = {event["event_id"] for event in await self._source.inbox()}
-        self._owed = Counter(
+        self._due = Counter(
             run["job_id"]
             for run in await self._source.runs("waiting")
             if run["event_id"] in claimable or not run["attempts"]  # not one that backs off
         )
 
     async def next(self, fits: EventFilter, running: Sequence[Turn]) -> Lease | None:
-        if fits is any_event and self._owed is None and not running:
+        if fits is any_event and self._due is None and not running:
             # This claim may wait, and then fires a slot and leases it in one write.
             with anyio.CancelScope() as self._waiting:
                 event = await self._source.claim_next()
@@ -88,7 +88,7 @@ class Claimer:
         return None
 
     async def _claim(self, wanted: EventView) -> Lease | None:
-        if self._owed is not None and not self._owed[wanted["job_id"]]:
+        if self._due is not None and not self._due[wanted["job_id"]]:
             return None
         try:
             event = await self._source.claim(wanted["event_id"])
@@ -96,6 +96,6 @@ class Claimer:
             if error.code != "not_found":  # it gave way to a later slot
                 raise
             return None
-        if event and self._owed:
-            self._owed[event["job_id"]] -= 1
+        if event and self._due:
+            self._due[event["job_id"]] -= 1
         return event and Lease(self._source, event)

@@ -13,7 +13,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.service.replies import EventView
 from mcp_cron.worker.claiming import Claimer, interruptible
 from mcp_cron.worker.lease import RELEASE, RENEWAL_SECONDS, Lease
-from mcp_cron.worker.source import RETRY_SECONDS, Outage, Source
+from mcp_cron.worker.source import RETRY_SECONDS, FaultLog, Source
 from mcp_cron.worker.tasks import alongside, task_group, wait_for
 from mcp_cron.worker.turn import Handler, Turn
 
@@ -36,10 +36,12 @@ class Worker:
     Cancelling `run` ends the turns and releases their events.
     """
 
-    def __init__(self, source: Source, handler: Handler, outage: Outage, options: Options) -> None:
+    def __init__(
+        self, source: Source, handler: Handler, faults: FaultLog, options: Options
+    ) -> None:
         self._source = source
         self._handler = handler
-        self._outage = outage
+        self._faults = faults
         self._options = options
         self._claimer = Claimer(source)
         self._turns: list[Turn] = []
@@ -61,7 +63,7 @@ class Worker:
                 except CronError as error:
                     if once and was_idle:
                         raise
-                    self._outage.note(error)
+                    self._faults.note(error)
                     await anyio.sleep(RETRY_SECONDS)
                     continue
                 if once and was_idle:
@@ -98,7 +100,7 @@ class Worker:
                     task_status.started(None)
                     return
                 self._turns.append(turn)
-                self._outage.over()
+                self._faults.over()
                 with suppress(CronError):  # the turn goes ahead with the events that it has
                     await self._claimer.fill_batch(
                         turn, self._options.batch, self._handler.may_batch
@@ -114,9 +116,9 @@ class Worker:
     async def _claim(self) -> Turn | None:
         if self._finishing:
             return None
-        if self._outage and not self._turns:
+        if self._faults and not self._turns:
             await self._source.inbox(whole=False)  # the claim may not answer for a long time
-            self._outage.over()
+            self._faults.over()
         running = self._turns.copy()
         if len(running) < self._handler.parallel():
             fits = await self._handler.may_start(running)
@@ -155,10 +157,10 @@ class Worker:
                 except CronError as error:
                     if self._finishing and error.code == "store_too_new":
                         return  # it will never be taken
-                    self._outage.note(error)
+                    self._faults.note(error)
                     await anyio.sleep(RETRY_SECONDS)
                 else:
-                    self._outage.over()
+                    self._faults.over()
                     return
 
     async def _close_leases(self, turn: Turn) -> None:
@@ -198,7 +200,7 @@ class Worker:
                     await self._renew(everything=due)
                 renewed_at = now if due else renewed_at
             except CronError as error:
-                self._outage.note(error)
+                self._faults.note(error)
                 await anyio.sleep(RETRY_SECONDS)
 
     async def _renew(self, *, everything: bool) -> None:
@@ -213,7 +215,7 @@ class Worker:
                     await lease.renew()
             await _drop_unwanted(turn)
         if everything:
-            self._outage.over()
+            self._faults.over()
 
 
 async def _drop_unwanted(turn: Turn) -> None:

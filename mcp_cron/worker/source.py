@@ -44,7 +44,7 @@ class Source(Protocol):
     async def jobs(self) -> list[JobView]: ...
 
 
-class Outage:
+class FaultLog:
     """Says once that the source cannot be reached, and once that it is back."""
 
     def __init__(self, log: logging.Logger, who: str) -> None:

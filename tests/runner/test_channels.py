@@ -119,7 +119,7 @@ def test_a_one_shot_that_its_check_skips_is_told_and_a_recurring_job_is_not(site
     until(lambda: site.tools.sweep() or len(site.tools.jobs()) == 1)
     site.once("true", "--notify", receiver.url)
     assert site.statuses() == ["skipped"] * 2
-    assert receiver.titles == ["once was skipped"]
+    assert receiver.titles == ["once has ended without a turn"]
 
 
 def test_a_result_is_shortened_for_a_service_that_takes_less(site, receiver):

@@ -97,7 +97,7 @@ def test_a_process_that_was_suspended_repeats_nothing(project, open_project, sus
     project.write("a")
     if suspended == "before its scan":
         events += other.once()
-    while watch.has_news:
+    while watch.has_marked:
         watch.look()
     events += other.once()
     assert report(project.files, [watch])

@@ -42,7 +42,7 @@ def start(project, monkeypatch):
 @pytest.fixture(params=[pytest.param("inotify", marks=only_linux), "streams"])
 def either_notifier(request, monkeypatch):
     if request.param == "streams":
-        monkeypatch.setattr(files, "system_notifier", Streams)
+        monkeypatch.setattr(files, "system_observer", Streams)
 
 
 @pytest.mark.usefixtures("either_notifier")

@@ -3,7 +3,7 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mcp_cron.core.turn_records import Denied, Usage
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents.reader import Reader
+from mcp_cron.hosts.launch import without_flags
 from mcp_cron.service.message import split_at_data
 from mcp_cron.text import quoted
 
@@ -41,6 +42,8 @@ class Login(NamedTuple):
 
 @dataclass(frozen=True)
 class Agent:
+    """How one host is run headless. A turn's command is `before`, its flags, then `after`."""
+
     reader: Callable[[], Reader]
     before: Sequence[str]
     # Gives the flags and variables that allow exactly `allowed`, or raises `cannot_allow`.
@@ -61,9 +64,6 @@ class Agent:
     # A prompt that it expands, if its input begins with it.
     slash_command: str | None = None
 
-    def command(self, extra_args: Sequence[str]) -> list[str]:
-        return self.launch(TurnOptions(extra_args)).words
-
     def launch(self, options: TurnOptions) -> Launch:
         """One turn, with its prompt on standard input and only the user's own permissions.
 
@@ -71,7 +71,7 @@ class Agent:
         """
         flags = list(options.args)
         if options.model:
-            flags = list(_without(self.model_flags, flags))
+            flags = without_flags(flags, self.model_flags)  # some hosts refuse one given twice
             flags += [self.model_flags[0], _plain("model", options.model)]
         if self.writable_flag:
             for folder in options.writable:
@@ -120,13 +120,3 @@ def _plain(what: str, name: str) -> str:
     if not PLAIN_NAME.fullmatch(name):
         raise CronError("invalid_argument", f"{quoted(name)} is not the plain name of a {what}.")
     return name
-
-
-def _without(flags: Sequence[str], args: Sequence[str]) -> Iterator[str]:
-    """Some hosts refuse a flag that is given twice."""
-    remaining = iter(args)
-    for word in remaining:
-        if word in flags:
-            next(remaining, None)
-        elif word.partition("=")[0] not in flags:
-            yield word

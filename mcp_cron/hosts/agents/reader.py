@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 from click import unstyle
 from pydantic import TypeAdapter, ValidationError
 
+from mcp_cron.core.limits import WHOLE_RESULT_BYTES
 from mcp_cron.core.turn_records import Denied, Step, Usage
-from mcp_cron.hosts.agents.report import Outage, Outcome, Report, Steps, Verdict
+from mcp_cron.hosts.agents.report import Outage, Report, Steps, Verdict
 from mcp_cron.text import SHORT_CHARACTERS
 
-__all__ = ["TEMPORARY_STATUSES", "Denial", "Outcome", "Reader", "number", "text_of", "total"]
-
-MAX_ANSWER = 1024 * 1024  # as much as a result holds
 MAX_DENIALS = 8
 MAX_DENIED_INPUT = 16_384
 MAX_LABEL = 160
@@ -135,7 +133,7 @@ class Reader(ABC):
         self.set_answer(text)
 
     def say_piece(self, piece: str) -> None:
-        if piece and self._pieces_length <= MAX_ANSWER:
+        if piece and self._pieces_length <= WHOLE_RESULT_BYTES:
             self._pieces.append(piece)
             self._pieces_length += len(piece)
 

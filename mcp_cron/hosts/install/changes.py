@@ -8,8 +8,8 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import delete_file, read_file, write_file
 from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.install import entry, receipts
-from mcp_cron.hosts.install.config_file import ConfigFile, with_table
 from mcp_cron.hosts.install.hooks import installed_commands, wanted_hooks, with_hooks
+from mcp_cron.hosts.install.settings_file import SettingsFile, with_table
 from mcp_cron.hosts.launch import NAME, endpoint, own_command
 from mcp_cron.hosts.registry import HOOKS
 
@@ -17,8 +17,8 @@ from mcp_cron.hosts.registry import HOOKS
 @dataclass
 class Change:
     host: Host
-    before: ConfigFile
-    after: ConfigFile
+    before: SettingsFile
+    after: SettingsFile
     # Our part of the file, without anything that the user wrote, which may be secret.
     ours: Settings = field(default_factory=dict)
 
@@ -85,16 +85,16 @@ def install_remote(host: Host, url: str, project: Path | None) -> list[Change]:
 def uninstall(host: Host, project: Path | None) -> list[Change]:
     changes = []
     for path in dict.fromkeys([*_server_paths(host, project), *_hook_paths(host)]):
-        before = ConfigFile.read(path)
+        before = SettingsFile.read(path)
         after = _original(host, before)
         if after is not before:
             changes.append(Change(host, before, after))
     return changes
 
 
-def server_file(host: Host, project: Path | None) -> ConfigFile:
+def server_file(host: Host, project: Path | None) -> SettingsFile:
     """The file that has our entry, else the one that the user has, else a new one."""
-    files = [ConfigFile.read(path) for path in _server_paths(host, project)]
+    files = [SettingsFile.read(path) for path in _server_paths(host, project)]
     existing = [file for file in files if file.content is not None]
     with_entry = [file for file in existing if NAME in file.table(host.section)]
     return (with_entry or existing or files[-1:])[0]
@@ -108,9 +108,9 @@ def _hook_paths(host: Host) -> list[Path]:
     return [host.hooks.file()] if host.hooks else []
 
 
-def _our_entry(host: Host, file: ConfigFile) -> Settings:
+def _our_entry(host: Host, file: SettingsFile) -> Settings:
     found = file.table(host.section, NAME)
-    if entry.is_the_npm_namesake(found):
+    if entry.is_npm_package(found):
         raise CronError(
             "conflict",
             f'{file.path} already has a server named "{NAME}", from the npm package of another '
@@ -119,7 +119,7 @@ def _our_entry(host: Host, file: ConfigFile) -> Settings:
     return found
 
 
-def _set_entry(host: Host, file: ConfigFile, new: Settings) -> Change:
+def _set_entry(host: Host, file: SettingsFile, new: Settings) -> Change:
     servers = {**file.table(host.section), NAME: new}
     return Change(host, file, file.holding(with_table(file.settings, host.section, servers)))
 
@@ -132,7 +132,7 @@ def _with_hooks(server: Change, words: list[str] | None, *, add: bool) -> list[C
     change = server
     if hooks.file() != server.before.path:
         try:
-            file = ConfigFile.read(hooks.file())
+            file = SettingsFile.read(hooks.file())
         except CronError:
             if add:
                 raise
@@ -146,20 +146,20 @@ def _with_hooks(server: Change, words: list[str] | None, *, add: bool) -> list[C
     return [server] if change is server else [server, change]
 
 
-def _original(host: Host, file: ConfigFile) -> ConfigFile:
+def _original(host: Host, file: SettingsFile) -> SettingsFile:
     """The file as it would be had we never been installed."""
     stripped = _stripped(host, file)
     if stripped is file:
         return file
-    return ConfigFile(file.path, receipts.original_of(file.path, stripped.content or b""))
+    return SettingsFile(file.path, receipts.original_of(file.path, stripped.content or b""))
 
 
-def _stripped(host: Host, file: ConfigFile) -> ConfigFile:
+def _stripped(host: Host, file: SettingsFile) -> SettingsFile:
     """The file without anything of ours: the same object if it has nothing."""
     if file.path in _hook_paths(host) and installed_commands(file):
         file = file.holding(with_hooks(file, {}))
     servers = file.table(host.section).copy()
-    if NAME in servers and not entry.is_the_npm_namesake(file.table(host.section, NAME)):
+    if NAME in servers and not entry.is_npm_package(file.table(host.section, NAME)):
         del servers[NAME]
         file = file.holding(with_table(file.settings, host.section, servers))
     return file

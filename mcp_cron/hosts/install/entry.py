@@ -2,9 +2,8 @@
 
 from pathlib import PureWindowsPath
 
-from mcp_cron.hosts import launch
 from mcp_cron.hosts.host import Host, Settings
-from mcp_cron.hosts.launch import NAME
+from mcp_cron.hosts.launch import NAME, without_flags
 
 _OUR_FLAGS = ("--store", "--identity", "--workspace")
 _NODE_LAUNCHERS = {"npx", "pnpx", "bunx", "node"}
@@ -22,7 +21,7 @@ def command_of(entry: Settings) -> list[str]:
     return [str(word) for part in parts for word in (part if isinstance(part, list) else [part])]
 
 
-def is_the_npm_namesake(entry: Settings) -> bool:
+def is_npm_package(entry: Settings) -> bool:
     """Another project publishes a server under the same name, on npm."""
     return any(PureWindowsPath(word).stem in _NODE_LAUNCHERS for word in command_of(entry)[:3])
 
@@ -30,18 +29,8 @@ def is_the_npm_namesake(entry: Settings) -> bool:
 def users_flags(entry: Settings) -> list[str]:
     """The flags of `serve` that the user added by hand, such as `--watch-root`."""
     words = command_of(entry)
-    remaining = iter(words[words.index("serve") + 1 :] if "serve" in words else [])
-    flags = []
-    for word in remaining:
-        if word in _OUR_FLAGS:
-            next(remaining, None)
-        elif word.partition("=")[0] not in _OUR_FLAGS:
-            flags.append(word)
-    return flags
-
-
-def flag_value(entry: Settings, flag: str) -> str | None:
-    return launch.flag_value(command_of(entry), flag)
+    flags = words[words.index("serve") + 1 :] if "serve" in words else []
+    return without_flags(flags, _OUR_FLAGS)
 
 
 def missing_variables(host: Host, entry: Settings) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from mcp_cron.hosts.host import Hooks, Settings
-from mcp_cron.hosts.install.config_file import ConfigFile, with_table
+from mcp_cron.hosts.install.settings_file import SettingsFile, with_table
 from mcp_cron.hosts.wake import unread
 
 _OUR_COMMAND = re.compile(r"mcp[-_]cron(\.exe)?['\"]? '?hook'? ", re.IGNORECASE)
@@ -16,11 +16,11 @@ def wanted_hooks(hooks: Hooks, words: list[str]) -> Settings:
     wanted = {event: [hook | options] for event, options in hooks.events.items()}
     # One of its own, since a host ignores what a hook says that it leaves in the background.
     at_start = {"type": "command", **hooks.command([*words, unread.FLAG])}
-    wanted.setdefault(unread.OCCASION, []).append(at_start)
+    wanted.setdefault(unread.EVENT_NAME, []).append(at_start)
     return {event: [{"hooks": group}] for event, group in wanted.items()}
 
 
-def installed_commands(file: ConfigFile, only_event: str | None = None) -> list[str]:
+def installed_commands(file: SettingsFile, only_event: str | None = None) -> list[str]:
     return [
         hook["command"]
         for event, groups in _events(file).items()
@@ -31,7 +31,7 @@ def installed_commands(file: ConfigFile, only_event: str | None = None) -> list[
     ]
 
 
-def with_hooks(file: ConfigFile, wanted: Settings) -> Settings:
+def with_hooks(file: SettingsFile, wanted: Settings) -> Settings:
     """The file's settings with `wanted` as our only hooks, and the user's own as they were."""
     events = file.table("hooks").copy()
     existing = _events(file)
@@ -61,7 +61,7 @@ def _with_groups(groups: list[Any], wanted: list[Settings]) -> list[Any]:
     return result + unplaced
 
 
-def _events(file: ConfigFile) -> dict[str, list[Any]]:
+def _events(file: SettingsFile) -> dict[str, list[Any]]:
     return {name: value for name, value in file.table("hooks").items() if isinstance(value, list)}
 
 

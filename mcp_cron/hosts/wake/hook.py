@@ -39,6 +39,8 @@ def json_object(content: bytes) -> Mapping[str, object]:
 
 @dataclass
 class Hook:
+    """`said` is the JSON that the host wrote to the hook's standard input."""
+
     service: Service
     store_address: str
     identity: str
@@ -51,7 +53,7 @@ class Hook:
         return value if isinstance(value, str) else ""
 
     @property
-    def occasion(self) -> str:
+    def event_name(self) -> str:
         return self.text("hook_event_name") or "Stop"
 
     @cached_property

@@ -7,7 +7,7 @@ from mcp_cron.core.rules.unread import recent_unread
 from mcp_cron.hosts.wake.hook import Hook
 from mcp_cron.service import notes
 
-OCCASION = "SessionStart"
+EVENT_NAME = "SessionStart"
 FLAG = "--unread"
 
 
@@ -18,7 +18,7 @@ def mention_unread(hook: Hook) -> None:
         return
     if count := len(recent_unread(hook.service.agenda(hook.caller), hook.service.now())):
         context = {
-            "hookEventName": OCCASION,
+            "hookEventName": EVENT_NAME,
             "additionalContext": f"mcp-cron: {notes.unread(count)}",
         }
         shown = f"mcp-cron has {notes.unread_count(count)}: mcp-cron runs --unread"

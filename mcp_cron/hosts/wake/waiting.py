@@ -19,7 +19,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.wake.hook import Hook
 from mcp_cron.service.replies import EventView
 
-LOOK_SECONDS = 0.2
+POLL_SECONDS = 0.2
 AFTER_FAULT_SECONDS = 1.0
 
 
@@ -39,8 +39,8 @@ class Waiter:
         self._hook = hook
         self._conversation = conversation
         self._stopped = False
-        self._attendance = ExitStack()
-        self._news = Event()
+        self._presence = ExitStack()
+        self._changed = Event()
         self._wake_at: datetime | None = None
         self._id = uuid4().hex
         self._latest = hook.note("waiter", conversation.name)
@@ -55,19 +55,19 @@ class Waiter:
         logging.disable()  # the host takes standard error for the prompt
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        with running(hook.service) as scheduler, self._attendance:
-            self._attend(hook.caller)
-            scheduler.listen(hook.identity, self._notice)
-            while self._rested():
+        with running(hook.service) as scheduler, self._presence:
+            self._register(hook.caller)
+            scheduler.listen(hook.identity, self._on_change)
+            while self._wait_until_idle():
                 if event := self._claim_while_idle():
                     if self._is_ready():
                         return wake(event)
                     hook.release(event)
         return False
 
-    def _attend(self, caller: Caller) -> None:
-        self._attendance.close()
-        self._attendance.enter_context(self._hook.service.presence.attending(caller))
+    def _register(self, caller: Caller) -> None:
+        self._presence.close()
+        self._presence.enter_context(self._hook.service.presence.attending(caller))
         self._hook.caller = caller
 
     def _stop(self, *_: object) -> None:
@@ -84,7 +84,7 @@ class Waiter:
     def _is_ready(self) -> bool:
         return self._is_wanted() and self._conversation.is_idle()
 
-    def _rested(self) -> bool:
+    def _wait_until_idle(self) -> bool:
         """Wait until the conversation has been idle for long enough."""
         busy_at = time.monotonic()
         while self._is_wanted():
@@ -92,28 +92,28 @@ class Waiter:
                 busy_at = time.monotonic()
             elif time.monotonic() - busy_at >= self._conversation.rest_seconds:
                 return True
-            time.sleep(LOOK_SECONDS)
+            time.sleep(POLL_SECONDS)
         return False
 
-    def _notice(self, change: Change) -> None:
+    def _on_change(self, change: Change) -> None:
         self._wake_at = summarise(change.agenda).wake_at
-        self._news.set()
+        self._changed.set()
 
     def _claim_while_idle(self) -> EventView | None:
         """Look before each claim: an event that is given back is later called a repeat."""
         while self._is_ready():
             if not (self._hook.caller.only_its_own or self._conversation.takes_any()):
-                self._attend(replace(self._hook.caller, only_its_own=True))
+                self._register(replace(self._hook.caller, only_its_own=True))
             is_due = self._wake_at and self._wake_at <= self._hook.service.now()
-            if self._news.is_set() or is_due:
-                self._news.clear()
+            if self._changed.is_set() or is_due:
+                self._changed.clear()
                 try:
                     if event := self._hook.take():
                         return event
                 except CronError:
                     time.sleep(AFTER_FAULT_SECONDS)
-                    self._news.set()
-            self._news.wait(LOOK_SECONDS)
+                    self._changed.set()
+            self._changed.wait(POLL_SECONDS)
         return None
 
 

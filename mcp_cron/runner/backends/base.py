@@ -1,4 +1,4 @@
-"""A runner's source, with what the runner keeps beside it."""
+"""What a runner needs of the place that its work comes from."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ class Notices(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Backend:
+    """One identity's events and notices, and where the runner keeps its own state."""
+
     source: Source
     notices: Notices
     declare: Callable[[Capabilities], None]  # what the runner can do from now on
@@ -35,7 +37,7 @@ class Backend:
     folder: Path  # private and on this machine, for logs and locks
     key_values: KeyValueStore  # for what the runner must remember after a restart
     key: str  # sets this identity's documents apart there
-    # Why the store that this process opened cannot be used just now. A server's is its own affair.
+    # Why the store that this process opened cannot be used just now. Always None for a server.
     store_error: Callable[[], CronError | None] = lambda: None
 
     @property

@@ -46,16 +46,16 @@ async def local_backend(
     caller = Caller(identity, runner=True, capabilities=capabilities)
     loop = asyncio.get_running_loop()
     with ExitStack() as stack:
-        attendance = stack.enter_context(ExitStack())
-        attendance.enter_context(service.presence.attending(caller))
+        presence = stack.enter_context(ExitStack())
+        presence.enter_context(service.presence.attending(caller))
         scheduler = stack.enter_context(running(service, POLL_SECONDS))
         source = LocalSource(scheduler, replace(caller, runner=takes_work))
 
         def declare(capabilities: Capabilities) -> None:
             declared = replace(caller, capabilities=capabilities)
             source.caller = replace(declared, runner=takes_work)
-            with attendance.pop_all():
-                attendance.enter_context(service.presence.attending(declared))
+            with presence.pop_all():
+                presence.enter_context(service.presence.attending(declared))
 
         def on_change(_agenda: object) -> None:
             loop.call_soon_threadsafe(source.changes.notify)

@@ -1,4 +1,4 @@
-"""`run --url`. Only this and `remote_notices.py` bring the SDK into a runner."""
+"""Work from a server, for `run --url`. A runner imports the MCP SDK only for this."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -1,4 +1,4 @@
-"""The ceilings on turns and on cost. An event that one of them holds back is not claimed."""
+"""The daily limits on turns and on cost. An event that one of them holds back is not claimed."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -98,19 +98,19 @@ class TurnLimit:
 
 class CostLimits:
     """Each profile's `max_cost_per_day`. A turn's cost is known only at its end, so one that is
-    running counts as the dearest that this runner has seen."""
+    running counts as the most expensive that this runner has seen."""
 
     def __init__(self, backend: Backend, profiles: Profiles, alerts: Alerts) -> None:
         self._source = backend.source
         self._profiles = profiles
         self._alerts = alerts
         self._dollars = Tally(backend.key_values, "dollars", backend.key)
-        self._dearest: dict[str, float] = {}
+        self._highest_cost: dict[str, float] = {}
 
     async def count(self, turn: Turn) -> None:
         name, usages = profile_name(turn.event), (lease.details.usage for lease in turn.leases)
         if dollars := sum(usage.cost_usd or 0 for usage in usages if usage):
-            self._dearest[name] = max(dollars, self._dearest.get(name, 0))
+            self._highest_cost[name] = max(dollars, self._highest_cost.get(name, 0))
             await anyio.to_thread.run_sync(self._dollars.add, dollars, name)
 
     async def held(self, running: Sequence[Turn]) -> set[str]:
@@ -135,7 +135,7 @@ class CostLimits:
     def _expected(self, name: str, profile: Profile) -> float:
         """Until a cost is known, one turn runs at a time."""
         reports_cost = (agent := agent_of(profile)) and agent.reports_cost
-        return self._dearest.get(name, (profile.max_cost_per_day or 0) if reports_cost else 0)
+        return self._highest_cost.get(name, (profile.max_cost_per_day or 0) if reports_cost else 0)
 
     async def _say(self, name: str, most: float, until: int) -> None:
         text = (

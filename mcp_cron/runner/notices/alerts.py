@@ -16,7 +16,7 @@ def local_time(moment: float) -> str:
 
 
 class Alerts:
-    """It may be told the same again and again, and passes on only what is new."""
+    """Callers may repeat themselves: only a change is passed on."""
 
     def __init__(self, backend: Backend, tell: Callable[[Notice], None]) -> None:
         self._troubles = backend.troubles

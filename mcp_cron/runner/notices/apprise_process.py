@@ -1,4 +1,4 @@
-"""The process that holds Apprise. Its orders come on standard input, so that no URL is in a
+"""The process that holds Apprise. Its requests come on standard input, so that no URL is in a
 process list: each line is a URL and a notice, or a URL to check. It answers each with a letter:
 s for success, u for an unusable URL, r for a refusal."""
 
@@ -58,7 +58,7 @@ def _answer(url: str, notice: list[Any] | None) -> str:
 
 
 if __name__ == "__main__":
-    Apprise().add("json://localhost")  # loads every plugin before the first order
+    Apprise().add("json://localhost")  # loads every plugin before the first request
     for line in sys.stdin.buffer:
         with redirect_stdout(sys.stderr):
             letter = _answer(*json.loads(line))

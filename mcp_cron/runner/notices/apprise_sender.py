@@ -47,7 +47,7 @@ class AppriseSender:
         if (process := self._process) and process.stdin and process.stdout:
             gone = (OSError, anyio.BrokenResourceError, anyio.EndOfStream)
             with suppress(*gone), anyio.move_on_after(TIMEOUT_SECONDS):
-                await process.stdin.send(_order(url, notice))
+                await process.stdin.send(_request(url, notice))
                 return FAULTS.get(await process.stdout.receive(1), REFUSED)
         await self.close()
         return REFUSED
@@ -61,7 +61,7 @@ class AppriseSender:
                 await process.aclose()
 
 
-def _order(url: str, notice: Notice | None = None) -> bytes:
+def _request(url: str, notice: Notice | None = None) -> bytes:
     return f"{json.dumps([url, notice])}\n".encode()
 
 
@@ -70,8 +70,8 @@ def check(urls: Sequence[str]) -> None:
         return
     if find_spec("apprise") is None:
         raise CronError("invalid_argument", f"--notify {needs_extra('notify')}")
-    orders = b"".join(map(_order, urls))
-    done = subprocess.run(COMMAND, input=orders, capture_output=True, start_new_session=True)
+    requests = b"".join(map(_request, urls))
+    done = subprocess.run(COMMAND, input=requests, capture_output=True, start_new_session=True)
     for index, url in enumerate(urls):
         if done.stdout[index : index + 1] != b"s":
             raise CronError(

@@ -14,7 +14,7 @@ class Notice(NamedTuple):
     rest: str = ""  # where the whole of it is, in case it has to be shortened
 
     def text(self, most: int | None = None) -> str:
-        """In at most so many characters. The body gives way first, then the footer."""
+        """In at most so many characters. The body is shortened first, then the footer."""
         whole = "\n\n".join(filter(None, (self.body, "\n".join(self.footer))))
         if most is None or len(whole) <= most:
             return whole

@@ -18,7 +18,7 @@ from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.limits.tally import DAY_SECONDS
 from mcp_cron.runner.notices.channels import LAST_RESORT, NOWHERE, Address, Channels
 from mcp_cron.runner.notices.notice import Notice
-from mcp_cron.runner.notices.queue import FIRST_RETRY_SECONDS, NoticeQueue, Owed
+from mcp_cron.runner.notices.queue import FIRST_RETRY_SECONDS, NoticeQueue, Pending
 from mcp_cron.runner.notices.sent import Bookmark, load_bookmark, save_bookmark
 from mcp_cron.runner.notices.wording import of_job, of_subject, of_waiting
 from mcp_cron.service.notices import News, Subject
@@ -49,7 +49,7 @@ class Notifier:
     def tell(self, notice: Notice) -> None:
         """Send one that is about the runner itself."""
         for address in self._channels.defaults:
-            self._queue(address).add(Owed(notice))
+            self._queue(address).add(Pending(notice))
 
     def _queue(self, address: Address) -> NoticeQueue:
         if address.key not in self._queues:
@@ -67,7 +67,7 @@ class Notifier:
             changed, pause = self._backend.source.changes.next(), inf
             try:
                 await self.read()
-            except CronError:  # the worker is the one to say so
+            except CronError:  # the worker reports it
                 pause = FIRST_RETRY_SECONDS
             await anyio.sleep(PAUSE_SECONDS)
             await wait_for(changed, pause)
@@ -77,7 +77,7 @@ class Notifier:
         since = min(bookmark.since for bookmark in self._bookmarks.values())
         news = await self._backend.notices.news(since)
         for subject in news["subjects"]:
-            self._hand_out(subject)
+            self._enqueue(subject)
         for bookmark in self._bookmarks.values():
             bookmark.since = news["tick"]
         expected = [
@@ -87,12 +87,12 @@ class Notifier:
             address = self._channels.current(queue.address)
             queue.update(address, expecting=address in expected)
             if address.is_default and not address.url:  # it was taken out of the file
-                queue.owed.clear()
-        await self._hand_out_standing(news)
+                queue.pending.clear()
+        await self._enqueue_ongoing(news)
         if any(subject["run"]["ended_at_utc"] for subject in news["subjects"]):
             await self.save_bookmarks()
 
-    def _hand_out(self, subject: Subject) -> None:
+    def _enqueue(self, subject: Subject) -> None:
         notice, ended = (
             of_subject(subject, self._channels.dashboard(self._backend.url)),
             subject["run"]["ended_at_utc"],
@@ -100,14 +100,14 @@ class Notifier:
         addresses = self._addresses(subject)
         for key, queue in self._queues.items():
             if key not in (address.key for address in addresses):  # a reminder's channel may change
-                queue.owed.pop(notice.key, None)
+                queue.pending.pop(notice.key, None)
         until = datetime.fromisoformat(ended).timestamp() + TRIED_FOR_SECONDS if ended else inf
         for address in addresses:
             if address.key not in subject["sent_to"] and (
                 not ended or self._is_news(subject, address)
             ):
                 self._queue(address).add(
-                    Owed(notice, subject["tick"], subject["is_reminder"], until)
+                    Pending(notice, subject["tick"], subject["is_reminder"], until)
                 )
 
     def _addresses(self, subject: Subject) -> list[Address]:
@@ -131,22 +131,22 @@ class Notifier:
             since.append(bookmark.results_since or 0)
         return subject["tick"] > max(since)
 
-    async def _hand_out_standing(self, news: News) -> None:
+    async def _enqueue_ongoing(self, news: News) -> None:
         waiting = await prompts_waiting(self._backend.source) if self._waiting else []
         states: list[tuple[TurnView, Notice]] = [
             *((job, of_job(job)) for job in news["stopped_jobs"]),
             *((it, of_waiting(it)) for it in waiting),
         ]
-        standing: dict[NoticeQueue, dict[str, Notice]] = {it: {} for it in self._queues.values()}
+        ongoing: dict[NoticeQueue, dict[str, Notice]] = {it: {} for it in self._queues.values()}
         for work, notice in states:
             for address in self._channels.of(work.get("channel")):
                 if work.get("notify_on") != "never":
-                    standing.setdefault(self._queue(address), {})[notice.key] = notice
-        for queue, notices in standing.items():
-            queue.set_standing(notices)
+                    ongoing.setdefault(self._queue(address), {})[notice.key] = notice
+        for queue, notices in ongoing.items():
+            queue.set_ongoing(notices)
 
     async def open_bookmarks(self) -> None:
-        """Before the first turn, whose report would otherwise be taken for history."""
+        """Before the first turn, whose report would otherwise count as older than the address."""
         wanted = {NAMED: None} | {address.key: address for address in self._channels.defaults}
         self._bookmarks = {name: it for name, it in self._bookmarks.items() if name in wanted}
         if missing := wanted.keys() - self._bookmarks.keys():
@@ -166,11 +166,11 @@ class Notifier:
         return Bookmark(now if known_to_the_first_release else 0, now, None)
 
     async def save_bookmarks(self) -> None:
-        """Each stays before the oldest notice that is still owed, for the next start."""
+        """Each stays before the oldest notice that is still pending, for the next start."""
         for name, bookmark in self._bookmarks.copy().items():
             queues = [it for it in self._queues.values() if _bookmark_of(it.address) == name]
-            owed = [it.tick - 1 for queue in queues for it in queue.owed.values() if it.tick]
-            bookmark = replace(bookmark, since=min([bookmark.since, *owed]))
+            pending = [it.tick - 1 for queue in queues for it in queue.pending.values() if it.tick]
+            bookmark = replace(bookmark, since=min([bookmark.since, *pending]))
             if bookmark != self._saved.get(name):
                 await save_bookmark(self._backend, name, bookmark)
                 self._saved[name] = bookmark

@@ -1,4 +1,4 @@
-"""The notices that one address is owed, and a task that sends each of them once."""
+"""The pending notices of one address, and a task that sends each of them once."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -34,7 +34,9 @@ UNDEFINED = "the runner's configuration file does not define it"
 
 
 @dataclass
-class Owed:
+class Pending:
+    """A notice that has yet to arrive."""
+
     notice: Notice
     tick: int | None = None  # of its run. None if it is on no run's record
     is_reminder: bool = False
@@ -49,7 +51,7 @@ class NoticeQueue:
 
     def __init__(self, backend: Backend, address: Address) -> None:
         self.address = address
-        self.owed: dict[str, Owed] = {}
+        self.pending: dict[str, Pending] = {}
         self.sent_keys = SentKeys(backend, address.key)
         self.scope = anyio.CancelScope(shield=True)  # a stop lets the notice on its way arrive
         self.ended = anyio.Event()
@@ -60,24 +62,24 @@ class NoticeQueue:
         self._sender_wanted_until = 0.0
         self._finishing = self._stopping = False
 
-    def add(self, new: Owed) -> None:
-        owed = self.owed.setdefault(new.notice.key, new)
-        owed.notice, owed.tick = new.notice, new.tick
+    def add(self, new: Pending) -> None:
+        pending = self.pending.setdefault(new.notice.key, new)
+        pending.notice, pending.tick = new.notice, new.tick
         self._changes.notify()
 
-    def set_standing(self, notices: Mapping[str, Notice]) -> None:
+    def set_ongoing(self, notices: Mapping[str, Notice]) -> None:
         """Those of a state, such as that a job is paused. Each is dropped when that is over."""
-        earlier, self.sent_keys.standing = self.sent_keys.standing or set(), set(notices)
+        earlier, self.sent_keys.ongoing = self.sent_keys.ongoing or set(), set(notices)
         self._forget(earlier - notices.keys())
         for key, notice in notices.items():
             if key not in earlier:
-                self.add(Owed(notice))
+                self.add(Pending(notice))
 
     def update(self, address: Address, *, expecting: bool) -> None:
         """`expecting`: a turn is running that may end in a notice here."""
         if address != self.address:
-            for owed in self.owed.values():
-                owed.due_at = 0
+            for pending in self.pending.values():
+                pending.due_at = 0
         if (address, expecting) != (self.address, self._expecting):
             self.address, self._expecting = address, expecting
             self.prepare()
@@ -99,7 +101,10 @@ class NoticeQueue:
                     await self._round()
                     if last:
                         break
-                    times = [await self._keep_sender(), *(it.due_at for it in self.owed.values())]
+                    times = [
+                        await self._keep_sender(),
+                        *(it.due_at for it in self.pending.values()),
+                    ]
                     await wait_for(changed, min(times) - monotonic())
             finally:
                 await self._sender.close()
@@ -115,35 +120,36 @@ class NoticeQueue:
         return inf
 
     async def _round(self) -> None:
-        due = [owed for owed in self.owed.values() if owed.due_at <= monotonic()]
-        for owed in due:
-            owed.due_at = monotonic() + FIRST_RETRY_SECONDS  # if it is held, or the store is away
-        others = [owed for owed in due if not (owed.is_reminder or owed.arrived)]
-        singles = [owed for owed in due if owed.is_reminder or owed.arrived]
-        groups = [[owed] for owed in (*singles, *others[:MOST_AT_ONCE])]
+        due = [pending for pending in self.pending.values() if pending.due_at <= monotonic()]
+        for pending in due:
+            # In case another runner holds it, or the store is unavailable.
+            pending.due_at = monotonic() + FIRST_RETRY_SECONDS
+        others = [pending for pending in due if not (pending.is_reminder or pending.arrived)]
+        singles = [pending for pending in due if pending.is_reminder or pending.arrived]
+        groups = [[pending] for pending in (*singles, *others[:MOST_AT_ONCE])]
         faults = []
         for group in filter(None, [*groups, others[MOST_AT_ONCE:]]):
-            with suppress(CronError):  # the worker is the one to say so
+            with suppress(CronError):  # the worker reports it
                 if not self._stopping or group[0].arrived:
                     faults += await self._deliver(group)
         if due and not self._stopping:
             await self._note(faults)
 
-    async def _deliver(self, group: list[Owed]) -> list[str]:
+    async def _deliver(self, group: list[Pending]) -> list[str]:
         """Send one notice, or a list of several. Gives a reason for each that did not arrive."""
         if group[0].arrived:
             await self._record(group, group[0].arrived)
             return []
-        async with self.sent_keys.locked(needed=any(owed.tick is None for owed in group)):
+        async with self.sent_keys.locked(needed=any(pending.tick is None for pending in group)):
             if not (group := await self._record(group, "hold")):
                 return []
             fault: str | None = ""  # stays so if the runner is stopped meanwhile
             try:
-                notices = [owed.notice for owed in group]
+                notices = [pending.notice for pending in group]
                 fault = await self._send(of_many(notices) if len(group) > 1 else notices[0])
             finally:
                 with anyio.move_on_after(LAST_REPORT_SECONDS, shield=True):
-                    await self._settle(group, fault)
+                    await self._record_outcome(group, fault)
         return [fault] * len(group) if fault else []
 
     async def _send(self, notice: Notice) -> str | None:
@@ -155,35 +161,39 @@ class NoticeQueue:
         self.prepare()
         return await self._sender.send(url, notice)
 
-    async def _settle(self, group: list[Owed], fault: str | None) -> None:
+    async def _record_outcome(self, group: list[Pending], fault: str | None) -> None:
         if fault is None:
             step: Step = "listed" if len(group) > 1 else "sent"
-            for owed in group:
-                owed.arrived = step
+            for pending in group:
+                pending.arrived = step
             await self._record(group, step)
             return
-        for owed in group:
-            owed.pause = min(2 * owed.pause, LONGEST_RETRY_SECONDS)
-            owed.due_at = monotonic() + owed.pause
-        self._forget(owed.notice.key for owed in group if fault and owed.give_up_at < time())
+        for pending in group:
+            pending.pause = min(2 * pending.pause, LONGEST_RETRY_SECONDS)
+            pending.due_at = monotonic() + pending.pause
+        self._forget(
+            pending.notice.key for pending in group if fault and pending.give_up_at < time()
+        )
         await self._record(group, "failed", fault and f"Not sent to {self.address.name}: {fault}.")
 
-    async def _record(self, group: list[Owed], step: Step, error: str | None = None) -> list[Owed]:
+    async def _record(
+        self, group: list[Pending], step: Step, error: str | None = None
+    ) -> list[Pending]:
         """Gives those that are ours to send, and forgets those that are over."""
         answers: dict[str, Answer] = {}
-        if event_ids := [owed.notice.key for owed in group if owed.tick is not None]:
+        if event_ids := [pending.notice.key for pending in group if pending.tick is not None]:
             told = NoticeReport(
                 address=self.address.key, step=step, event_ids=event_ids, error=error
             )
             answers |= await self._backend.notices.report(told)
-        if keys := [owed.notice.key for owed in group if owed.tick is None]:
+        if keys := [pending.notice.key for pending in group if pending.tick is None]:
             answers |= await self.sent_keys.report(keys, step)
         self._forget(key for key, answer in answers.items() if answer == "over")
-        return [owed for owed in group if answers[owed.notice.key] == "yours"]
+        return [pending for pending in group if answers[pending.notice.key] == "yours"]
 
     def _forget(self, keys: Iterable[str]) -> None:
         for key in keys:
-            self.owed.pop(key, None)
+            self.pending.pop(key, None)
 
     async def _note(self, faults: list[str]) -> None:
         troubles, key = self._backend.troubles, self.address.key
@@ -192,5 +202,5 @@ class NoticeQueue:
             say(f"{text}: {faults[0]}.", err=True)
             trouble = Trouble("notices", f"{text}: {faults[0]}.", time() + DAY_SECONDS)
             await anyio.to_thread.run_sync(troubles.note, trouble, key)
-        elif not self.owed:
+        elif not self.pending:
             await anyio.to_thread.run_sync(troubles.clear, "notices", key)

@@ -24,26 +24,26 @@ class Bookmark:
     """Which runs are news to an address. Each is the tick after which they must have ended."""
 
     since: int  # all before it have been dealt with
-    reports_since: int  # a turn that ended before the address was known is history
+    reports_since: int  # when the address was first known
     results_since: int | None  # when `--notify-on all` was first given
 
 
 class SentKeys:
     """For notices that are on no run's record, such as that a job is paused. A key is remembered
-    for a day, and for as long as its cause stands."""
+    for a day, and for as long as its cause lasts."""
 
     def __init__(self, backend: Backend, address: str) -> None:
         self._backend = backend
         self._key = f"{backend.key}-{address}"
-        self.standing: set[str] | None = None
+        self.ongoing: set[str] | None = None
         self._unsaved: dict[str, float] | None = None
 
     @asynccontextmanager
     async def locked(self, *, needed: bool) -> AsyncIterator[None]:
-        """Or each runner on this machine would send the same notice."""
+        """Keeps the runners on this machine from sending the same notice."""
         folder = self._backend.folder / KIND
         lock = FileLock(folder / f"{self._key}.lock", timeout=0, mode=0o600)
-        with suppress(OSError):  # twice is better than never
+        with suppress(OSError):  # without the lock a notice may be sent twice, but is not lost
             while needed and not lock.is_locked:
                 make_private_folder(self._backend.folder)
                 make_private_folder(folder)
@@ -58,8 +58,8 @@ class SentKeys:
 
     async def report(self, keys: Collection[str], step: Step) -> dict[str, Answer]:
         stored = self._unsaved or await self.stored() or {}
-        standing = stored.keys() if self.standing is None else self.standing
-        sent = {key: until for key, until in stored.items() if until > time() or key in standing}
+        ongoing = stored.keys() if self.ongoing is None else self.ongoing
+        sent = {key: until for key, until in stored.items() if until > time() or key in ongoing}
         if step in ("sent", "listed"):
             sent |= dict.fromkeys(keys, time() + DAY_SECONDS)
             self._unsaved = sent  # a full disk must not have it sent again and again

@@ -6,20 +6,65 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 import anyio.lowlevel
 
-from mcp_cron.config import Check
+from mcp_cron.config import Check, Config
 from mcp_cron.core.limits import CHECK_SECONDS, PAYLOAD_BYTES
 from mcp_cron.core.turn_records import CheckResult
-from mcp_cron.runner.turns.launcher import environment_for
-from mcp_cron.runner.turns.process import APART, PIPE_ERRORS, WATCHDOG_COMMAND, Watchdog, started
-from mcp_cron.runner.turns.programs import CannotStartError, Tail
+from mcp_cron.errors import CronError
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.turns.launcher import Plan, environment_for
+from mcp_cron.runner.turns.output import Tail, describe_exit
+from mcp_cron.runner.turns.process import (
+    OWN_PROCESS_GROUP,
+    PIPE_ERRORS,
+    WATCHDOG_COMMAND,
+    Watchdog,
+    started,
+)
+from mcp_cron.runner.turns.programs import CannotStartError
+from mcp_cron.service.message import with_check_output
 from mcp_cron.service.replies import EventView
+from mcp_cron.service.views import check_of
 from mcp_cron.text import cut
+from mcp_cron.worker.lease import Lease
+from mcp_cron.worker.source import RETRY_SECONDS
 from mcp_cron.worker.tasks import task_group
+from mcp_cron.worker.turn import Turn
+
+
+async def check_first(turn: Turn, plan: Plan, config: Config, backend: Backend) -> Plan | None:
+    """The plan with the check's output in its message, or None if there is to be no turn."""
+    if not (name := check_of(turn.event)):
+        return plan
+    if name not in config.checks:
+        turn.released_because = "its check is no longer defined"
+        return None
+    result = await run_check(config.checks[name], turn.event, plan.folder, backend.environment)
+    [lease] = turn.leases
+    # The store decides, since it knows the last run's output.
+    lease.details = replace(lease.details, check=result)
+    if not await _is_still_running(lease, backend.source.lease_seconds):
+        turn.released_because = "the check's answer could not be recorded"
+        return None
+    lease.details = replace(lease.details, check=None)
+    return replace(plan, messages=[with_check_output(plan.messages[0], result.text)])
+
+
+async def _is_still_running(lease: Lease, seconds: float) -> bool:
+    with anyio.move_on_after(seconds):
+        while True:
+            try:
+                await lease.renew()
+            except CronError:
+                await anyio.sleep(RETRY_SECONDS)
+            else:
+                return lease.standing == "held" and lease.status == "running"
+    return False
 
 
 async def run_check(
@@ -28,7 +73,7 @@ async def run_check(
     """`store` has the variables that tell a program where its job is kept."""
     env = {**environment_for(event, store), "PWD": str(folder)}
     title = f"The check {event.get('check')!r}"
-    output, errors = _Output(), Tail()
+    output, errors = _HashedOutput(), Tail()
     try:
         command = [_find(check.command[0], folder), *check.command[1:]]
         async with task_group() as tasks:
@@ -48,7 +93,7 @@ async def run_check(
     elif code == 1:
         return CheckResult("no", str(errors))
     else:
-        ending = f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
+        ending = describe_exit(code)
     return CheckResult("error", f"{title} {ending}.\n{errors}".rstrip())
 
 
@@ -59,7 +104,7 @@ def _find(program: str, folder: Path) -> str:
     raise CannotStartError(f"{program} was not found, or is not executable")
 
 
-class _Output:
+class _HashedOutput:
     """The start of the output, and a hash of all of it."""
 
     def __init__(self) -> None:
@@ -82,7 +127,9 @@ class _DormantWatchdog(Watchdog):
     async def guard(self, pid: int) -> None:
         command = ["/bin/sh", "-c", 'read -r _ || echo "$0" | "$@"', str(pid), *WATCHDOG_COMMAND]
         quiet = subprocess.DEVNULL
-        self._shell = await anyio.open_process(command, stdout=quiet, stderr=quiet, **APART)
+        self._shell = await anyio.open_process(
+            command, stdout=quiet, stderr=quiet, **OWN_PROCESS_GROUP
+        )
 
     async def forget(self, _pid: int) -> bool:
         async with self._shell:

@@ -19,8 +19,9 @@ from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.profiles import profile_name
 from mcp_cron.runner.turns import memory
 from mcp_cron.runner.turns.logs import Log
+from mcp_cron.runner.turns.output import Output
 from mcp_cron.runner.turns.process import Process, Watchdog, started
-from mcp_cron.runner.turns.programs import MODEL_VARIABLE, Output, Program, program_name
+from mcp_cron.runner.turns.programs import MODEL_VARIABLE, Program, program_name
 from mcp_cron.service.replies import EventView
 from mcp_cron.timing.durations import describe_duration, parse_duration
 from mcp_cron.worker.lease import RELEASE, Report
@@ -30,7 +31,7 @@ from mcp_cron.worker.turn import Turn
 # These are the runner's own. They would mislead a server in the turn, or hold a secret.
 NOT_PASSED_ON = (STORE_VARIABLE, "MCP_CRON_WORKSPACE", "MCP_CRON_NOTIFY", MODEL_VARIABLE)
 OUTAGE_SECONDS = 45  # an agent may get over a shorter one without losing its work
-OUTAGE_LOOK_SECONDS = 5
+OUTAGE_POLL_SECONDS = 5
 
 
 class Timeout(NamedTuple):
@@ -53,24 +54,27 @@ class Plan:
 
 class Ending(NamedTuple):
     report: Report
-    told: agents.Report  # by the program's output
+    reported: agents.Report  # by the program's output
 
 
 class Launcher:
+    """Plans a turn from its profile, and runs its program."""
+
     def __init__(self, backend: Backend, watchdog: Watchdog, timeout: timedelta) -> None:
-        self.watchdog = watchdog
+        self._watchdog = watchdog
         self._backend = backend
         self._timeout = Timeout(timeout, "--timeout")
 
     def plan(self, turn: Turn, profile: Profile, folder: Path) -> Plan:
         event = turn.event
         model = event.get("model") or profile.model
+        env = environment_for(event, {**profile.env, **self._backend.environment})
         return Plan(
             profile=profile,
             folder=folder,
             messages=[lease.event["message"] or "" for lease in turn.leases],
             timeout=self._timeout_for(event, profile),
-            options=TurnOptions(profile.args, model, env=self._environment(event, profile)),
+            options=TurnOptions(profile.args, model, env=env),
         )
 
     def _timeout_for(self, event: EventView, profile: Profile) -> Timeout:
@@ -80,9 +84,6 @@ class Launcher:
         if (own := event.get("timeout")) and parse_duration(own) < longest.length:
             return Timeout(parse_duration(own), "the job's timeout")
         return longest
-
-    def _environment(self, event: EventView, profile: Profile) -> dict[str, str]:
-        return environment_for(event, {**profile.env, **self._backend.environment})
 
     async def run(self, turn: Turn, plan: Plan, on_start: Callable[[], Awaitable[None]]) -> Ending:
         """However this ends, the turn's details have what the program said."""
@@ -102,31 +103,31 @@ class Launcher:
         try:
             with ExitStack() as stack:
                 async with started(
-                    program.words, plan.folder, program.env, self.watchdog, name
+                    program.words, plan.folder, program.env, self._watchdog, name
                 ) as process:
                     log = stack.enter_context(closing(Log(self._backend.folder, turn.event)))
-                    output = Output(program.parser(), log.write)
-                    process.communicate(text, output.on_stdout, output.on_stderr)
+                    output = program.output
+                    process.communicate(text, output.on_stdout, output.on_stderr, log.write)
                     turn.add_details(log=log.path)
                     await on_start()
                     in_time = await _wait(process, output, plan.timeout.length.total_seconds())
         finally:
             if output:
-                told = memory.take_memories(turn, output.report(process.exit_code), file)
-                _add_details(turn, plan, told)
+                reported = memory.take_memories(turn, output.report(process.exit_code), file)
+                _add_details(turn, plan, reported)
                 if plan.on_report:
-                    plan.on_report(plan, told)
+                    plan.on_report(plan, reported)
         if process.ended_by_watchdog and process.exit_code != 0:
             turn.released_because = "the runner was frozen"
-            return Ending(RELEASE, told)
+            return Ending(RELEASE, reported)
         if not in_time:
             limit = f"{describe_duration(plan.timeout.length)} ({plan.timeout.set_by})"
             ending = f"The turn timed out after {limit}.\n{output.stderr}"
-            return Ending(Report("failed", ending.rstrip()), told)
+            return Ending(Report("failed", ending.rstrip()), reported)
         if process.exit_code != 0:
             # At a shutdown, the turn may get the signal before the runner does.
             await anyio.lowlevel.checkpoint()
-        return Ending(Report(*told.verdict), told)
+        return Ending(Report(*reported.verdict), reported)
 
 
 async def _wait(process: Process, output: Output, seconds: float) -> bool:
@@ -134,9 +135,9 @@ async def _wait(process: Process, output: Output, seconds: float) -> bool:
 
     async def give_up_on_an_outage() -> None:
         looks = 0
-        while looks * OUTAGE_LOOK_SECONDS < OUTAGE_SECONDS:
-            await anyio.sleep(OUTAGE_LOOK_SECONDS)
-            looks = looks + 1 if output.parser.has_outage() else 0
+        while looks * OUTAGE_POLL_SECONDS < OUTAGE_SECONDS:
+            await anyio.sleep(OUTAGE_POLL_SECONDS)
+            looks = looks + 1 if output.has_outage() else 0
         waiting.cancel()
 
     with anyio.CancelScope() as waiting:
@@ -156,14 +157,14 @@ def environment_for(event: EventView, variables: Mapping[str, str]) -> dict[str,
     }
 
 
-def _add_details(turn: Turn, plan: Plan, told: agents.Report) -> None:
+def _add_details(turn: Turn, plan: Plan, reported: agents.Report) -> None:
     agent = plan.profile.agent
     turn.add_details(
-        usage=told.usage_since(plan.earlier_usage),
-        conversation=Conversation(agent=agent, id=told.conversation)
-        if agent and told.conversation
+        usage=reported.usage_since(plan.earlier_usage),
+        conversation=Conversation(agent=agent, id=reported.conversation)
+        if agent and reported.conversation
         else None,
-        denied=tuple(told.denied),
-        steps=tuple(told.steps),
-        empty=told.empty,
+        denied=tuple(reported.denied),
+        steps=tuple(reported.steps),
+        empty=reported.empty,
     )

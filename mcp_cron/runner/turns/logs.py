@@ -17,7 +17,7 @@ MOST_FILES = 1000
 
 
 class Log:
-    """Keeps the start and the end of what it is given. A disk in trouble fails no turn."""
+    """Keeps the start and the end of the output. A failure to write does not fail the turn."""
 
     def __init__(self, home: Path, event: EventView) -> None:
         self._size = 0

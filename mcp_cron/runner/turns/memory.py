@@ -29,13 +29,13 @@ def memory_file(memory: str | None) -> Iterator[Path]:
         yield path
 
 
-def take_memories(turn: Turn, told: Report, file: Path | None) -> Report:
+def take_memories(turn: Turn, reported: Report, file: Path | None) -> Report:
     """Put each memory in its lease's details. Gives the report without them."""
-    outcome, answer = told.verdict
+    outcome, answer = reported.verdict
     jobs = [lease.event["job_id"] for lease in turn.leases]
     answer, left = _split(answer, jobs)
-    if told.memory and len(jobs) == 1:  # from an `ack_event` that the host refused
-        left.setdefault(jobs[0], told.memory)
+    if reported.memory and len(jobs) == 1:  # from an `ack_event` that the host refused
+        left.setdefault(jobs[0], reported.memory)
     in_file = _read(file) if file and outcome == "done" else None
     if in_file not in (None, turn.event.get("memory") or ""):
         left.setdefault(jobs[0], in_file or "")
@@ -46,8 +46,8 @@ def take_memories(turn: Turn, told: Report, file: Path | None) -> Report:
             answer = f"{answer}\n\n{TOO_LONG}".strip()
         else:
             lease.details = replace(lease.details, memory=memory)
-    empty = (told.empty or answer != told.verdict.result) and not answer
-    return replace(told, verdict=told.verdict._replace(result=answer), empty=empty)
+    empty = (reported.empty or answer != reported.verdict.result) and not answer
+    return replace(reported, verdict=reported.verdict._replace(result=answer), empty=empty)
 
 
 def _split(answer: str, jobs: list[str]) -> tuple[str, dict[str, str]]:

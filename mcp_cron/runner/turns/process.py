@@ -1,4 +1,4 @@
-"""A turn's process: fed, drained and guarded, with no call that can hang on it."""
+"""A turn's process and its watchdog. No call here can hang on the process."""
 
 import subprocess
 import sys
@@ -28,11 +28,11 @@ PIPE_ERRORS = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError)
 
 # In a group of its own, which Ctrl-C in the runner's terminal does not reach.
 if sys.platform == "win32":
-    APART: dict[str, Any] = {
+    OWN_PROCESS_GROUP: dict[str, Any] = {
         "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
     }
 else:
-    APART: dict[str, Any] = {"start_new_session": True}
+    OWN_PROCESS_GROUP: dict[str, Any] = {"start_new_session": True}
 
 Sink = Callable[[bytes], None]
 
@@ -45,18 +45,18 @@ class Watchdog:
         self._guarded: set[int] = set()
         self._ended: set[int] = set()
         self._script: anyio.abc.Process | None = None
-        self._telling = anyio.Lock()
+        self._writing = anyio.Lock()
 
     async def start(self, spawn: Callable[[], Awaitable[anyio.abc.Process]]) -> anyio.abc.Process:
-        """The script is started first, so that the turn is not alone while that takes its time."""
-        async with self._telling:
+        """The script is started first, so that the turn is never unguarded."""
+        async with self._writing:
             try:
                 await self._ensure_script()
                 child = await spawn()
                 self._guarded.add(child.pid)
                 return child
             finally:
-                await self._tell()
+                await self._write_ids()
 
     async def forget(self, pid: int) -> bool:
         """Stop guarding that process, and say whether the watchdog was the one to end it."""
@@ -67,27 +67,27 @@ class Watchdog:
         return ended
 
     async def _heartbeat(self) -> None:
-        async with self._telling:
+        async with self._writing:
             if self._guarded:
                 await self._ensure_script()
-            await self._tell()
+            await self._write_ids()
 
     async def _ensure_script(self) -> None:
         if not (self._script and self._script.returncode is None):
             with suppress(OSError):
                 self._script = await anyio.open_process(
-                    WATCHDOG_COMMAND, stderr=subprocess.DEVNULL, **APART
+                    WATCHDOG_COMMAND, stderr=subprocess.DEVNULL, **OWN_PROCESS_GROUP
                 )
-                self._tasks.start_soon(self._attend, self._script)
+                self._tasks.start_soon(self._supervise, self._script)
 
-    async def _tell(self) -> None:
+    async def _write_ids(self) -> None:
         if self._script and (stdin := self._script.stdin):
             if not self._guarded:
                 self._script = None  # an empty line ends it
             with suppress(*PIPE_ERRORS):
                 await stdin.send(f"{' '.join(map(str, self._guarded))}\n".encode())
 
-    async def _attend(self, script: anyio.abc.Process) -> None:
+    async def _supervise(self, script: anyio.abc.Process) -> None:
         async def beat() -> None:
             while True:
                 await anyio.sleep(watchdog.TICK_SECONDS)
@@ -112,12 +112,13 @@ class Process:
         self._tasks = tasks
         self._drained: list[anyio.Event] = []
 
-    def communicate(self, text: str, stdout: Sink, stderr: Sink) -> None:
+    def communicate(self, text: str, stdout: Sink, stderr: Sink, log: Sink | None = None) -> None:
+        """Write the text to its input, and pass on its output. `log` gets both streams."""
         self._tasks.start_soon(self._feed, text.encode(errors="replace"))
         for pipe, sink in ((self._child.stdout, stdout), (self._child.stderr, stderr)):
             assert pipe
             self._drained.append(anyio.Event())
-            self._tasks.start_soon(_drain, pipe, sink, self._drained[-1])
+            self._tasks.start_soon(_drain, pipe, sink, log, self._drained[-1])
 
     async def wait(self, seconds: float) -> bool:
         """Whether it exits within this much waking time."""
@@ -149,10 +150,14 @@ class Process:
             await self._child.stdin.aclose()
 
 
-async def _drain(pipe: ByteReceiveStream, sink: Sink, drained: anyio.Event) -> None:
+async def _drain(
+    pipe: ByteReceiveStream, sink: Sink, log: Sink | None, drained: anyio.Event
+) -> None:
     # Shielded, so that a turn that is being ended can still write. Closing the pipe ends this.
     with anyio.CancelScope(shield=True), suppress(*PIPE_ERRORS):
         async for chunk in pipe:
+            if log:
+                log(chunk)
             sink(chunk)
     drained.set()
 
@@ -166,7 +171,9 @@ async def started(
         await anyio.lowlevel.checkpoint_if_cancelled()
         try:
             with anyio.CancelScope(shield=True):
-                spawn = partial(anyio.open_process, command, cwd=folder, env=env, **APART)
+                spawn = partial(
+                    anyio.open_process, command, cwd=folder, env=env, **OWN_PROCESS_GROUP
+                )
                 child = await guard.start(spawn)
         except OSError as error:
             message = f"{name or command[0]} cannot be started ({error.strerror})"

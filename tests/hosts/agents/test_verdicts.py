@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mcp_cron.hosts.agents import TurnOptions
 from mcp_cron.hosts.agents.report import STEPS_BYTES
 from mcp_cron.hosts.registry import AGENTS
 
@@ -84,7 +85,7 @@ every_agent = pytest.mark.parametrize("agent", AGENTS)
     ],
 )
 def test_the_command_adds_only_the_users_own_flags(agent, command):
-    assert AGENTS[agent].command(["-m", "x"]) == command.split()
+    assert AGENTS[agent].launch(TurnOptions(["-m", "x"])).words == command.split()
 
 
 @every_agent

@@ -7,8 +7,8 @@ import pytest
 
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.install import changes
-from mcp_cron.hosts.install.config_file import ConfigFile
 from mcp_cron.hosts.install.hooks import installed_commands, wanted_hooks
+from mcp_cron.hosts.install.settings_file import SettingsFile
 from mcp_cron.hosts.registry import HOOKS, HOSTS
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON
@@ -77,7 +77,7 @@ def uninstall(agent):
 
 
 def entry(home, agent):
-    return ConfigFile.read(home / FILES[agent]).settings[HOSTS[agent].section]["mcp-cron"]
+    return SettingsFile.read(home / FILES[agent]).settings[HOSTS[agent].section]["mcp-cron"]
 
 
 @pytest.mark.parametrize(
@@ -289,7 +289,7 @@ def test_hooks_are_quoted_and_follow_the_server_to_another_store(home):
     install("claude-code", wake=True)
     store = "/it's my $tore; x"
     install("claude-code", store=store)
-    commands = installed_commands(ConfigFile.read(path))
+    commands = installed_commands(SettingsFile.read(path))
     assert len(commands) == len(HOOKS["claude-code"].events) + 1  # and the one for unread results
     for command in commands:
         assert shlex.split(command)[:5] == [MCP_CRON, "hook", "claude-code", "--store", store]
@@ -324,7 +324,7 @@ def test_changing_transport_leaves_no_key_or_hook_of_the_other(home):
         "url": "https://cron.example/mcp",
         "bearer_token_env_var": "MCP_CRON_TOKEN",
     }
-    assert installed_commands(ConfigFile.read(home / ".codex/hooks.json")) == []
+    assert installed_commands(SettingsFile.read(home / ".codex/hooks.json")) == []
     install("codex")
     assert set(entry(home, "codex")) == {"command", "args", "env_vars", "required"}
 

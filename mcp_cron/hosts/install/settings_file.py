@@ -10,7 +10,7 @@ from mcp_cron.hosts.install import jsonc, toml
 BYTE_ORDER_MARK = "\ufeff"
 
 
-class ConfigFile:
+class SettingsFile:
     def __init__(self, path: Path, content: bytes | None) -> None:
         self.path = path
         self.content = content
@@ -29,7 +29,7 @@ class ConfigFile:
             raise self.refusal("it does not hold an object, {...}")
 
     @classmethod
-    def read(cls, path: Path) -> "ConfigFile":
+    def read(cls, path: Path) -> "SettingsFile":
         return cls(path, read_file(path))
 
     def table(self, *keys: str) -> Settings:
@@ -41,7 +41,7 @@ class ConfigFile:
                 raise self.refusal(f'"{key}" does not hold named settings')
         return table
 
-    def holding(self, settings: Settings) -> "ConfigFile":
+    def holding(self, settings: Settings) -> "SettingsFile":
         """This file as it would be with these settings. Nothing is written."""
         if settings == self.settings:
             return self
@@ -52,7 +52,7 @@ class ConfigFile:
             faithful = False
         if not faithful:
             raise self.refusal("its layout cannot be edited safely (is a key there twice?)")
-        return ConfigFile(self.path, (self._mark + text.replace("\n", self._line_end)).encode())
+        return SettingsFile(self.path, (self._mark + text.replace("\n", self._line_end)).encode())
 
     def snippet(self, settings: Settings) -> str:
         """These settings alone, in this file's format."""

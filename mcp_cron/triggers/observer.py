@@ -7,18 +7,18 @@ the index, so one that is late, doubled or wrong does no harm.
 from collections.abc import Callable
 from typing import Protocol
 
-Notice = Callable[[str | None], None]  # gets a path to look at, or `None` for everything
+Callback = Callable[[str | None], None]  # gets a path to look at, or `None` for everything
 
 
-class Notifier(Protocol):
+class Observer(Protocol):
     """Any thread may call any method."""
 
-    def follow(self, notice: Notice, folder: str, name: str | None, recursive: bool) -> None:
+    def follow(self, callback: Callback, folder: str, name: str | None, recursive: bool) -> None:
         """Tell of changes to one name in the folder, or to all of them, or raise `OSError`.
 
         With `recursive`, the folders below it will be followed too.
         """
 
-    def unfollow(self, notice: Notice, folder: str, name: str | None) -> None: ...
+    def unfollow(self, callback: Callback, folder: str, name: str | None) -> None: ...
 
     def close(self) -> None: ...
