@@ -155,12 +155,16 @@ def _none_found(request: ListRuns, search: str | None) -> str:
 
 
 def _row(run: RunView, now: str) -> tuple[str, ...]:
+    marks = (
+        run["unread"] and "(unread)",
+        run["missed"] and f"(and {counted(run['missed'], 'more slot')})",
+    )
     return (
         run["event_id"][:SHORT_ID],
         run["name"] or run["prompt"],
         when(run["slot_at_utc"], now),
         run["status"],
-        ("(unread) " if run["unread"] else "") + (run["result"] or run["reason"] or ""),
+        " ".join(it for it in (*marks, run["result"] or run["reason"]) if isinstance(it, str)),
     )
 
 

@@ -9,8 +9,9 @@ from mcp_cron.config import Profile
 from mcp_cron.core.capabilities import DEFAULT_PROFILE
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.limits.tally import Tally, Use, reached_until
-from mcp_cron.runner.notices.alerts import Alerts, local_time
+from mcp_cron.runner.notices.alerts import Alerts
 from mcp_cron.runner.notices.notice import Notice
+from mcp_cron.runner.notices.wording import local_time
 from mcp_cron.runner.profiles import Profiles, profile_name
 from mcp_cron.runner.turns.programs import agent_of
 from mcp_cron.service.replies import JobView
@@ -140,7 +141,7 @@ class CostLimits:
     async def _say(self, name: str, most: float, until: int) -> None:
         text = (
             f"The profile {name} has used its ${most:g} of 24 hours (max_cost_per_day). "
-            f"Its events wait until {local_time(until)}."
+            f"Its jobs wait until {local_time(until)}."
         )
         await self._alerts.note(Trouble("cost_limit", text, until, name), name)
         if not self._alerts.has_told(f"cost-{name}"):

@@ -15,8 +15,9 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import Outage
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.limits.tally import DAY_SECONDS
-from mcp_cron.runner.notices.alerts import Alerts, local_time
+from mcp_cron.runner.notices.alerts import Alerts
 from mcp_cron.runner.notices.notice import Notice
+from mcp_cron.runner.notices.wording import local_time
 from mcp_cron.runner.profiles import Profiles, profile_name
 from mcp_cron.runner.turns.programs import CannotStartError, find_program
 from mcp_cron.service.troubles import Trouble
@@ -125,7 +126,9 @@ class Outages:
             self._unsaved.discard(key)
             with suppress(CronError):
                 await anyio.to_thread.run_sync(self._backend.key_values.delete, KIND, key)
-        text = f"The profile {name} works again. It could not since {local_time(hold.since)}."
+        text = (
+            f"The profile {name} works again. Its jobs have waited since {local_time(hold.since)}."
+        )
         title = f"The profile {name} works again"
         notice = Notice(f"outage-{name}-{hold.since}-over", title, text, "success")
         self._alerts.tell(notice, "outage", name)
@@ -149,4 +152,4 @@ def _settings(profile: Profile) -> str:
 
 
 def _in_words(hold: Hold) -> str:
-    return f"{hold.cause} Its events wait, and it is tried again at {local_time(hold.retry_at)}."
+    return f"{hold.cause} Its jobs wait, and it is tried again at {local_time(hold.retry_at)}."

@@ -1,7 +1,6 @@
 """How a runner says what holds it back: to `doctor`, on its console, and in a notice."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 import anyio.to_thread
 
@@ -9,10 +8,6 @@ from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.console import say
 from mcp_cron.runner.notices.notice import Notice
 from mcp_cron.service.troubles import Trouble, TroubleCode
-
-
-def local_time(moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment, UTC).astimezone():%Y-%m-%d %H:%M %Z}"
 
 
 class Alerts:

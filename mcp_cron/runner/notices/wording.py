@@ -1,7 +1,7 @@
 """The words of each notice."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from mcp_cron.core.records import Status
 from mcp_cron.runner.console import title
@@ -20,6 +20,19 @@ ENDINGS: dict[Status, tuple[str, Tone]] = {
     "skipped": ("was skipped", "warning"),
 }
 MOST_LISTED = 30
+LATE = timedelta(minutes=5)  # a reminder then says when it was due
+
+
+def local_time(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC).astimezone():%a %Y-%m-%d %H:%M %Z}"
+
+
+def _slot(work: RunView | EventView) -> datetime:
+    return datetime.fromisoformat(work["slot_at_utc"])
+
+
+def _was_due(work: RunView | EventView) -> str:
+    return f"It was due {local_time(_slot(work).timestamp())}."
 
 
 def of_subject(subject: Subject, dashboard: str | None) -> Notice:
@@ -27,13 +40,16 @@ def of_subject(subject: Subject, dashboard: str | None) -> Notice:
     see = f"mcp-cron runs {event_id}"
     if subject["is_reminder"]:
         heading = f"Reminder: {run['name']}" if run["name"] else "Reminder"
-        return Notice(event_id, heading, run["result"] or "", "info", rest=see)
+        due = (_was_due(run),) if datetime.now(UTC) - _slot(run) > LATE else ()
+        return Notice(event_id, heading, run["result"] or "", "info", due, see)
     verb, tone = ENDINGS[run["status"]]
     if run["reason_code"] == "check_ended_job":
         verb = "has ended without a turn"
     body = "\n".join(filter(None, (run["reason"], run["result"])))
     footer = [
-        run["status"] != "expired" and f"It was due at {run['slot_at_utc']}.",
+        run["status"] != "expired"
+        and ("This follows your reply." if run.get("reply_to") else _was_due(run)),
+        run.get("branch") and f"Its work is on the branch {run['branch']}.",
         tone == "failure" and run["log"] and f"Log: {run['log']}",
         dashboard and f"{dashboard}#/runs/{event_id}",
         f"To see it all: {see}",
@@ -73,10 +89,10 @@ def of_job(job: JobView) -> Notice:
 
 def of_waiting(event: EventView) -> Notice:
     """Later slots merge into an event that nobody takes, so it is news again each day."""
-    days = max(0, (datetime.now(UTC) - datetime.fromisoformat(event["slot_at_utc"])).days)
+    days = max(0, (datetime.now(UTC) - _slot(event)).days)
     advice = (
-        f"It was due at {event['slot_at_utc']}. To have it done, open your agent and ask it to "
-        "run what is due, or choose the run_due prompt."
+        f"{_was_due(event)} To have it done, open your agent and ask it to run what is due, "
+        "or choose the run_due prompt."
     )
     key = f"waiting-{event['event_id']}-{days}"
     return Notice(key, f"{title(event)} is waiting", event["prompt"], "info", (advice,))
