@@ -12,7 +12,7 @@ class FakeClock:
         if not (library := find_library()):
             raise FileNotFoundError("libfaketime is not installed: run .ci/tools")
         self._file = file
-        self._offset = 0
+        self.offset = 0
         self.jump(0)
         self.environment = {
             "LD_PRELOAD": str(library),
@@ -25,8 +25,8 @@ class FakeClock:
         }
 
     def jump(self, seconds):
-        self._offset += seconds
+        self.offset += seconds
         draft = self._file.with_suffix(".new")
-        draft.write_text(f"{self._offset:+d}\n")
+        draft.write_text(f"{self.offset:+d}\n")
         draft.chmod(0o644)  # the database may run as another user
         draft.replace(self._file)
