@@ -5,24 +5,36 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from typing import get_args
 
 import click
 import pytest
 from mcp import Client, StdioServerParameters
 
-from mcp_cron.cli.root import cli
+from mcp_cron import protocol
+from mcp_cron.cli.root import SUMMARIES, cli
+from mcp_cron.config import Check, Config, ConfigFile, Profile
 from mcp_cron.core.arguments import Options
+from mcp_cron.core.reasons import ReasonCode
 from mcp_cron.core.records import Outcome, Status
 from mcp_cron.errors import Code
 from mcp_cron.server.resources import RESOURCES
 from mcp_cron.server.tools import TOOLS
+from mcp_cron.service.replies import RunView, UsageView
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON, PROJECT
 
 README = PROJECT / "README.md"
-PAGES = [README, PROJECT / "CONTRIBUTING.md", *sorted((PROJECT / "docs").rglob("*.md"))]
-REFERENCE = (PROJECT / "docs" / "reference.md").read_text("utf-8")
+DOCS = PROJECT / "docs"
+PAGES = [README, PROJECT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]
+START = DOCS / "getting-started.md"
+REFERENCE = "".join(page.read_text("utf-8") for page in sorted(DOCS.glob("reference/*.md")))
+GUIDES_TO_A_JOB = [
+    *("briefing", "reviewer", "fixer", "polling"),
+    *("reminders", "calendars", "triggers", "job-files"),
+]
+MOST_WORDS = 19_000
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -47,9 +59,29 @@ def row(first_cell):
     return re.search(rf"^\| `{first_cell}` \|(.*?)\|", REFERENCE, re.MULTILINE)[1]
 
 
+def configuration(page):
+    return [text for text in blocks(page, "toml") if "[[rule]]" not in text]  # Gemini CLI's own
+
+
+def follow(home, page):
+    for arguments in commands(page, "mcp-cron "):
+        home.run(*arguments, stdin="y\n")
+    made = page.read_text("utf-8").count("\nmcp-cron add ") + len(blocks(page, "markdown"))
+    assert len(home.json("list")["jobs"]) == made > 0
+
+
+def test_the_manual_is_within_its_budget():
+    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) <= MOST_WORDS
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {PROJECT / path for path in re.findall(r"\]\(([^)#]*)", README.read_text("utf-8"))}
+    assert set(PAGES) - linked == {README}
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="stands in with shell scripts")
-@pytest.mark.parametrize("page", [README, PROJECT / "docs" / "recipes.md"], ids=lambda p: p.stem)
-def test_the_commands_work_in_order_for_a_new_user(tmp_path, page):
+@pytest.mark.parametrize("page", [README, START], ids=lambda page: page.stem)
+def test_the_first_commands_work_in_order_for_a_new_user(tmp_path, page):
     home = Home(tmp_path)
     home.stand_in("claude")
     for manager in ("systemctl", "launchctl"):
@@ -57,16 +89,36 @@ def test_the_commands_work_in_order_for_a_new_user(tmp_path, page):
     # In place of the service, for the test reminder.
     with subprocess.Popen([MCP_CRON, "run"], env=home.env) as runner:
         try:
-            for arguments in commands(page, "mcp-cron "):
-                home.run(*arguments, stdin="y\n")
+            follow(home, page)
         finally:
             runner.kill()
-    assert len(home.json("list")["jobs"]) == page.read_text("utf-8").count("\nmcp-cron add ") > 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="stands in with shell scripts")
+@pytest.mark.parametrize("name", GUIDES_TO_A_JOB)
+def test_a_guide_s_commands_work_in_order(tmp_path, name):
+    home, page = Home(tmp_path), DOCS / "guides" / f"{name}.md"
+    home.write("config.toml", "".join(configuration(page)))
+    home.env["MCP_CRON_CONFIG"] = str(home / "config.toml")
+    for job in blocks(page, "markdown"):
+        home.write("project/jobs/reviews.md", job)
+    follow(home, page)
+    listed = home.json("list")
+    for option in ("profile", "check", "channel"):
+        defined = {it["name"] for it in listed["available"][f"{option}s"]}
+        assert {job[option] for job in listed["jobs"] if option in job} <= defined
+
+
+@every_page
+def test_every_example_of_the_configuration_file_is_valid(tmp_path, page):
+    for text in configuration(page):
+        (tmp_path / "config.toml").write_text(text, "utf-8")
+        assert ConfigFile(tmp_path / "config.toml").read().model_fields_set
 
 
 @pytest.mark.anyio
-async def test_the_readme_s_host_configuration_starts_the_server(tmp_path):
-    [entry] = json.loads(blocks(README, "json")[0])["mcpServers"].values()
+async def test_the_host_configuration_to_paste_starts_the_server(tmp_path):
+    [entry] = json.loads(blocks(START, "json")[0])["mcpServers"].values()
     env = {"MCP_CRON_STORE": str(tmp_path)}
     async with Client(StdioServerParameters(command=MCP_CRON, args=entry["args"], env=env)) as host:
         assert len((await host.list_tools()).tools) == len(TOOLS)
@@ -111,6 +163,49 @@ def test_the_reference_gives_each_tool_s_arguments(tool):
     assert set(re.findall(r"\*\*`(\w+)`", documented)) == set(schema.get("required", ()))
 
 
-def test_the_reference_names_every_option_code_status_and_resource():
-    words = [*Options.model_fields, *get_args(Code), *get_args(Outcome), *get_args(Status)]
-    assert [word for word in [*words, *RESOURCES] if f"`{word}`" not in REFERENCE] == []
+def keys_of_meta():
+    return [value for value in vars(protocol).values() if str(value).startswith("mcp-cron/")]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pytest.param(Options.model_fields, id="options"),
+        pytest.param([*get_args(Code), *get_args(ReasonCode)], id="codes"),
+        pytest.param([*get_args(Outcome), *get_args(Status)], id="outcomes and statuses"),
+        pytest.param(RESOURCES, id="resources"),
+        pytest.param([*RunView.__annotations__, *UsageView.__annotations__], id="run fields"),
+        pytest.param([*Config.model_fields, *Profile.model_fields, *Check.model_fields], id="keys"),
+        pytest.param(SUMMARIES, id="commands"),
+        pytest.param(keys_of_meta(), id="metadata"),
+    ],
+)
+def test_the_reference_names_all_the(names):
+    assert names
+    assert [name for name in names if f"`{name}`" not in REFERENCE] == []
+
+
+def test_the_reference_names_every_variable_and_route():
+    source = "".join(file.read_text("utf-8") for file in (PROJECT / "mcp_cron").rglob("*.py"))
+    variables = re.findall(r'"(MCP_CRON_[A-Z_]+)"', source)
+    routes = re.findall(r'Route\(\s*f?"(/[^"{]*)', source)
+    assert variables
+    assert routes
+    assert [name for name in [*variables, *routes] if name.removesuffix("/") not in REFERENCE] == []
+
+
+def test_the_table_of_packages_is_the_layers_that_lint_holds():
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))
+    layers = project["tool"]["importlinter"]["contracts"][0]["layers"]
+    page = (DOCS / "architecture.md").read_text("utf-8")
+    rows = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
+    assert [set(re.findall(r"\w+", cell)) for cell in rows] == [
+        set(layer.split(" | ")) for layer in layers
+    ]
+
+
+def test_the_pages_that_the_code_names_exist():
+    for folder in ("mcp_cron", "benchmarks", "torture", "client_examples"):
+        for file in (PROJECT / folder).rglob("*.py"):
+            for path in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text("utf-8")):
+                assert (PROJECT / path).exists(), file

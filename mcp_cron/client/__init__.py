@@ -1,4 +1,4 @@
-"""For authors of hosts: turn scheduled events into turns. See docs/own-host.md."""
+"""For authors of hosts: turn scheduled events into turns. See docs/guides/own-host.md."""
 
 from mcp_cron.client.consumer import Consumer
 from mcp_cron.service.replies import EventView as Event

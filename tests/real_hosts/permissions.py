@@ -1,4 +1,4 @@
-"""What a user does in each host to allow a tool, as the pages in docs/hosts say."""
+"""What a user does in each host to allow a tool, as docs/reference/agents.md says."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The recipes' profiles, under a runner, with each real host."""
+"""The guides' profiles, under a runner, with each real host."""
 
 import pytest
 

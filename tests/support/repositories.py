@@ -1,4 +1,4 @@
-"""Real git repositories, and the configuration that the recipes give."""
+"""Real git repositories, and the configuration that the guides give."""
 
 import re
 import subprocess
@@ -46,7 +46,7 @@ class Repository:
 
 
 def recipe(words):
-    """The block of TOML in the recipes that has these words."""
-    page = (PROJECT / "docs/recipes.md").read_text("utf-8")
+    """The block of TOML in the guides that has these words."""
+    page = "".join(guide.read_text("utf-8") for guide in (PROJECT / "docs/guides").glob("*.md"))
     [block] = [it for it in re.findall(r"```toml\n(.*?)```", page, re.DOTALL) if words in it]
     return block
