@@ -17,7 +17,7 @@ def test_runs_are_listed_narrowed_and_replayed(anyone):
 
     _, bad, good = anyone.run("runs").stdout.splitlines()
     assert bad.startswith(event_id[:8])
-    assert good.split()[-4:] == ["done", "It", "went", "good"]
+    assert good.split()[-5:] == ["done", "(unread)", "It", "went", "good"]
     for narrowed in (["bad"], ["--status", "FAILED"], ["--limit", 1], [event_id[:6]]):
         assert [run["event_id"] for run in anyone.json("runs", *narrowed)["runs"]] == [event_id]
     assert anyone.json("fire", event_id[:8])["event"]["replay_of"] == event_id
