@@ -5,7 +5,7 @@ import sys
 from datetime import timedelta
 from statistics import median
 
-from benchmarks import applying, chart, files, history, ours
+from benchmarks import applying, chart, dashboard, files, history, ours
 from benchmarks.gauges import IDLE_SECONDS, SCRATCH
 from benchmarks.peers import aps, floor, jolks
 
@@ -139,9 +139,16 @@ def job_files():
     goals(("Apply 1,000 job files, s", first, 3), ("Apply them again, s", again, 3))
 
 
+def ui():
+    rows = dashboard.measure(dashboard.filled())
+    table(("", "the server's CPU, ms"), *((title, cpu) for title, _, cpu, _ in rows))
+    goals(*((f"{title}, ms", taken, goal) for title, taken, _, goal in rows))
+
+
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (peers, growth, commands, runs, file_triggers, job_files)
+        part.__name__: part
+        for part in (peers, growth, commands, runs, file_triggers, job_files, ui)
     }
     try:
         for name in sys.argv[1:] or parts:
