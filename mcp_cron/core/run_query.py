@@ -38,7 +38,7 @@ class RunQuery:
     until: datetime | None = None
     delivery_key: str | None = None
     id_start: str | None = None
-    may_hold: str | None = None  # lets a log pass over runs whose JSON lacks it, in lower case
+    may_hold: str | None = None  # lets `RunLog.runs` pass over those whose JSON lacks it
     unread: bool = False
 
     def matches(self, entry: Event | Run) -> bool:
@@ -68,7 +68,6 @@ class Mark(NamedTuple):
     tick: int  # the latest: when it ended or began, or when it was due if it did neither
     job_id: str
     status: str
-    event_id: str  # of one of them
     runs: int = 1
 
     @classmethod
@@ -78,7 +77,7 @@ class Mark(NamedTuple):
         else:
             time = entry.claimed_at_utc if entry.leased else None
         tick = tick_of(time or entry.slot_at_utc)
-        return cls(tick, entry.job_id, status_of(entry), entry.event_id)
+        return cls(tick, entry.job_id, status_of(entry))
 
 
 class Totals(NamedTuple):

@@ -104,6 +104,7 @@ class RunLog(ABC):
 
     location: str
     capacity = RUN_LOG_BYTES  # for one identity
+    _like = "LIKE"  # the operator that ignores letter case
 
     @abstractmethod
     def _execute(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
@@ -123,6 +124,12 @@ class RunLog(ABC):
             runs = (run for part in parts for run in self.runs(part, limit, after, whole=whole))
             return nlargest(limit, runs, key=place_of)
         where, values = _where(query)
+        if text := query.may_hold:
+            # `casefold` makes "ss" of "ß", and a search may begin or end between the two.
+            patterns = [f"%{text}%", "%ß%"] if "ss" in f"s{text}s" else [f"%{text}%"]
+            either = f"record {self._like} ? OR details {self._like} ?"
+            where += f" AND ({' OR '.join([either] * len(patterns))})"
+            values += [pattern for pattern in patterns for _ in range(2)]
         if after:
             where += " AND (slot_at, created_tick, event_id) < (?, ?, ?)"
             values += after
@@ -204,9 +211,9 @@ class RunLog(ABC):
         since, until = tick_of(window.since), tick_of(window.until)
         rows = self._execute(
             f"""
-            SELECT max(tick), job_id, status, max(event_id), count(*) FROM (
+            SELECT max(tick), job_id, status, count(*) FROM (
                 SELECT CASE status WHEN 'skipped' THEN slot_at ELSE ended_at END AS tick,
-                    job_id, status, event_id
+                    job_id, status
                 FROM run_log WHERE {where} {f"AND NOT {ids}" if without else ""}
                 AND slot_at BETWEEN ? AND ?
             ) AS runs WHERE tick >= ? AND tick < ? GROUP BY job_id, status, (tick - ?) / ?
@@ -282,18 +289,17 @@ def _where(query: RunQuery) -> Sql:
         conditions.append(_among("job_id", query.job_ids))
     if query.statuses is not None:
         conditions.append(_among("status", query.statuses))
+    # Few runs are not done, so their status finds them faster than the index of times would.
+    ended_at = "ended_at + 0" if query.statuses and "done" not in query.statuses else "ended_at"
     if query.since:
-        conditions.append(("ended_at >= ?", [tick_of(query.since)]))
+        conditions.append((f"{ended_at} >= ?", [tick_of(query.since)]))
     if query.until:
-        conditions.append(("ended_at <= ?", [tick_of(query.until)]))
+        conditions.append((f"{ended_at} <= ?", [tick_of(query.until)]))
     if query.delivery_key:
         conditions.append(("delivery_key = ?", [query.delivery_key]))
     if query.unread:
         conditions.append(("unread", []))
     if start := query.id_start:
         conditions.append(("event_id BETWEEN ? AND ?", [start, start + LAST_CHARACTER]))
-    if query.may_hold:
-        folded = "replace(lower(record || coalesce(details, '')), 'ß', 'ss')"  # as `casefold` does
-        conditions.append((f"{folded} LIKE ?", [f"%{query.may_hold}%"]))
     values = [value for _, its_values in conditions for value in its_values]
     return " AND ".join(text for text, _ in conditions), values

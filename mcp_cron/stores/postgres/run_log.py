@@ -11,6 +11,8 @@ from mcp_cron.stores.run_log import RunLog
 
 
 class PostgresLog(RunLog):
+    _like = "ILIKE"
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self.location = f"in {database.location}"
