@@ -327,6 +327,7 @@ class Run:
     worktree: str | None = None
     replay_of: str | None = None
     reply_to: str | None = None
+    dismissed: bool = False  # a person has taken it off the list of what needs attention
     replayed_by: str | None = None  # the latest event that replays it
     replied_by: str | None = None  # the latest event that replies to it
     depth: Count = 0

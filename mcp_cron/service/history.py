@@ -1,7 +1,7 @@
 """An identity's runs, wherever they are: open events, the agenda's runs, and the run logs."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -12,7 +12,7 @@ from typing import TypeVar
 from mcp_cron.core.agenda import tick_of
 from mcp_cron.core.lookup import entry_with_id, find_entry, job_with, recorded_job_ids
 from mcp_cron.core.records import Event, Run
-from mcp_cron.core.rules.unread import mark_read
+from mcp_cron.core.rules.unread import dismiss, mark_read
 from mcp_cron.core.rules.window import staged_runs
 from mcp_cron.core.run_query import Mark, Place, RunQuery, Totals, Window, place_of
 from mcp_cron.core.turn_records import Step
@@ -23,7 +23,7 @@ from mcp_cron.stores.run_log import RunLog
 Found = TypeVar("Found")
 SEARCHED_AT_ONCE = 100  # runs, each of up to 1 MiB
 MARKED_AT_ONCE = 500  # runs, in one write
-# What JSON writes as it is, SQL can put in lower case, and LIKE takes for itself.
+# What JSON writes as it is, and what LIKE matches literally, in either case.
 PLAIN_TEXT = re.compile(r"[a-z0-9 #.,:/@=+-]+")
 
 
@@ -173,6 +173,10 @@ class History:
 
     def _mark_read(self, runs: list[Run]) -> None:
         self._store.update(self.identity, lambda agenda, _: mark_read(agenda, *runs))
+
+    def dismiss(self, event_ids: Iterable[str]) -> None:
+        runs = [run for run in map(self.get, event_ids) if isinstance(run, Run)]
+        self._store.update(self.identity, lambda agenda, _: dismiss(agenda, *runs))
 
     def raise_fault(self) -> None:
         """For when something was not found, and may be in a log that cannot be read."""

@@ -122,6 +122,7 @@ def _joined_to_earlier_skips(agenda: Agenda, skip: Run) -> Run:
     return replace(
         last,
         result=skip.result,
+        dismissed=False,
         missed=last.missed + 1 + skip.missed,
         ended_at_utc=skip.ended_at_utc,
         entered_tick=max(last.entered_tick, skip.entered_tick),

@@ -1,4 +1,4 @@
-"""Results that have reached nobody."""
+"""Results that have reached nobody, and runs that a person has seen."""
 
 from datetime import datetime, timedelta
 
@@ -20,4 +20,12 @@ def mark_read(agenda: Agenda, *runs: Run) -> None:
         recall(agenda, run)
         if (held := agenda.runs.get(run.event_id)) and held.unread:
             stage(agenda, held, unread=False)
+    trim(agenda)
+
+
+def dismiss(agenda: Agenda, *runs: Run) -> None:
+    for run in runs:
+        recall(agenda, run)
+        if held := agenda.runs.get(run.event_id):
+            stage(agenda, held, dismissed=True)
     trim(agenda)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from mcp_cron.core.argument_types import UNSTORABLE
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.server.dashboard.allowing import allow
 from mcp_cron.server.dashboard.viewer import Json, Viewer
@@ -32,14 +33,28 @@ def act(viewer: Viewer, name: str, query: Mapping[str, str], body: bytes) -> Jso
         return {}
     if name in PAGE_TOOLS:
         return _call(viewer, name, _arguments(body))
-    if name == "allow":
-        return allow(viewer, _arguments(body))
-    if name == "read_all":
-        given = str(_arguments(body).get("until", ""))
-        _, until = parse_range(None, given, None, viewer.service.now(), looks_back=True)
-        viewer.history().mark_all_read(until)
-        return {}
+    if name in OWN_ACTIONS:
+        arguments = _arguments(body)
+        texts = "".join(map(str, arguments.values()))
+        refuse_if(UNSTORABLE.search(texts), "An argument holds a character that is not text.")
+        return OWN_ACTIONS[name](viewer, arguments)
     raise CronError("not_found", f"The dashboard has no action {quoted(name)}.")
+
+
+def _read_all(viewer: Viewer, arguments: Json) -> Json:
+    given = str(arguments.get("until", ""))
+    _, until = parse_range(None, given, None, viewer.service.now(), looks_back=True)
+    viewer.history().mark_all_read(until)
+    return {}
+
+
+def _dismiss(viewer: Viewer, arguments: Json) -> Json:
+    viewer.history().dismiss(str(arguments.get("event_ids", "")).split())
+    return {}
+
+
+# No tool does these, so a host cannot.
+OWN_ACTIONS = {"allow": allow, "read_all": _read_all, "dismiss": _dismiss}
 
 
 def preview(viewer: Viewer, query: Mapping[str, str]) -> Json:

@@ -11,7 +11,7 @@ from mcp_cron.core.turn_records import Denied
 from mcp_cron.errors import CronError
 from mcp_cron.server.dashboard.viewer import Json, Viewer
 
-START_SECONDS = 8.0  # less than the page waits
+START_SECONDS = 25.0  # less than the page waits
 
 
 def denied_view(viewer: Viewer, run: Run) -> Json:

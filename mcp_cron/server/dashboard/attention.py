@@ -73,7 +73,7 @@ def _unhandled(history: History, now: datetime) -> Iterator[Run]:
             continue
         if not is_trigger:
             settled.add(run.job_id)
-        is_handled = run.status in SUCCESSES or run.replayed_by or run.replied_by
+        is_handled = run.status in SUCCESSES or run.replayed_by or run.replied_by or run.dismissed
         is_current = run.ended_at_utc > since or (job and not is_trigger)
         if is_current and not is_handled and run.event_id not in replayed:
             yield run

@@ -9,6 +9,7 @@ from mcp_cron.service.costs import costs_by_day, costs_by_job
 from mcp_cron.timing.zones import zone_named
 
 PERIODS = ("7", "30", "90")  # in days
+CHARTED_JOBS = 5  # the dearest, as many as costs.js has colours for
 
 
 def by_day_and_job(viewer: Viewer, query: Mapping[str, str]) -> Json:
@@ -18,18 +19,18 @@ def by_day_and_job(viewer: Viewer, query: Mapping[str, str]) -> Json:
     zone = zone_named(query.get("timezone", "UTC"))
     first = now.astimezone(zone).date() - timedelta(days=count - 1)
     jobs, totals = costs_by_job(history, datetime.combine(first, time.min, zone))
-    days: dict[str, Json] = {str(first + timedelta(days=later)): {} for later in range(count)}
+    charted = {job["job_id"] for job in jobs[:CHARTED_JOBS]}
+    names = (str(first + timedelta(days=later)) for later in range(count))
+    days: dict[str, Json] = {day: {"day": day, "cost_usd": 0, "jobs": {}} for day in names}
     for cost in costs_by_day(history, now, count, zone):
-        if cost["cost_usd"]:
-            days[cost["day"]][cost["job_id"]] = cost["cost_usd"]
+        days[cost["day"]]["cost_usd"] += cost["cost_usd"]
+        if cost["job_id"] in charted:
+            days[cost["day"]]["jobs"][cost["job_id"]] = cost["cost_usd"]
     history.raise_fault()
     return {
         "totals": totals,
         "jobs": [
             {**job, "id": job["job_id"], "title": job["name"] or job["prompt"]} for job in jobs
         ],
-        "days": [
-            {"day": day, "cost_usd": sum(costs.values()), "jobs": costs}
-            for day, costs in days.items()
-        ],
+        "days": [*days.values()],
     }

@@ -21,7 +21,8 @@ from mcp_cron.server.dashboard import APP_URI, DATA_URI, STATIC, data
 from mcp_cron.server.dashboard.viewer import Json, Viewer, mcp_url
 from mcp_cron.service.service import Service
 
-IMPORT = re.compile(r'^import .* from "\./(.+)";\n', re.MULTILINE)
+IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(.+)";', re.MULTILINE)
+EXPORT = re.compile(r"^export (?=(?:const|class|(?:async )?function) (\w+))", re.MULTILINE)
 STYLESHEET = re.compile(r'<link rel="stylesheet" href="static/(.+?)">\s*')
 BROWSER_SCRIPT = '<script type="module" src="static/in-browser.js"></script>'
 
@@ -56,7 +57,7 @@ def _data(viewer: Viewer, uri: str) -> Json:
 def document() -> str:
     page = _source("index.html")
     style = "".join(map(_source, STYLESHEET.findall(page)))
-    script = _with_imports("in-host.js", set())
+    script = "const modules = {};\n" + _with_imports("in-host.js", set())
     # A host's own policy allows any inline code. This one narrows that to ours.
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
@@ -70,13 +71,15 @@ def document() -> str:
 
 
 def _with_imports(name: str, included: set[str]) -> str:
-    """A module after those it imports. They share one scope, so top-level names must differ."""
+    """A module after those it imports. Each is a block, which leaves its exports in `modules`."""
     if name in included:
         return ""
     included.add(name)
     source = _source(name)
-    imported = "".join(_with_imports(other, included) for other in IMPORT.findall(source))
-    return imported + IMPORT.sub("", source)
+    imported = "".join(_with_imports(other, included) for _, other in IMPORT.findall(source))
+    body = EXPORT.sub("", IMPORT.sub(r'const \1 = modules["\2"];', source))
+    exports = ", ".join(EXPORT.findall(source))
+    return f'{imported}{{\n{body}modules["{name}"] = {{ {exports} }};\n}}\n'
 
 
 def _source(name: str) -> str:

@@ -24,7 +24,7 @@ from mcp_cron.timing.times import format_utc
 
 IN_THE_FEED = 20
 QUIET_FOR = timedelta(days=1)
-LOOKED_THROUGH = 500  # of the latest runs, for quiet ones
+LOOKED_THROUGH = 200  # of the latest runs, for quiet ones
 PAGE = 50
 
 
@@ -42,18 +42,16 @@ def feed(history: History, now: datetime) -> Json:
     """What is new: the unread results, and the runs that had nothing to say."""
     unread = RunQuery(identity=history.identity, unread=True)
     done = RunQuery(identity=history.identity, statuses=frozenset(["done"]))
-    latest = history.entries(done, LOOKED_THROUGH)
-    quiet = [
-        run
-        for run in latest
-        if isinstance(run, Run) and run.quiet and now - run.ended_at_utc < QUIET_FOR
-    ]
+    latest = (run for run in history.entries(done, LOOKED_THROUGH) if isinstance(run, Run))
+    recent = [run for run in latest if now - run.ended_at_utc < QUIET_FOR]
+    quiet = [run for run in recent if run.quiet]
     return {
         "unread": [listed(run, history) for run in history.entries(unread, IN_THE_FEED)],
         "unread_count": history.totals(unread).runs,
         "quiet": [listed(run, history) for run in quiet[:IN_THE_FEED]],
         "as_of_utc": format_utc(now),
         "quiet_count": len(quiet),
+        "quiet_may_be_more": len(recent) == LOOKED_THROUGH,
     }
 
 

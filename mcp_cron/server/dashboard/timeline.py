@@ -1,22 +1,22 @@
 """The timeline: a row for each job, and the marks of the rows that are on the screen."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.forecast import forecast
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.rules.history import place_in_history
-from mcp_cron.core.run_query import Mark, Window, status_of
+from mcp_cron.core.run_query import Mark, RunQuery, Window, status_of
 from mcp_cron.errors import CronError
 from mcp_cron.server.dashboard.shards import Record
 from mcp_cron.server.dashboard.viewer import Json, Viewer
 from mcp_cron.service.views import job_view
 from mcp_cron.text import shorten
 
-# From midnight in UTC, this reaches to both ends of the usual timeline in every zone.
+# From midnight in UTC, this reaches back to the start of the usual timeline in every zone.
 REACH = timedelta(days=9)
-GRAIN = timedelta(hours=3)  # runs any closer would touch on the screen
 CELLS = 120  # across any window
 LONGEST_WINDOW = timedelta(days=16)
 FURTHEST = timedelta(days=100)
@@ -26,7 +26,7 @@ MOST_ENDED_JOBS = 500
 
 def rows_of(agenda: Agenda, shard: list[Record], today: datetime) -> list[Json]:
     """A row for each job, also for one that is gone but has an open event or a recent run."""
-    rows = {job.id: _job_row(job, today + REACH) for job in shard if isinstance(job, Job)}
+    rows = {job.id: _job_row(job) for job in shard if isinstance(job, Job)}
     entries = [entry for entry in shard if not isinstance(entry, Job)]
     entries.sort(key=lambda it: (isinstance(it, Event), place_in_history(it)), reverse=True)
     for entry in entries:
@@ -52,10 +52,11 @@ def marks(viewer: Viewer, query: Mapping[str, str]) -> Json:
 def ended_rows(viewer: Viewer, query: Mapping[str, str]) -> Json:
     """The jobs that ran within a window, and have ended since."""
     history, window = viewer.history(), _window(viewer, query)
-    whole = window._replace(cell=LONGEST_WINDOW)
-    gone = {it.job_id: it for it in history.marks(whole) if it.job_id not in history.agenda.jobs}
-    runs = (history.find(mark.event_id) for mark in [*gone.values()][-MOST_ENDED_JOBS:])
-    return {"rows": [_ended_row(run) | {"runs": []} for run in runs if run]}
+    within = RunQuery(identity=history.identity, since=window.since, until=window.until)
+    gone = [job_id for job_id in history.totals_by_job(within) if job_id not in history.agenda.jobs]
+    of_each = (replace(within, job_ids=frozenset([job_id])) for job_id in gone[:MOST_ENDED_JOBS])
+    latest = (entry for of_job in of_each for entry in history.entries(of_job, 1))
+    return {"rows": [_ended_row(entry) | {"runs": []} for entry in latest]}
 
 
 def _window(viewer: Viewer, query: Mapping[str, str]) -> Window:
@@ -74,7 +75,7 @@ def _coming(job: Job, until: datetime, grain: timedelta) -> list[tuple[int, int]
     return [(int(a.timestamp()), int(b.timestamp())) for a, b in forecast(job, until, grain)]
 
 
-def _job_row(job: Job, until: datetime) -> Json:
+def _job_row(job: Job) -> Json:
     view = job_view(job, brief=True)
     return {
         "id": job.id,
@@ -84,7 +85,6 @@ def _job_row(job: Job, until: datetime) -> Json:
         "state": view["state"],
         "last_status": view["last_status"],
         "next_run_at_utc": view["next_run_at_utc"],
-        "coming": _coming(job, until, GRAIN),
     }
 
 
@@ -98,7 +98,6 @@ def _ended_row(latest: Event | Run) -> Json:
         "state": status_of(latest) if is_open else "ended",
         "last_status": status_of(latest),
         "next_run_at_utc": None,
-        "coming": [],
     }
 
 

@@ -22,6 +22,10 @@ def read(tools, view, **query):
     return json.loads(json.dumps(data.read(Viewer(tools.service, tools.caller), view, query)))
 
 
+def act(tools, action, **arguments):
+    actions.act(Viewer(tools.service, tools.caller), action, {}, json.dumps(arguments).encode())
+
+
 def overview(tools, since=""):
     return read(tools, "overview", since=since)
 
@@ -86,6 +90,41 @@ def test_each_failed_call_of_a_webhook_stays_until_it_is_replayed(tools):
     for _ in range(30):  # until the agenda holds none of those runs
         tools.run(job)
     assert concerns(tools, "event_id") == [second]
+
+
+def test_a_dismissal_is_kept_in_the_store_also_for_a_run_that_only_the_log_has(tools):
+    job = tools.schedule_trigger(prompt="Deploy", durable=True, source="webhook")["job"]
+    failed = [tools.run(job, it)["event_id"] for it in ["failed", "done"] * 30][::2]
+    assert not tools.agenda.knows(failed[0])
+
+    act(tools, "dismiss", event_ids=f"{failed[0]} {failed[-1]}")
+
+    assert concerns(tools, "event_id") == failed[-2:0:-1]
+    assert tools.fire_cron(event_id=failed[0])["event"]["replay_of"] == failed[0]
+
+
+def test_a_dismissed_miss_comes_back_with_the_next(tools):
+    tools.cron(max_delay="10m")
+    tools.jump("3h")
+    act(tools, "dismiss", event_ids=concerns(tools, "event_id")[0])
+    assert concerns(tools) == []
+
+    tools.jump("1d")
+    assert concerns(tools) == ["missed"]
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments", "code"),
+    [
+        ("dismiss", {"event_ids": "nothing"}, "not_found"),
+        ("dismiss", {"event_ids": "\ud800"}, "invalid_argument"),
+        ("read_all", {"until": "never"}, "invalid_argument"),
+    ],
+)
+def test_a_bad_action_is_refused(tools, action, arguments, code):
+    with pytest.raises(CronError) as refused:
+        act(tools, action, **arguments)
+    assert refused.value.code == code
 
 
 def test_every_failed_job_is_listed_also_if_the_agenda_holds_no_run_of_it(tools):
@@ -183,9 +222,12 @@ def test_an_event_says_which_profile_it_waits_for(tools):
 def test_the_coming_week_of_a_frequent_job_is_one_bar(tools):
     tools.cron("0 9 * * 3", name="weekly")
     tools.timer(every="1s", name="constant")
+    days = {"since": seconds("2026-06-01T00:00Z"), "until": seconds("2026-06-10T00:00Z")}
+    ids = {job["name"]: job["id"] for job in tools.jobs()}
 
-    coming = {row["name"]: row["coming"] for row in rows(overview(tools))}
+    marks = read(tools, "marks", ids=" ".join(ids.values()), **days)["jobs"]
 
+    coming = {name: marks[job_id]["coming"] for name, job_id in ids.items()}
     assert coming["weekly"] == [[seconds("2026-06-03T09:00Z")] * 2]
     assert coming["constant"] == [[seconds("2026-06-01T08:00:01Z"), seconds("2026-06-10T00:00Z")]]
 
@@ -214,7 +256,7 @@ def test_the_timeline_and_the_history_reach_into_the_run_log(request, tmp_path, 
         marks = read(tools, "marks", ids=job["id"], since=now - 86400, until=now + 86400)
         first = read(tools, "history")
         second = read(tools, "history", after=first["runs"][-1]["event_id"])
-        searches = ("STRASSE", '"100%"', "ZÜRICH", "fine", "10_%", "done")
+        searches = ("STRASSE", 'se "1', '"100%"', "ZÜRICH", "fine", "10_%", "done")
         found = [len(read(tools, "history", search=text)["runs"]) for text in searches]
 
     assert sum(count for _, _, count in marks["jobs"][job["id"]]["runs"]) == 60
@@ -222,7 +264,7 @@ def test_the_timeline_and_the_history_reach_into_the_run_log(request, tmp_path, 
         (50, True),
         (10, False),
     ]
-    assert found == [1, 1, 1, 50, 0, 0]
+    assert found == [1, 1, 1, 1, 50, 0, 0]
 
 
 def test_marking_all_read_leaves_what_came_later(tools):
@@ -233,8 +275,7 @@ def test_marking_all_read_leaves_what_came_later(tools):
     tools.wait("1s")
     later = runner.run(job, result="More news")
 
-    body = json.dumps({"until": shown["as_of_utc"]}).encode()
-    actions.act(Viewer(tools.service, tools.caller), "read_all", {}, body)
+    act(tools, "read_all", until=shown["as_of_utc"])
 
     assert (shown["unread_count"], len(shown["unread"])) == (30, 20)
     assert [run["event_id"] for run in tools.runs(unread=True)] == [later["event_id"]]

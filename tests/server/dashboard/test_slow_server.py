@@ -35,7 +35,8 @@ def test_two_actions_at_once_both_show_and_both_count(show, ada):
 
     press(detail, "Run now")
     press(detail, "Pause")
-    expect(page.locator(".notice p")).to_have_text(["Queueing report…", "Pausing report…"])
+    expect(page.locator(".notice p")).to_contain_text(["Queueing report…", "Pausing report…"])
+    expect(page.locator(".notice p").first).to_contain_text("No answer yet, but it may have")
     expect(detail.get_by_role("button", name="Run now")).to_be_disabled()
     until(lambda: page.title() and len(held) == 2)
     for route in held:

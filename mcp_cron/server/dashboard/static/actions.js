@@ -28,6 +28,11 @@ export function runActions(event_id, title) {
   };
 }
 
+export const dismissal = (eventIds, title) =>
+  described(`dismiss ${eventIds[0]}`, "dismiss", { event_ids: eventIds.join(" ") }, `Dismissing ${shortened(title)}`, `Dismissed ${shortened(title)}.`);
+
+export const markAllRead = (until) => described("read all", "read_all", { until }, "Marking all results read", "Marked all results read.");
+
 const forAll = (paused, doing, verb) =>
   described(`all ${paused}`, "update_cron", { job_id: "*", paused }, doing, (reply) => `${verb} ${counted(reply.job_ids?.length ?? 1, "job")}.`);
 

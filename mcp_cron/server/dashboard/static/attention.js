@@ -1,13 +1,12 @@
 // What needs a person, and the one action that is most likely to fix each thing.
 
-import { jobActions, resumeAll, runActions } from "./actions.js";
+import { dismissal, jobActions, resumeAll, runActions } from "./actions.js";
 import { addressOf, jobAddress, runAddress } from "./address.js";
 import { h } from "./dom.js";
 import { actionButton, badge, button, link, relativeTime, withCommands } from "./parts.js";
 import { counted, titleOf } from "./words.js";
 
 const CONCERNS_AT_FIRST = 5;
-const DISMISSALS_KEPT = 10_000;
 const REMEDIES = {
   runner: "Start one: `mcp-cron run --agent claude-code`",
   named: "To start a runner with all that this machine defines: `mcp-cron run --profiles all`",
@@ -34,7 +33,7 @@ export function attentionView(state, app) {
       h("h2", { id: "attention-title" }, "Needs attention"),
       h("span", { class: "muted" }, total.toLocaleString()),
       open.length > CONCERNS_AT_FIRST && h("div", { class: "buttons" },
-        state.allConcerns && runs.length > 1 && button("Dismiss all", () => dismiss(runs, app), { class: "quiet" }),
+        state.allConcerns && runs.length > 1 && button("Dismiss all", () => dismiss(runs, counted(runs.length, "run"), app), { class: "quiet" }),
         button(state.allConcerns ? "Show fewer" : "Show all", () => app.update({ allConcerns: !state.allConcerns }), { key: "all", class: "quiet" }),
       ),
     ),
@@ -79,7 +78,7 @@ function concernItem({ job_id, event_id, title, kind, text, at_utc, replayable, 
       job_is_gone && h("small", {}, "This job has ended or was cancelled.", replayable && " Replay runs it once more.")),
     at_utc && relativeTime(at_utc, state.now),
     h("div", { key: "buttons", class: "buttons" },
-      event_id && button("Dismiss", () => dismiss([event_id], app), { class: "quiet", "aria-label": `Dismiss ${title}` }),
+      event_id && button("Dismiss", () => dismiss([event_id], title, app), { class: "quiet", "aria-label": `Dismiss ${title}` }),
       replayable && action("Replay", runActions(event_id, title).replay),
       kind === "missed" && !job_is_gone && action("Run now", jobActions(job_id, title).run),
       kind === "paused" && action("Resume", jobActions(job_id, title).resume),
@@ -87,16 +86,9 @@ function concernItem({ job_id, event_id, title, kind, text, at_utc, replayable, 
   );
 }
 
-function dismiss(eventIds, app) {
-  app.update({ dismissed: storedDismissals([...app.state.dismissed, ...eventIds]) });
-}
-
-/** The runs dismissed in this browser, after saving them if they are given. */
-export function storedDismissals(eventIds) {
-  try {
-    if (eventIds) localStorage.setItem("dismissed", eventIds.slice(-DISMISSALS_KEPT).join(" "));
-    return new Set(localStorage.getItem("dismissed")?.split(" "));
-  } catch {
-    return new Set(eventIds); // a host's sandbox may have no storage
-  }
+/** The entries go at once, and come back if that could not be saved. */
+async function dismiss(eventIds, title, app) {
+  app.update({ dismissed: new Set([...app.state.dismissed, ...eventIds]) });
+  const { error } = await app.perform(dismissal(eventIds, title));
+  if (error) app.update({ dismissed: new Set([...app.state.dismissed].filter((id) => !eventIds.includes(id))) });
 }

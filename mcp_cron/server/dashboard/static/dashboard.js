@@ -4,11 +4,10 @@
 //   call(action, args)          resolves to the reply of a tool, or of an action of actions.py
 //   address, record(address, replace)   where the page starts, and where it has gone
 //   pollMs, isWatched()         how often to look for changes, and whether anyone would see them
-//   signOut, openLink, url, inHost   optional
+//   signOut, openLink, url, dismissed, inHost   optional
 // `read` and `call` reject with an error whose `message` is fit to show. A refusal has a `code`.
 
 import { addressOf, routeOf, showsOverview } from "./address.js";
-import { storedDismissals } from "./attention.js";
 import { render } from "./dom.js";
 import { PAGES, pageView } from "./page.js";
 import { loadMarks } from "./timeline-data.js";
@@ -16,6 +15,7 @@ import { titleOf } from "./words.js";
 
 const NOTICE_MS = { success: 4000, trouble: 20_000 };
 const SLOW_MS = 1400;
+const SLOW_ACTION_MS = 2500;
 const DOUBLE_CLICK_MS = 1000;
 const byTitle = new Intl.Collator(undefined, { numeric: true }).compare;
 const after = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -29,7 +29,6 @@ export class Dashboard {
     marks: new Map(),
     busy: new Set(), // the keys of the actions under way
     notices: new Map(),
-    dismissed: storedDismissals(),
     page: {}, // the address's own `data`, or its `error`
     draft: {}, // what was typed or opened at this address
   };
@@ -40,6 +39,7 @@ export class Dashboard {
 
   constructor(transport) {
     this.transport = transport;
+    this.state.dismissed = new Set(transport.dismissed); // runs that the server may still list
     document.addEventListener("keydown", (event) => this.#onKey(event));
     document.addEventListener("click", (event) => this.#onClick(event));
     addEventListener("scroll", () => loadMarks(this), { passive: true });
@@ -157,11 +157,13 @@ export class Dashboard {
     busy.add(key);
     this.notify(key, "doing", `${doing}…`);
     const settled = tool === "fire_cron" && after(DOUBLE_CLICK_MS);
+    const slow = setTimeout(() => this.notify(key, "doing", `${doing}… No answer yet, but it may have happened.`), SLOW_ACTION_MS);
     const { reply, error } = await this.transport.call(tool, args).then((reply) => ({ reply }), (error) => ({ error }));
+    clearTimeout(slow);
     if (!error) this.notify(key, "success", typeof done === "string" ? done : done(reply));
     else if (isUncertain(error)) this.notify(key, "trouble", `${doing}: ${error.message} It may have happened, so look before you repeat it.`);
     else this.notify(key, "trouble", showsOwnRefusal ? null : `${doing} was refused. ${error.message}`);
-    const shown = this.refresh().then(() => PAGES[this.state.route.name].live && this.load());
+    const shown = Promise.all([PAGES[this.state.route.name].live && this.load(), this.refresh()]);
     Promise.all([settled, error || shown]).then(() => {
       busy.delete(key);
       this.update({});

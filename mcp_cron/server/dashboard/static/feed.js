@@ -1,6 +1,6 @@
 // What is new: the results that nobody has read, with the quiet runs folded away.
 
-import { runActions } from "./actions.js";
+import { markAllRead, runActions } from "./actions.js";
 import { addressOf, runAddress } from "./address.js";
 import { h } from "./dom.js";
 import { actionButton, button, link, relativeTime } from "./parts.js";
@@ -9,16 +9,9 @@ import { counted } from "./words.js";
 const RESULTS_AT_FIRST = 6;
 
 export function feedView(state, app) {
-  const { unread, unread_count, quiet, quiet_count, as_of_utc } = (state.held ?? state).summary.feed;
+  const { unread, unread_count, quiet, quiet_count, quiet_may_be_more, as_of_utc } = (state.held ?? state).summary.feed;
   if (!unread_count && !quiet_count) return null;
   const shown = state.wholeFeed ? unread : unread.slice(0, RESULTS_AT_FIRST);
-  const markAll = {
-    key: "read all",
-    tool: "read_all",
-    args: { until: as_of_utc }, // not those that the page has yet to show
-    doing: "Marking all results read",
-    done: "Marked all results read.",
-  };
   return h("section", { key: "feed", "aria-labelledby": "feed-title", onpointerdown: () => app.holdLists() },
     h("div", { class: "heading" },
       h("h2", { id: "feed-title" }, "New results"),
@@ -26,12 +19,12 @@ export function feedView(state, app) {
       h("div", { class: "buttons" },
         shown.length < unread.length && button("Show more", () => app.update({ wholeFeed: true }), { class: "quiet" }),
         state.wholeFeed && unread.length < unread_count && link(addressOf("/history", { status: "unread" }), "All unread", { class: "button quiet" }),
-        unread_count > 1 && !app.transport.inHost && actionButton("Mark all read", markAll, app, { class: "quiet" }),
+        unread_count > 1 && !app.transport.inHost && actionButton("Mark all read", markAllRead(as_of_utc), app, { class: "quiet" }),
       ),
     ),
     shown.length > 0 && h("ul", { key: "unread", class: "feed" }, shown.map((run) => resultCard(run, state.now, app))),
     quiet_count > 0 && h("details", { key: "quiet", class: "quiet-runs" },
-      h("summary", {}, `${counted(quiet_count, "quiet run")} in the last day, with nothing to say`),
+      h("summary", {}, quiet_may_be_more && "At least ", `${counted(quiet_count, "quiet run")} in the last day, with nothing to say`),
       h("ul", {}, quiet.map((run) => h("li", { key: run.event_id },
         link(runAddress(run.event_id), run.title, { dir: "auto" }), " ", relativeTime(run.ended_at_utc, state.now)))),
     ),

@@ -2,7 +2,7 @@
 
 import { Dashboard } from "./dashboard.js";
 
-const TIMEOUTS_MS = { GET: 30_000, POST: 10_000 };
+const TIMEOUT_MS = 30_000;
 const OTHER_TABS_MS = 300;
 const signInForm = document.getElementById("sign-in");
 const otherTabs = new BroadcastChannel("token");
@@ -51,7 +51,7 @@ async function request(method, path, body) {
   const sent = token();
   // Encoded, so that a stray character gets a refusal rather than an invalid header.
   const headers = sent ? { Authorization: `Bearer ${encodeURI(sent)}` } : {};
-  const signal = AbortSignal.timeout(TIMEOUTS_MS[method]);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(`api/${path}`, { method, headers, body, signal }).catch(() => null);
   if (response?.status === 401) {
     if (!signedOut) askForToken(Boolean(sent));

@@ -7,6 +7,7 @@ import { ask, listen, tell } from "./host-link.js";
 
 const READ_TIMEOUT_MS = 30_000;
 const TALLEST_PX = 640; // it sits in a conversation, so a long list scrolls within it
+const DISMISSALS_KEPT = 10_000;
 const hostContext = {};
 let askedForOneJob = false;
 let listing; // the latest result of list_cron
@@ -31,7 +32,19 @@ function readWithoutResources(view, { since, id }, refusal) {
   return view === "job" ? detailFromTools(callTool, listing, id) : overviewOfListing(listing, `${listings}`, since);
 }
 
+/** No tool dismisses a run, so the App remembers them itself, where its sandbox has storage. */
+function storedDismissals(added) {
+  try {
+    const ids = `${localStorage.getItem("dismissed") ?? ""} ${added ?? ""}`.trim().split(" ").slice(-DISMISSALS_KEPT);
+    localStorage.setItem("dismissed", ids.join(" "));
+    return ids;
+  } catch {
+    return [];
+  }
+}
+
 async function actThroughHost(tool, args) {
+  if (tool === "dismiss") return storedDismissals(args.event_ids);
   const reply = await callTool(tool, args);
   if (!readsWork) keepListing(await callTool("list_cron", {}));
   return reply;
@@ -97,6 +110,7 @@ const dashboard = new Dashboard({
   address: "#/",
   record: () => {}, // the address bar is the host's
   openLink: (url) => ask("ui/open-link", { url }).catch(() => dashboard.notify("link", "trouble", `The host did not open ${url}`)),
+  dismissed: storedDismissals(),
   inHost: true,
   pollMs: 1500,
   isWatched: () => readsWork && inView && !document.hidden,

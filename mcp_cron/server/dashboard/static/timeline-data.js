@@ -1,5 +1,5 @@
-// The overview brings each job's latest runs. The rest are read for the rows on the screen only,
-// so that neither the number of jobs nor the length of their history slows the page.
+// The overview brings each job's latest runs. Earlier and coming ones are read only for the rows on
+// the screen, so that neither many jobs nor a long history slows the page.
 
 import { showsOverview } from "./address.js";
 import { scaleOf } from "./scale.js";

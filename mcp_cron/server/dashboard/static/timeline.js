@@ -140,7 +140,7 @@ function nextInWords(job, now) {
 
 function track(marks, scale, now) {
   const runs = marks.runs.filter(([seconds]) => scale.holds(seconds * 1000));
-  const bars = marks.coming
+  const bars = (marks.coming ?? [])
     .filter(([first, last]) => first * 1000 < scale.end && last * 1000 >= scale.start)
     .map(([first, last]) => `M${scale.percent(first * 1000)} 0v1H${scale.percent(last * 1000)}V0z`);
   return h("span", { class: "track", role: "img", "aria-label": trackInWords(runs) },
