@@ -45,6 +45,17 @@ def test_a_job_is_added_run_and_read(cli):
     assert b"greet" in cli("list")
 
 
+def test_a_check_runs_before_the_turn(cli, tmp_path):
+    config = tmp_path / "config.toml"
+    check = json.dumps([sys.executable, "-c", "print('It has finished')"])
+    config.write_text(f"[checks.ci]\ncommand = {check}")
+    cli("add", PROMPT, "--every", "30d", "--check", "ci", "--name", "greet")
+    cli("fire", "greet")
+    cli("run", "--once", "--config", config, "--", sys.executable, "-c", ECHO)
+    [run] = json.loads(cli("runs", "--json"))["runs"]
+    assert "It has finished" in run["result"]
+
+
 @pytest.mark.anyio
 async def test_a_stdio_server_hands_out_a_timer_and_a_changed_file(project, store):
     async with connected(store, "--watch-root", project) as tools:

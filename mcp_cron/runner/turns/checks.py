@@ -2,10 +2,8 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -19,13 +17,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.turns.launcher import Plan, environment_for
 from mcp_cron.runner.turns.output import Tail, describe_exit
-from mcp_cron.runner.turns.process import (
-    OWN_PROCESS_GROUP,
-    PIPE_ERRORS,
-    WATCHDOG_COMMAND,
-    Watchdog,
-    started,
-)
+from mcp_cron.runner.turns.process import DormantWatchdog, Watchdog, started
 from mcp_cron.runner.turns.programs import CannotStartError
 from mcp_cron.service.message import with_check_output
 from mcp_cron.service.replies import EventView
@@ -77,7 +69,7 @@ async def run_check(
     try:
         command = [_find(check.command[0], folder), *check.command[1:]]
         async with task_group() as tasks:
-            guard = Watchdog(tasks) if sys.platform == "win32" else _DormantWatchdog(tasks)
+            guard = Watchdog(tasks) if sys.platform == "win32" else DormantWatchdog()
             async with started(command, folder, env, guard) as process:
                 process.communicate("", output.feed, errors.feed)
                 in_time = await process.wait(CHECK_SECONDS)
@@ -118,22 +110,3 @@ class _HashedOutput:
     def __str__(self) -> str:
         text = self._head.decode(errors="replace").replace("\0", "\ufffd")
         return cut(text, PAYLOAD_BYTES).rstrip()
-
-
-class _DormantWatchdog(Watchdog):
-    """A shell that starts the watchdog only if this process dies. Starting Python for every
-    check would cost more than all the rest of it."""
-
-    async def guard(self, pid: int) -> None:
-        command = ["/bin/sh", "-c", 'read -r _ || echo "$0" | "$@"', str(pid), *WATCHDOG_COMMAND]
-        quiet = subprocess.DEVNULL
-        self._shell = await anyio.open_process(
-            command, stdout=quiet, stderr=quiet, **OWN_PROCESS_GROUP
-        )
-
-    async def forget(self, _pid: int) -> bool:
-        async with self._shell:
-            assert self._shell.stdin
-            with suppress(*PIPE_ERRORS):
-                await self._shell.stdin.send(b"\n")
-        return False

@@ -35,6 +35,7 @@ else:
     OWN_PROCESS_GROUP: dict[str, Any] = {"start_new_session": True}
 
 Sink = Callable[[bytes], None]
+Spawn = Callable[[], Awaitable[anyio.abc.Process]]
 
 
 class Watchdog:
@@ -47,7 +48,7 @@ class Watchdog:
         self._script: anyio.abc.Process | None = None
         self._writing = anyio.Lock()
 
-    async def start(self, spawn: Callable[[], Awaitable[anyio.abc.Process]]) -> anyio.abc.Process:
+    async def start(self, spawn: Spawn) -> anyio.abc.Process:
         """The script is started first, so that the turn is never unguarded."""
         async with self._writing:
             try:
@@ -100,6 +101,36 @@ class Watchdog:
                 self._ended |= self._guarded & set(map(int, line.split()))
         await anyio.sleep(watchdog.TICK_SECONDS)
         await self._heartbeat()  # starts another, if this one has left turns unguarded
+
+
+class DormantWatchdog:
+    """For one short program: a shell that starts the watchdog only if this process dies. Starting
+    Python for every check would cost more than all the rest of it."""
+
+    SCRIPT = 'read -r pid && { read -r _ || echo "$pid" | "$@"; }'
+
+    async def start(self, spawn: Spawn) -> anyio.abc.Process:
+        command, quiet = ["/bin/sh", "-c", self.SCRIPT, "sh", *WATCHDOG_COMMAND], subprocess.DEVNULL
+        self._shell = await anyio.open_process(
+            command, stdout=quiet, stderr=quiet, **OWN_PROCESS_GROUP
+        )
+        try:
+            child = await spawn()
+        except OSError:
+            await self._shell.aclose()
+            raise
+        await self._write(f"{child.pid}\n")
+        return child
+
+    async def forget(self, _pid: int) -> bool:
+        async with self._shell:
+            await self._write("\n")
+        return False
+
+    async def _write(self, line: str) -> None:
+        assert self._shell.stdin
+        with suppress(*PIPE_ERRORS):
+            await self._shell.stdin.send(line.encode())
 
 
 class Process:
@@ -164,7 +195,11 @@ async def _drain(
 
 @asynccontextmanager
 async def started(
-    command: Sequence[str], folder: Path, env: Mapping[str, str], guard: Watchdog, name: str = ""
+    command: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    guard: Watchdog | DormantWatchdog,
+    name: str = "",
 ) -> AsyncIterator[Process]:
     """However the block ends, none of the program's processes is left."""
     async with task_group() as tasks:
