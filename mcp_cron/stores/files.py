@@ -5,12 +5,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from io import FileIO
 from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
 
 TEMPORARY = ".tmp"
+BUFFER_BYTES = 120 * 1024  # a larger one is mapped anew for each write
 RETRIES = 100 if sys.platform == "win32" else 0
 
 Result = TypeVar("Result")
@@ -44,9 +46,9 @@ def read_if_there(path: Path) -> bytes | None:
         return None
 
 
-def write_new(path: Path, content: bytes) -> os.stat_result:
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(content)
+def write_new(path: Path, *pieces: bytes) -> os.stat_result:
+    with open(path, "xb", BUFFER_BYTES, opener=partial(os.open, mode=0o600)) as file:
+        file.writelines(pieces)
         file.flush()
         _sync(file.fileno())
         return os.fstat(file.fileno())
@@ -60,6 +62,21 @@ def _sync(descriptor: int) -> None:
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     else:
         os.fsync(descriptor)
+
+
+class KeptOpen:
+    """While this object lives, removing the file does not yet free its space."""
+
+    _descriptor: int | None = None
+
+    def __init__(self, path: Path) -> None:
+        if sys.platform != "win32":  # where an open file cannot be removed
+            with suppress(OSError):
+                self._descriptor = os.open(path, os.O_RDONLY)
+
+    def __del__(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
 
 
 def move_over(source: Path, target: Path) -> None:

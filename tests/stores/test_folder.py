@@ -13,6 +13,7 @@ from filelock import FileLock
 from mcp_cron.errors import CronError
 from mcp_cron.stores import files
 from mcp_cron.stores.folder import store as folder
+from mcp_cron.stores.folder.snapshot_file import SnapshotFile
 from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.layered import LayeredStore
 from tests.support.tools import ToolCaller
@@ -32,7 +33,8 @@ def disk_full(*_args, **_kwargs):
     raise OSError(errno.ENOSPC, "No space left on device")
 
 
-def half_written(path, content, **_):
+def half_written(path, *pieces):
+    content = b"".join(pieces)
     path.write_bytes(content[: len(content) // 2])
     disk_full()
 
@@ -41,7 +43,7 @@ WRITE_STEPS = {
     "create": (files, "write_new", disk_full),
     "write": (files, "write_new", half_written),
     "sync the file": (files, "_sync", disk_full),
-    "keep the previous": (FolderStore, "_keep_previous", disk_full),
+    "keep the previous": (SnapshotFile, "_keep_previous", disk_full),
     "rename": (Path, "replace", disk_full),
     "sync the folder": (files, "sync_folder", disk_full),
 }

@@ -1,5 +1,6 @@
 """The folder store's run log and renewals, through crashes, damage, backups and copies."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -132,6 +133,22 @@ def test_a_long_prompt_is_stored_once_and_events_follow_an_edit(tools, open_tool
     other.claim()
     tools.cancel_cron(job_id=job["id"])
     assert sorted(event.prompt for event in open_tools().agenda.events) == [first, second]
+
+
+def test_a_memory_is_stored_once_and_an_event_keeps_it_when_its_job_is_gone(
+    tools, open_tools, home
+):
+    other, job = open_tools(), tools.cron(overlap="allow")
+    for _ in range(4):
+        tools.fire_cron(job_id=job["id"])
+    for memory in ("Seen up to item 7", "Seen up to item 8"):
+        tools.ack(tools.claim(), memory=memory)
+        state = json.loads((home / "state.json").read_text())
+        assert json.dumps([state["jobs"], state["outbox"]]).count(memory) == 1
+        assert {event.memory for event in other.agenda.events} == {memory}
+    other.claim()
+    tools.cancel_cron(job_id=job["id"])
+    assert [event.memory for event in open_tools().agenda.events] == [memory]
 
 
 def test_the_snapshot_alone_has_the_jobs_events_and_latest_runs(tools, open_tools, job, tmp_path):

@@ -33,18 +33,21 @@ class RenewalsFile:
             self._last = stored, content, with_drafts(stored, drafts)
         return self._last[2]
 
-    def write(self, stored: Snapshot, head: bytes, after: Snapshot) -> bool:
-        """Write nothing and say so, if more than leases has changed."""
-        if stored.keys() != after.keys():
-            return False
-        found = {}
-        for identity, page in after.items():
-            if page is not stored[identity]:
-                if (renewals := renewals_between(stored[identity].agenda, page.agenda)) is None:
-                    return False
-                found[identity] = renewals
-        files.write_whole(self._file, adapter(Document).dump_json((head.hex(), found)))
-        return True
+    def write(self, head: bytes, renewals: dict[str, Renewals]) -> None:
+        files.write_whole(self._file, adapter(Document).dump_json((head.hex(), renewals)))
+
+
+def renewals_in(stored: Snapshot, after: Snapshot) -> dict[str, Renewals] | None:
+    """By identity. None, if more has changed than the ends of leases."""
+    if stored.keys() != after.keys():
+        return None
+    found = {}
+    for identity, page in after.items():
+        if page is not stored[identity]:
+            if (renewals := renewals_between(stored[identity].agenda, page.agenda)) is None:
+                return None
+            found[identity] = renewals
+    return found
 
 
 def _decode(content: bytes | None, head: bytes) -> dict[str, Renewals]:

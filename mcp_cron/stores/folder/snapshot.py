@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Final, Literal
+from itertools import chain
+from typing import Any, Final, Literal, NamedTuple
 from uuid import uuid4
 
 from pydantic import ValidationError, with_config
@@ -16,7 +17,7 @@ from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.errors import CronError
 from mcp_cron.stores.codec import Record, adapter, encode_record, first_problem
 from mcp_cron.stores.errors import too_new
-from mcp_cron.stores.folder.prompts import SharedPrompts
+from mcp_cron.stores.folder.shared_texts import SharedTexts
 from mcp_cron.stores.format1 import upgrade_state
 from mcp_cron.stores.snapshot_store import Page, Snapshot
 from mcp_cron.text import quoted
@@ -24,15 +25,21 @@ from mcp_cron.text import quoted
 VERSION: Final = 2
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 HEAD_BYTES = 64  # enough to hold the revision
-LAYOUT = (
-    b'{"version": %d, "revision": "%%s",\n'
-    b'"jobs": [\n%%s\n],\n"outbox": [\n%%s\n],\n"runs": [\n%%s\n]}\n'
-) % VERSION
-OUR_HEAD = LAYOUT[: LAYOUT.index(b"%s")]
+OUR_HEAD = b'{"version": %d, "revision": "' % VERSION
+# What stands before the revision, the jobs, the events and the runs, and at the end.
+LAYOUT = OUR_HEAD, b'",\n"jobs": [\n', b'\n],\n"outbox": [\n', b'\n],\n"runs": [\n', b"\n]}\n"
 BETWEEN_RECORDS = b",\n"
 
-# Keyed by the record's address, which is safe because each entry keeps its record alive.
-Lines = dict[int, tuple[Record, bytes]]
+
+class Lines(NamedTuple):
+    """The records of one section of the file, and their lines."""
+
+    records: list[Any]  # kept alive, so that no other has the address of one
+    by_address: dict[int, bytes]
+
+    @classmethod
+    def of(cls, records: list[Any], lines: list[bytes]) -> "Lines":
+        return cls(records, dict(zip(map(id, records), lines, strict=True)))
 
 
 @with_config(STORED)
@@ -51,33 +58,37 @@ class SnapshotCodec:
     that reads eight times as fast as parsing the whole file."""
 
     def __init__(self) -> None:
-        self._lines: Lines = {}
-        self._prompts = SharedPrompts()
+        self._sections: dict[type, Lines] = dict.fromkeys((Job, Event, Run), Lines([], {}))
+        self._texts = SharedTexts()
 
     def encode(self, snapshot: Snapshot) -> bytes:
-        known, lines = self._lines, {}
+        return b"".join(self.pieces(snapshot))
 
-        def section(records: Iterable[Record]) -> bytes:
-            entries = {
-                id(record): known.get(id(record)) or (record, encode_record(record))
-                for record in records
-            }
-            lines.update(entries)
-            return BETWEEN_RECORDS.join([line for _, line in entries.values()])
-
+    def pieces(self, snapshot: Snapshot) -> list[bytes]:
+        """Not joined, since that would copy every long text. The first holds the whole head."""
         agendas = [page.agenda for page in snapshot.values()]
         jobs: dict[str, Job] = {}
         for agenda in agendas:
             jobs |= agenda.jobs
-        events = self._prompts.left_out((it for agenda in agendas for it in agenda.events), jobs)
-        content = LAYOUT % (
-            uuid4().hex.encode(),
-            section(jobs.values()),
-            section(events),
-            section(run for agenda in agendas for run in agenda.runs),
-        )
-        self._lines = lines
-        return content
+        events = chain.from_iterable(agenda.events for agenda in agendas)
+        return [
+            LAYOUT[0] + uuid4().hex.encode() + LAYOUT[1],
+            *self._encoded(Job, [*jobs.values()]),
+            LAYOUT[2],
+            *self._encoded(Event, self._texts.left_out(events, jobs)),
+            LAYOUT[3],
+            *self._encoded(Run, [*chain.from_iterable(agenda.runs for agenda in agendas)]),
+            LAYOUT[4],
+        ]
+
+    def _encoded(self, shape: type, records: list[Any]) -> list[bytes]:
+        known = self._sections[shape]
+        line_at = known.by_address.get
+        lines = [line_at(id(record)) or encode_record(record) for record in records]
+        self._sections[shape] = Lines.of(records, lines)
+        pieces = [BETWEEN_RECORDS] * (2 * len(lines) - 1)
+        pieces[::2] = lines
+        return pieces
 
     def decode(self, content: bytes, file: object) -> Snapshot:
         """Read a snapshot, all or nothing. `file` names it in a refusal."""
@@ -86,33 +97,32 @@ class SnapshotCodec:
         except ValueError:  # laid out by someone else, or damaged
             state = _as_a_whole(content, file)
         try:
-            events = self._prompts.filled_in(state.outbox, {job.id: job for job in state.jobs})
+            events = self._texts.filled_in(state.outbox, {job.id: job for job in state.jobs})
         except LookupError as error:
             raise unreadable(file, str(error)) from None
         return _by_identity(replace(state, outbox=events), file)
 
     def _by_lines(self, content: bytes) -> StateFile:
-        lines: Lines = {}
-
-        def records(section: bytes, shape: type) -> list[Any]:
-            known = {line: record for record, line in self._lines.values() if type(record) is shape}
-            parse = adapter(shape).validate_json
-            texts = section.split(BETWEEN_RECORDS) if section else []
-            found = [known.get(line) or parse(line) for line in texts]
-            lines.update(zip(map(id, found), zip(found, texts, strict=True), strict=True))
-            return found
-
         revision, *sections = _blanks_of_layout(content)
         if not revision.isalnum():
             raise ValueError("not a revision of ours")
-        jobs, outbox, runs = map(records, sections, (Job, Event, Run))
-        self._lines = lines
+        jobs, outbox, runs = map(self._decoded, (Job, Event, Run), sections)
         return StateFile(version=VERSION, jobs=jobs, outbox=outbox, runs=runs)
+
+    def _decoded(self, shape: type, section: bytes) -> list[Any]:
+        if not section:
+            return []
+        known, lines = self._sections[shape], section.split(BETWEEN_RECORDS)
+        record_of = {known.by_address[id(record)]: record for record in known.records}
+        parse = adapter(shape).validate_json
+        records = [record_of.get(line) or parse(line) for line in lines]
+        self._sections[shape] = Lines.of(records, lines)
+        return records
 
 
 def _blanks_of_layout(content: bytes) -> list[bytes]:
     blanks, start = [], 0
-    for fixed in LAYOUT.split(b"%s"):
+    for fixed in LAYOUT:
         end = content.index(fixed, start)
         blanks.append(content[start:end])
         start = end + len(fixed)
