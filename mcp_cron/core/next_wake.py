@@ -34,14 +34,16 @@ def is_ahead(moment: datetime | None, now: datetime) -> bool:
 
 def job_date(job: Job) -> datetime | None:
     slot, update = job.progress.last_slot_at_utc, job.updated_at_utc
-    return max(slot, update) if slot and update else slot or update
+    return update if update and not (slot and slot > update) else slot
 
 
 def job_wake(job: Job) -> datetime | None:
-    end = job.ends_at
-    if job.paused or job.progress.stalled:
+    progress = job.progress
+    # This runs for every job after every write, and few have an end.
+    end = job.ends_at if job.policy.expires_at_utc or progress.max_age_at_utc else None
+    if progress.state == "paused" or progress.stalled:
         return end
-    if (run := job.progress.next_run_at_utc) is None:
+    if (run := progress.next_run_at_utc) is None:
         return end if job.schedule.IS_TRIGGER else EPOCH
     return end if end and end < run else run
 
@@ -61,12 +63,12 @@ def summarise(agenda: Agenda) -> Summary:
         wake = job_wake(job)
         if wake and (wake_at is None or wake < wake_at) and not fault_of(job):
             wake_at = wake
-    claims = (event.claimed_at_utc for event in agenda.events)
+    claims = [event.claimed_at_utc for event in agenda.events]
     return Summary(
         wake_at=wake_at,
         dated=max(filter(None, (*map(job_date, jobs), *claims)), default=None),
         jobs=len(jobs),
         open_events=len(agenda.events),
-        watches_files=any(job.kind == "file" for job in jobs),
-        zone_data=frozenset(job.progress.zone_data for job in jobs if job.progress.zone_data),
+        watches_files="file" in {job.schedule.kind for job in jobs},
+        zone_data=frozenset(filter(None, {job.progress.zone_data for job in jobs})),
     )

@@ -4,12 +4,13 @@ A *tick* orders what happens within one agenda. It counts microseconds since 197
 repeats or goes back, whatever the clock does.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, with_config
 
+from mcp_cron.core.copying import replace
 from mcp_cron.core.fields import STORED, Count, Instant, Seconds, Tick
 from mcp_cron.core.kinds import AnySchedule, Kind
 from mcp_cron.core.reasons import Reason
@@ -82,7 +83,8 @@ class FileProgress:
     """Which changes a file job has been told of."""
 
     start_tick: Tick = 0  # when it began to watch. A new start has a new index
-    batches: dict[str, int] = field(default_factory=dict)  # the last one taken from each index
+    # The last one taken from each index. Unhashable, the default would be copied for each job read.
+    batches: dict[str, int] = field(default_factory=dict, hash=False)
     reported_microsecond: int = 0  # the file time of the last reported change
     self_triggers: int = 0  # runs in a row that were set off only during the one before
     last_paths: tuple[str, ...] = ()  # the first few of those that were last handed on

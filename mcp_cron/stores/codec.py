@@ -18,7 +18,7 @@ def adapter(shape: type) -> TypeAdapter[Any]:
 
 def encode_record(record: Record) -> bytes:
     shape: type = type(record)
-    return adapter(shape).dump_json(record, exclude_defaults=True)
+    return adapter(shape).serializer.to_json(record, exclude_defaults=True)
 
 
 def first_problem(error: ValidationError) -> str:

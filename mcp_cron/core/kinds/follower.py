@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def leader_of(job: "Job") -> str | None:
     """The id of the job that this one follows."""
-    return job.schedule.follows if isinstance(job.schedule, Follower) else None
+    return job.schedule.follows if job.schedule.kind == "job" else None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,11 +1,11 @@
 """Everything that the passing of time does to an agenda."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.copying import replace
 from mcp_cron.core.limits import Limits
-from mcp_cron.core.next_wake import event_wake, is_ahead, job_date, job_wake
+from mcp_cron.core.next_wake import CLOCK_SLIP, event_wake, is_ahead, job_date, job_wake
 from mcp_cron.core.reasons import because
 from mcp_cron.core.records import Event, Job
 from mcp_cron.core.rules.file_changes import fire_changes
@@ -110,8 +110,8 @@ def _skip_late(agenda: Agenda, event: Event, max_delay: timedelta, now: datetime
 
 
 def _undo_wrong_clock(agenda: Agenda, now: datetime) -> None:
-    today = floor_second(now)
-    for job in [job for job in agenda.jobs.values() if is_ahead(job_date(job), now)]:
+    today, latest = floor_second(now), now + CLOCK_SLIP
+    for job in [job for job in agenda.jobs.values() if (job_date(job) or now) > latest]:
         last_slot = (
             None if is_ahead(job.progress.last_slot_at_utc, now) else job.progress.last_slot_at_utc
         )
@@ -121,7 +121,7 @@ def _undo_wrong_clock(agenda: Agenda, now: datetime) -> None:
             agenda.edit_progress(job.id, next_run_at_utc=today)
         elif job.recurring and not job.schedule.IS_TRIGGER and not fault_of(job):
             _start_from_now(agenda, job, now)
-    for event in [event for event in agenda.events if is_ahead(event.claimed_at_utc, now)]:
+    for event in [event for event in agenda.events if (event.claimed_at_utc or now) > latest]:
         lease = event.lease_until_utc and ceil_second(now) + timedelta(seconds=event.lease_seconds)
         agenda.events.put(
             replace(event, claimed_at_utc=today, lease_until_utc=lease, retry_at_utc=None)

@@ -1,12 +1,12 @@
 """How events get into the outbox and from there into the inbox, and how they are cancelled."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
 from mcp_cron.core.agenda import EPOCH, Agenda
 from mcp_cron.core.caller import Caller
+from mcp_cron.core.copying import replace
 from mcp_cron.core.kinds import KINDS, Kind
 from mcp_cron.core.kinds.follower import leader_of
 from mcp_cron.core.limits import EVENTS_PER_JOB, FOLLOWER_WAITS, Limits
@@ -145,14 +145,11 @@ def _let_the_next_go(agenda: Agenda) -> None:
 
 
 def _sort_into_inbox(agenda: Agenda, now: datetime) -> None:
-    def is_held(event: Event) -> bool:
-        job = agenda.jobs.get(event.job_id)
-        return job is not None and job.paused and not event.manual
-
+    paused = {job.id for job in agenda.jobs.values() if job.progress.state == "paused"}
     moving = [
         event
         for event in agenda.events
-        if event.state == ("ready" if is_held(event) else "pending")
+        if event.state == ("ready" if event.job_id in paused and not event.manual else "pending")
     ]
     for event in sorted(moving, key=place_in_history):
         if event.state == "ready":
