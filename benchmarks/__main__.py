@@ -2,32 +2,18 @@
 
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from statistics import median
 
-from benchmarks import applying, chart, dashboard, files, history, ours
-from benchmarks.gauges import IDLE_SECONDS, SCRATCH
+from benchmarks import applying, chart, dashboard, files, history, ours, recurrence
+from benchmarks.gauges import IDLE_SECONDS, SCRATCH, write_ms
 from benchmarks.peers import aps, floor, jolks
+from benchmarks.tables import goals, table
 
 OURS, JOLKS, JOLKS_FAST = "mcp-cron", "jolks", "jolks, 10 ms polling"
 APS, FLOOR = "APScheduler", "empty SDK server"
 STARTS = 15
-
-
-def table(*rows):
-    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    print(*("| " + " | ".join(map(_cell, line)) + " |" for line in lines), "", sep="\n", flush=True)
-
-
-def _cell(value):
-    if isinstance(value, str):
-        return value
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def goals(*rows):
-    judged = [(*row, "met" if row[1] <= row[2] else "missed") for row in rows]
-    table(("ratio", "measured", "goal, at most", ""), *judged)
 
 
 def _start_ups():
@@ -35,6 +21,18 @@ def _start_ups():
     store, their_store = ours.filled(1000), jolks.filled(1000)
     rounds = [(ours.start(store), jolks.start(their_store), floor.start()) for _ in range(STARTS)]
     return dict(zip((OURS, JOLKS, FLOOR), map(median, zip(*rounds, strict=True)), strict=True))
+
+
+def _idle():
+    """At the same time, since each only waits. The last is ours with no jobs."""
+    with ThreadPoolExecutor(4) as pool:
+        calls = [
+            (ours.idle_cpu,),
+            (jolks.idle_cpu,),
+            (aps.measured, aps.idle_cpu),
+            (ours.idle_cpu, 0),
+        ]
+        return [waiting.result() for waiting in [pool.submit(*call) for call in calls]]
 
 
 def peers():
@@ -52,9 +50,8 @@ def peers():
         APS: aps.measured(aps.create),
         FLOOR: floor.call(),
     }
-    empty, full = ours.claim_and_ack(), ours.claim_and_ack(jobs=1000, events=1000, runs=500)
-    idle = {OURS: ours.idle_cpu(), JOLKS: jolks.idle_cpu(), APS: aps.measured(aps.idle_cpu)}
-    idle_with_none = ours.idle_cpu(jobs=0)
+    *with_jobs, idle_with_none = _idle()
+    idle = dict(zip((OURS, JOLKS, APS), with_jobs, strict=True))
     start = _start_ups()
     memory = {
         OURS: ours.memory(),
@@ -73,26 +70,41 @@ def peers():
     names = (OURS, JOLKS, JOLKS_FAST, APS, FLOOR)
     table(("", *names), *((title, *(f.get(n, "") for n in names)) for title, f in figures.items()))
     goals(
-        ("Slot to work / jolks", late[OURS] / late[JOLKS], 0.01),
+        ("Slot to work / jolks", late[OURS] / late[JOLKS], 0.007),
         ("Slot to work / jolks with 10 ms polling", late[OURS] / late[JOLKS_FAST], 1),
         ("Slot to work / APScheduler", late[OURS] / late[APS], 3),
         ("Slot to work under another leader / alone", following / late[OURS], 2),
-        ("Burst / APScheduler", burst[OURS] / burst[APS], 0.1),
-        ("Create / (APScheduler + empty call)", create[OURS] / (create[APS] + create[FLOOR]), 1.5),
-        ("Claim and ack, every limit full / empty store", full / empty, 10),
+        ("Burst / APScheduler", burst[OURS] / burst[APS], 0.05),
+        ("Create / (APScheduler + empty call)", create[OURS] / (create[APS] + create[FLOOR]), 1.2),
         ("Idle CPU / jolks", idle[OURS] / idle[JOLKS], 0.1),
         ("Idle CPU, 1,000 jobs / none (1, with room for noise)", idle[OURS] / idle_with_none, 1.25),
-        ("Start / empty server", start[OURS] / start[FLOOR], 1.15),
-        ("Memory / empty server", memory[OURS] / memory[FLOOR], 1.15),
+        ("Start / empty server", start[OURS] / start[FLOOR], 1.1),
+        ("Memory / empty server", memory[OURS] / memory[FLOOR], 1.1),
     )
     chart.draw(figures, highlight=OURS, path=SCRATCH.with_name("performance.png"))
+
+
+def limits():
+    stores = {
+        "Empty": (ours.filled(1, 1), 100, 0),
+        "Full, short texts": (ours.filled(1000, 1000, 500), 100, 0),
+        "Full, 16 KiB texts": (ours.filled(1000, 1000, 500, ours.LONG_TEXT), 15, ours.LONG_TEXT),
+    }
+    rows = []
+    for title, (store, times, text) in stores.items():
+        size = (store / "state.json").stat().st_size
+        rows.append((title, size / 1e6, ours.claim_and_ack(store, times, text), 2 * write_ms(size)))
+    table(("Store", "Snapshot, MB", "Claim and ack, ms", "Two bare synced writes, ms"), *rows)
+    goals(*((f"{title} / empty", taken / rows[0][2], 10) for title, _, taken, _ in rows[1:]))
 
 
 def growth():
     sizes = (100, 1000, 10_000)
     measures = {
         "Create a job, ms": ours.create,
-        "Claim and ack, as many open events, ms": lambda size: ours.claim_and_ack(size, size, 500),
+        "Claim and ack, as many open events, ms": lambda size: ours.claim_and_ack(
+            ours.filled(size, size, 500), 30
+        ),
         "All due at once, ms": ours.burst,
         "Start, ms": lambda size: median(map(ours.start, [ours.filled(size)] * 5)),
         "Memory, MB": ours.memory,
@@ -134,6 +146,17 @@ def file_triggers():
     goals(("Idle CPU watching 100,000 files, % of a core", idle, 1))
 
 
+def rules():
+    goals(
+        ("The slowest of seven hard recurrence rules, ms", recurrence.slowest_rule(), 200),
+        (
+            "A rule ten years old / a new one (1, with room for noise)",
+            recurrence.old_against_new(),
+            1.25,
+        ),
+    )
+
+
 def job_files():
     first, again = applying.measure(1000)
     goals(("Apply 1,000 job files, s", first, 3), ("Apply them again, s", again, 3))
@@ -145,11 +168,10 @@ def ui():
     goals(*((f"{title}, ms", taken, goal) for title, taken, _, goal in rows))
 
 
+PARTS = (peers, limits, growth, commands, runs, file_triggers, rules, job_files, ui)
+
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (peers, growth, commands, runs, file_triggers, job_files, ui)
-    }
+    parts = {part.__name__: part for part in PARTS}
     try:
         for name in sys.argv[1:] or parts:
             parts[name]()

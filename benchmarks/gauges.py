@@ -1,5 +1,6 @@
 """Reading a process's time and memory, on Linux."""
 
+import os
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
@@ -26,6 +27,20 @@ def median_ms(action, times, between=lambda _: None):
         taken.append((perf_counter() - began) * 1000)
         between(result)
     return median(taken)
+
+
+def write_ms(size):
+    """The least that a snapshot can cost: a new file and its folder, both synced."""
+    file, content = new_folder() / "file", bytes(size)
+
+    def write():
+        with file.open("xb", buffering=0) as opened:
+            opened.write(content)
+            os.fsync(opened.fileno())
+        os.fsync(folder := os.open(file.parent, os.O_RDONLY))
+        os.close(folder)
+
+    return median_ms(write, 9, between=lambda _: file.unlink())
 
 
 def cpu_ms(pid):

@@ -15,6 +15,7 @@ import psutil
 from benchmarks.gauges import SCRATCH, median_ms, new_folder
 from benchmarks.ours import COMMAND, FAR_OFF, PROMPT
 from benchmarks.stdio import Server
+from benchmarks.tables import goals
 from mcp_cron.core.rules.history import end_event
 from mcp_cron.core.rules.outbox import new_event
 from mcp_cron.stores.opening import open_store
@@ -100,7 +101,6 @@ def measure(runs=MANY, url=None):
 
 if __name__ == "__main__":
     try:
-        for title, figure, goal in measure(*map(int, sys.argv[1:2]), *sys.argv[2:]):
-            print(f"{title}: {figure:.3g} (at most {goal})")
+        goals(*measure(*map(int, sys.argv[1:2]), *sys.argv[2:]))
     finally:
         shutil.rmtree(SCRATCH, ignore_errors=True)

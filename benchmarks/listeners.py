@@ -21,14 +21,21 @@ from typing import Any
 
 import psutil
 
+from benchmarks.tables import table
 from mcp_cron.server.http.listener import allow_many_connections
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.stores.opening import open_store
 from tests.support.http import HttpServer, bearer, serving
-from tests.support.http_wire import FIRED, INBOX, INITIALIZE, STREAMS, message, stateless
+from tests.support.http_wire import FIRED, INBOX, INITIALIZE, message, stateless
 from tests.support.postgres import PostgresServer
 
 TARGETS = {"peak MB": 300, "ms to the last": 1000}
+WAYS = {
+    "listen": "`subscriptions/listen`",
+    "events": "The Events extension",
+    "older": "`resources/subscribe` on `/mcp`",
+    "sse": "`resources/subscribe` on `/sse`",
+}
 AT_ONCE = 20  # clients that are connecting
 PATIENCE = 30  # seconds
 SUBSCRIBE = message("resources/subscribe", {"uri": "cron://inbox"}) | {"id": 8}
@@ -189,18 +196,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--clients", type=int, default=1000)
     parser.add_argument("--identities", type=int, default=1000)
-    parser.add_argument("--way", choices=STREAMS, action="append", help="default: each in turn")
+    parser.add_argument("--way", choices=WAYS, action="append", help="default: each in turn")
     parser.add_argument("--postgres", action="store_true", help="instead of a folder")
     options = parser.parse_args()
     allow_many_connections()
-    missed = False
-    for way in options.way or STREAMS:
-        figures = trial(way, options)
-        over = [name for name, target in TARGETS.items() if figures[name] >= target]
-        shown = ", ".join(f"{value} {name}" for name, value in figures.items())
-        print(f"{way:7} {shown}{f'  MISSED: {over}' if over else ''}", flush=True)
-        missed = missed or bool(over)
-    raise SystemExit(missed)
+    ways = {way: trial(way, options) for way in options.way or WAYS}
+    header = ("The clients listen by", *next(iter(ways.values())))
+    table(header, *((WAYS[way], *figures.values()) for way, figures in ways.items()))
+    if over := {name for it in ways.values() for name in TARGETS if it[name] >= TARGETS[name]}:
+        raise SystemExit(f"Missed: {', '.join(over)}.")
 
 
 if __name__ == "__main__":

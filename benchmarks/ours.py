@@ -18,6 +18,8 @@ from benchmarks.stdio import Server
 COMMAND = Path(sys.executable).with_name("mcp-cron")
 PROMPT = "Review my open pull requests, and tell me which of them need an answer today."
 FAR_OFF = {"cron": "0 9 1 7 *", "timezone": "Europe/Berlin", "recurring": True, "durable": True}
+LONG_TEXT = 16 * 1024
+RESULT_IN_LISTS = 4 * 1024
 
 
 def serve(store):
@@ -33,7 +35,26 @@ def _with(job, cron=None, next_run_at_utc=None):
     }
 
 
-def filled(jobs, events=0, runs=0, **changes):
+def _text(size):
+    """One that is like no other."""
+    return f"{uuid4()} {PROMPT * (size // len(PROMPT))}"[:size]
+
+
+def _lengthen(state, size):
+    """Give every prompt, memory, payload and result that size, or as much as is stored of it."""
+    jobs = {job["id"]: job for job in state["jobs"]}
+    for job in jobs.values():
+        job["turn"] = {"prompt": _text(size), "remember": True}
+        job["progress"] |= {"memory": _text(size), "last_result": _text(RESULT_IN_LISTS)}
+    for event in state["outbox"]:
+        turn, progress = jobs[event["job_id"]]["turn"], jobs[event["job_id"]]["progress"]
+        event |= {"turn": turn, "payload": _text(size), "memory": progress["memory"]}
+        event["previous_result"] = progress["last_result"]
+    for run in state["runs"]:
+        run |= {"result": _text(RESULT_IN_LISTS), "whole_bytes": size}
+
+
+def filled(jobs, events=0, runs=0, text=0, **changes):
     """A store with copies of one real job, open event and run. `changes` apply to the jobs."""
     store = new_folder()
     with serve(store) as server:
@@ -52,6 +73,8 @@ def filled(jobs, events=0, runs=0, **changes):
             state[section][0] | {"event_id": str(uuid4()), "job_id": ids[number % jobs]}
             for number in range(size)
         ]
+    if text:
+        _lengthen(state, text)
     (store / "state.json").write_text(json.dumps(state))
     with serve(store) as server:  # so that the file is as the product writes it
         job_id = server.tool("schedule_timer", prompt=PROMPT, durable=True, after="1h")["job"]["id"]
@@ -59,10 +82,11 @@ def filled(jobs, events=0, runs=0, **changes):
     return store
 
 
-def _claim_and_ack(server, **options):
+def _claim_and_ack(server, text=0, **options):
+    told = {"result": _text(text), "memory": _text(text)} if text else {"result": "Two need one."}
     [event] = server.tool("claim_events", **options)["events"]
     in_hand = time()
-    server.tool("ack_event", event_id=event["event_id"], outcome="done", result="Two need one.")
+    server.tool("ack_event", event_id=event["event_id"], outcome="done", **told)
     return event, in_hand
 
 
@@ -106,11 +130,11 @@ def create(beside=500):
         )
 
 
-def claim_and_ack(jobs=1, events=1, runs=0):
-    with serve(filled(jobs, events, runs)) as server:
+def claim_and_ack(store, times, text=0):
+    with serve(store) as server:
         return median_ms(
-            lambda: _claim_and_ack(server),
-            times=100,
+            lambda: _claim_and_ack(server, text),
+            times,
             between=lambda done: server.tool("fire_cron", job_id=done[0]["job_id"]),
         )
 

@@ -29,6 +29,7 @@ from zoneinfo import ZoneInfo
 import psutil
 import psycopg
 
+from benchmarks.tables import goals, table
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import ScheduleCron, ScheduleTimer
 from mcp_cron.core.caller import Caller
@@ -46,7 +47,11 @@ ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Kolkata", "Australia/
 PROMPT = "Look through what changed in the repository since the last run, and report. " * 3
 VISITS_A_SECOND = 4  # of five calls each
 PATIENCE = timedelta(minutes=5)
-TARGETS = {"seconds to record": 30, "ms a call at p99": 250, "cost ratio": 1.5}
+TARGETS = {
+    "All recorded, s": 20,
+    "A tool call meanwhile at p99, ms": 250,
+    "A call's cost / with 1,000 jobs, worst of five tools": 1.5,
+}
 
 PROTOCOL = "2026-07-28"
 META = {
@@ -183,12 +188,13 @@ def measure_burst(postgres: PostgresServer, site: Site, jobs: int, due: datetime
 
     calls = [each for times in timings.values() for each in times]
     p99 = quantiles(calls, n=100, method="inclusive")[-1]
-    print(f"{jobs:,} jobs of {jobs // JOBS_EACH:,} identities, each recorded once: {seconds:.1f} s")
-    print(f"  CPU: server {spent[0]:.1f} s, database {spent[1]:.1f} s")
-    print(f"  server's memory: {server.memory_info().rss / 1e6:.0f} MB")
-    print(
-        f"  {len(calls)} tool calls meanwhile: median {median(calls):.0f} ms, "
-        f"p99 {p99:.0f} ms, slowest {max(calls):.0f} ms"
+    table(
+        (f"{jobs:,} jobs of {jobs // JOBS_EACH:,} identities", "Measured"),
+        ("The server's CPU, s", spent[0]),
+        ("The database's CPU, s", spent[1]),
+        ("The server's memory, MB", server.memory_info().rss / 1e6),
+        (f"The median of {len(calls)} tool calls meanwhile, ms", median(calls)),
+        ("The slowest of them, ms", max(calls)),
     )
     return [seconds, p99]
 
@@ -201,9 +207,8 @@ def measure_cost(few: Site, many: Site, jobs: int, visits: int) -> float:
         few.visit(small)
         many.visit(large)
     ratios = {tool: median(large[tool]) / median(small[tool]) for tool in large}
-    print(f"\n{'median ms':15}{FEW_JOBS:>9,}{jobs:>9,}    ratio")
-    for tool, ratio in ratios.items():
-        print(f"{tool:15}{median(small[tool]):9.1f}{median(large[tool]):9.1f}{ratio:9.2f}")
+    rows = [(tool, median(small[tool]), median(large[tool]), ratios[tool]) for tool in ratios]
+    table(("Median, ms", f"{FEW_JOBS:,} jobs", f"{jobs:,} jobs", "Ratio"), *rows)
     return max(ratios.values())
 
 
@@ -213,6 +218,7 @@ def next_minute(after_seconds: float) -> datetime:
 
 def measure(postgres: PostgresServer, jobs: int, visits: int) -> list[float]:
     small, large, trial = (postgres.new_database() for _ in range(3))
+    fill(postgres.new_database(), JOBS_EACH, next_minute(60))  # the first also imports and builds
     start = time.monotonic()
     fill(trial, FEW_JOBS, next_minute(60))
     due = next_minute(15 + 1.5 * (time.monotonic() - start) * jobs / FEW_JOBS)
@@ -234,12 +240,8 @@ def main() -> int:
     if options.jobs < FEW_JOBS or options.jobs % JOBS_EACH or options.visits < 1:
         parser.error(f"give {FEW_JOBS} jobs or more, in steps of {JOBS_EACH}, and 1 visit or more")
     with PostgresServer() as postgres:
-        figures = dict(zip(TARGETS, measure(postgres, options.jobs, options.visits), strict=True))
-    print()
-    for name, target in TARGETS.items():
-        verdict = "met" if figures[name] <= target else "MISSED"
-        print(f"{verdict:7}{figures[name]:7.2f} {name}, against {target}")
-    return any(figures[name] > target for name, target in TARGETS.items())
+        figures = measure(postgres, options.jobs, options.visits)
+    return not goals(*zip(TARGETS, figures, TARGETS.values(), strict=True))
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ whichever process sees it and wherever one is stopped.
 
 import json
 import os
-import sqlite3
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from mcp_cron.core.kinds.file import FileTrigger
@@ -23,6 +23,9 @@ from mcp_cron.filetree.problems import Problems
 from mcp_cron.filetree.scan import Stamps
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.files import make_private_folder
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 UNUSED_SECONDS = 90 * 24 * 3600
 SCHEMA = (
@@ -102,8 +105,10 @@ class Index:
             self.file.unlink()
 
     @contextmanager
-    def _transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
+    def _transaction(self, mode: str = "DEFERRED") -> Iterator["Connection"]:
         """Every fault is an `OSError`."""
+        import sqlite3  # most processes have no file job
+
         try:
             with closing(sqlite3.connect(self.file, isolation_level=None)) as database, database:
                 database.execute(f"BEGIN {mode}")
@@ -163,7 +168,7 @@ def _touch_private(file: Path) -> None:
     file.touch(mode=0o600)
 
 
-def _has_tables(database: sqlite3.Connection) -> bool:
+def _has_tables(database: "Connection") -> bool:
     return bool(database.execute("SELECT 1 FROM sqlite_master").fetchone())
 
 
@@ -172,7 +177,7 @@ def _range(root: str) -> tuple[bytes, bytes, bytes]:
     return os.fsencode(root), prefix, prefix[:-1] + bytes([prefix[-1] + 1])
 
 
-def _write(database: sqlite3.Connection, stamps: Mapping[str, str | None]) -> None:
+def _write(database: "Connection", stamps: Mapping[str, str | None]) -> None:
     there = ((os.fsencode(path), stamp) for path, stamp in stamps.items() if stamp)
     gone = ([os.fsencode(path)] for path, stamp in stamps.items() if not stamp)
     database.executemany("REPLACE INTO files VALUES (?, ?)", there)
