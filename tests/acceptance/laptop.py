@@ -1,4 +1,4 @@
-"""A person's machine: real hosts, an installation, a service, a chat and a fast clock."""
+"""A person's machine: real hosts, an installation, a service, two chats and a fast clock."""
 
 import io
 import json
@@ -106,6 +106,7 @@ class Laptop(ExitStack):
         self.home, self.project = sandbox.home, sandbox.project
         self.model = self.enter_context(closing(ScriptedModel(sandbox.listen())))
         self.chat = self.enter_context(closing(Chat(sandbox.listen(), self.now)))
+        self.phone = self.enter_context(closing(Chat(sandbox.listen(), self.now)))
         claude_code(sandbox, self.model.url)
         codex(sandbox, self.model.url)
         self._clock = FakeClock(self.home / "clock")
@@ -113,9 +114,9 @@ class Laptop(ExitStack):
         self._store = FolderStore(self.home / ".local/share/mcp-cron")  # only read
         self.callback(self._store.close)
         self._make_environment(self.home / "venv")
-        log = self.home / "service.log"
-        log.touch()
-        self.callback(lambda: print(log.read_text()))  # shown when the test has failed
+        self._log = self.home / "service.log"
+        self._log.touch()
+        self.callback(lambda: print(self._log.read_text()))  # shown when the test has failed
 
     def _make_environment(self, folder):
         """It has the tests' libraries, and as yet no mcp-cron."""
@@ -186,6 +187,7 @@ class Laptop(ExitStack):
         """Wait until no job is due, and nothing is open but what waits for its agent."""
 
         def is_idle():
+            assert "Traceback" not in self._log.read_text()
             due = any(slot <= self.now() for slot in self._slots())
             events = self._store.read("default").events
             return not due and all(it.reason and it.reason.code == "outage" for it in events)

@@ -1,7 +1,7 @@
-"""One person's week: what reached their chat, and which turns they paid for.
+"""One person's week: what reached their chats, and which turns they paid for.
 
 The hosts, git, Apprise and both versions of mcp-cron are real. The model is scripted, the clock is
-fast, and systemd and the chat's server are stand-ins.
+fast, and systemd and the chats' servers are stand-ins.
 """
 
 import json
@@ -45,6 +45,8 @@ def test_a_week():
 
         assert paid_turns(laptop.model) == {BRIEF: 4, FIX: 3, ANSWER: 1, REVIEW: 2, REMIND: 1}
         assert len(laptop.model.requests) == 11 + 4 + 1  # four tools' results, and one refusal
+        # The model counts one token a request. The first release recorded none.
+        assert recorded_tokens(laptop) == {"briefing": 3, "lint": 4 + 3, "commits": 2}
         assert repository.checkout() == checkout
         fixes = [name for name in repository.branches() if name != "main"]
         subjects = [repository.git("log", "--format=%s", f"main..{name}") for name in fixes]
@@ -60,8 +62,8 @@ def monday_a_briefing_from_the_first_release(laptop):
 
     laptop.model.on(BRIEF, Say("Two meetings."))
     laptop.stay_on_until("Mon 09:00")
-    [briefing] = laptop.chat.read(1)
-    assert briefing.startswith(lines("[Mon 09h] mcp-cron: briefing is done", "Two meetings."))
+    [first] = laptop.chat.read(1)
+    assert first.startswith(lines("[Mon 09h] mcp-cron: briefing is done", "Two meetings."))
 
 
 def monday_evening_an_upgrade_and_more_jobs(laptop):
@@ -76,6 +78,8 @@ def monday_evening_an_upgrade_and_more_jobs(laptop):
 
     with (laptop.home / CONFIG).open("a") as config:
         config.write(recipe("[profiles.fixer]") + recipe("[checks.commits]"))
+        config.write(f'[channels]\nphone = "{laptop.phone.url}"\n')
+    laptop.shell("mcp-cron edit briefing --channel phone")
     server = (laptop.home / ".codex/config.toml", "mcp_servers", "mcp-cron")
     set_in(*server, "default_tools_approval_mode", to="approve")
     set_in(*server, "startup_timeout_sec", to=120)  # for a loaded machine
@@ -155,7 +159,7 @@ def thursday_a_holiday(laptop):
     laptop.shell("mcp-cron skip --all holidays:US")  # it is Thanksgiving
     paid = paid_turns(laptop.model)
     laptop.stay_on_until("Thu 22:00")
-    assert (laptop.chat.read(0), paid_turns(laptop.model)) == ([], paid)
+    assert (laptop.chat.read(0), laptop.phone.read(0), paid_turns(laptop.model)) == ([], [], paid)
 
 
 def friday_the_laptop_wakes_late(laptop):
@@ -166,17 +170,12 @@ def friday_the_laptop_wakes_late(laptop):
     laptop.model.on(REVIEW, Say("One commit, and it is fine."))
     laptop.model.on(BRIEF, Say("A quiet day."))
     laptop.sleep_until("Fri 10:30")
-    assert sorted(laptop.chat.read(3)) == [
+    assert laptop.phone.read(1) == [briefing("Fri 10h", "Fri 2025-11-28", "A quiet day.")]
+    assert sorted(laptop.chat.read(2)) == [
         lines(
             "[Fri 10h] mcp-cron: Reminder",
             "Put the bins out",
             "It was due Fri 2025-11-28 07:00 EST.",
-        ),
-        lines(
-            "[Fri 10h] mcp-cron: briefing is done",
-            "A quiet day.",
-            "It was due Fri 2025-11-28 09:00 EST.",
-            SEE,
         ),
         lines(
             "[Fri 10h] mcp-cron: commits is done",
@@ -198,20 +197,29 @@ def the_weekend_costs_nothing(laptop):
     assert json.loads(laptop.shell("mcp-cron runs --unread --json"))["runs"] == []
     laptop.shell("mcp-cron doctor")
     laptop.shell("systemctl --user stop mcp-cron")
-    assert (laptop.chat.read(0), paid_turns(laptop.model)) == ([], paid)
+    assert (laptop.chat.read(0), laptop.phone.read(0), paid_turns(laptop.model)) == ([], [], paid)
 
 
 def briefing_arrives(laptop, day, date, text):
     laptop.model.on(BRIEF, Say(text))
     laptop.stay_on_until(f"{day} 09:00")
-    due = f"It was due {day} {date} 09:00 EST."
-    assert laptop.chat.read(1) == [lines(f"[{day} 09h] mcp-cron: briefing is done", text, due, SEE)]
+    assert laptop.phone.read(1) == [briefing(f"{day} 09h", f"{day} {date}", text)]
+
+
+def briefing(arrival, day, text):
+    due = f"It was due {day} 09:00 EST."
+    return lines(f"[{arrival}] mcp-cron: briefing is done", text, due, SEE)
 
 
 def paid_turns(model):
     """By prompt. The one request that met the usage limit cost nothing."""
     turns = Counter({it: len(model.turns(it)) for it in (BRIEF, FIX, ANSWER, REVIEW, REMIND)})
     return turns - Counter([FIX])
+
+
+def recorded_tokens(laptop):
+    jobs = json.loads(laptop.shell("mcp-cron costs --json"))["jobs"]
+    return {job["name"]: job["input_tokens"] for job in jobs if job["input_tokens"]}
 
 
 def statuses(laptop, job):
