@@ -2,11 +2,10 @@
 
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.importers import turn
-from mcp_cron.importers.foreign import Extras, take_cron, unique_name
+from mcp_cron.importers.foreign import Extras, take_cron, unique_name, why_guarded
 from mcp_cron.importers.reading import Reading
 from mcp_cron.jobfiles import front_matter
 
-GUARDS = ("allowed_tools", "disallowed_tools", "tools", "hooks")
 READ = ("name", "description", "schedule", "timezone", "model", "enabled")
 NO_SCHEDULE = (
     "has no schedule, since Claude keeps that elsewhere. Add a line such as schedule: 0 9 * * 1-5 "
@@ -25,10 +24,14 @@ def read(text: str, reading: Reading) -> None:
         "This is a job's own file. Give it to `mcp-cron apply`.",
     )
     name = unique_name(values.get("name"), reading.names)
-    if guards := [key for key in GUARDS if values.get(key, "") != ""]:
-        reading.leave_out(name or prompt, f"has {' and '.join(guards)}, which would be lost")
+    # A nested value is None here, and counts as set.
+    if reason := why_guarded({key: value != "" for key, value in values.items()}):
+        reading.leave_out(name or prompt, reason)
         return
     key = "cron" if "cron" in values else "schedule"
+    if values.get(key, "") is None:
+        message = f"line {lines[key]}: {key} takes one cron expression, such as 0 9 * * 1-5."
+        raise CronError("invalid_cron", message)
     if not (schedule := values.get(key)):
         reading.leave_out(name or prompt, NO_SCHEDULE)
         return

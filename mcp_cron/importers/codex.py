@@ -15,6 +15,7 @@ from mcp_cron.importers.foreign import (
     moment,
     take_timer,
     unique_name,
+    why_guarded,
 )
 from mcp_cron.importers.reading import Reading
 from mcp_cron.text import quoted
@@ -22,7 +23,12 @@ from mcp_cron.timing.times import format_utc
 
 SIGN = re.compile(r"""^[ \t]*(rrule\s*=\s*["']|cwds\s*=\s*\[)""", re.MULTILINE)
 START = re.compile(r"DTSTART(?:;TZID=([^:]+))?:(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)(Z?)\s+")
-MINUTELY = re.compile(r"(?:RRULE:)?FREQ=MINUTELY(?:;INTERVAL=(\d{1,9}))?;?", re.IGNORECASE)
+MINUTELY = re.compile(
+    r"(?:RRULE:)?FREQ=MINUTELY(?:;INTERVAL=([1-9]\d{0,8}))?((?:;BY(?:DAY|HOUR)=[\w,]+)*);?",
+    re.IGNORECASE,
+)
+MOST_SECONDS = 10**11  # as milliseconds, 1973; as seconds, the year 5138
+BOOKKEEPING = {"version", "id", "kind", "updated_at"}
 
 
 class Automation(SnakeCaseModel):
@@ -33,22 +39,23 @@ class Automation(SnakeCaseModel):
     cwds: list[str] = []  # noqa: RUF012
     created_at: Milliseconds | None = None
     model: str | None = None
-    reasoning_effort: str | None = None
     execution_environment: str | None = None
-    local_environment_config_path: str | None = None
     target_thread_id: str | None = None
     notification_policy: str | None = None
 
 
 def read(text: str, reading: Reading) -> None:
     try:
-        automation = Automation.parse(tomllib.loads(re.sub(r"\r\n?", "\n", text)))
+        raw = tomllib.loads(re.sub(r"\r\n?", "\n", text))
     except (ValueError, RecursionError) as error:
         raise CronError("invalid_argument", f"The file is not valid TOML: {error}.") from None
+    automation = Automation.parse(raw)
     status = automation.status.strip().upper()
-    if status == "DELETED":
-        reading.leave_out(automation.name or automation.prompt, "was deleted")
+    if reason := "was deleted" if status == "DELETED" else why_guarded(raw):
+        reading.leave_out(automation.name or automation.prompt, reason)
         return
+    unknown = sorted(raw.keys() - Automation.model_fields.keys() - BOOKKEEPING)
+    turn.warn_of_lost(reading, **{key: raw[key] for key in unknown})
     extras = Extras(enabled=status == "ACTIVE", options=_options(automation, reading))
     given = {"prompt": automation.prompt} | _schedule(automation, reading)
     # Codex runs it once in each folder. `~` stands for no project.
@@ -66,14 +73,20 @@ def read(text: str, reading: Reading) -> None:
 
 def _schedule(automation: Automation, reading: Reading) -> dict[str, Any]:
     """A rule is in local time, and counts from when the automation was made."""
-    rule, created = automation.rrule.strip(), automation.created_at
-    at = None if created is None else format_utc(moment(created).replace(second=0, microsecond=0))
-    zone = None
+    rule, at, zone = automation.rrule.strip(), None, None
+    if (created := automation.created_at) is not None:
+        milliseconds = created * 1000 if created < MOST_SECONDS else created
+        at = format_utc(moment(milliseconds).replace(second=0, microsecond=0))
     if start := START.match(rule):
         rule, zone = rule[start.end() :], "UTC" if start[8] else start[1]
         at = "{}-{}-{} {}:{}:{}".format(*start.groups()[1:7])
-    if minutely := MINUTELY.fullmatch(rule):
-        return {"every": f"{minutely[1] or 1}m"}
+    if minutely := MINUTELY.fullmatch(rule):  # which a rule here cannot be
+        minutes, days_and_hours = int(minutely[1] or 1), minutely[2]
+        if not days_and_hours:
+            return {"every": f"{minutes}m"}
+        if 60 % minutes == 0:
+            each_hour = ",".join(map(str, range(0, 60, minutes)))
+            rule = f"FREQ=HOURLY;BYMINUTE={each_hour}{days_and_hours}"
     return {"rrule": rule, "at": at, "timezone": zone or reading.default_zone()}
 
 
@@ -90,9 +103,4 @@ def _options(automation: Automation, reading: Reading) -> turn.TurnOptions:
         options["notify_on"] = "failures"
     elif policy := automation.notification_policy:
         reading.warn(f"The notification_policy {quoted(policy)} is not carried over.")
-    turn.warn_of_lost(
-        reading,
-        reasoning_effort=automation.reasoning_effort,
-        local_environment_config_path=automation.local_environment_config_path,
-    )
     return options

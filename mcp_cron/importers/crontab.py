@@ -1,6 +1,7 @@
 """A crontab, as crontab(5) gives it. What would be the command is the prompt."""
 
 import re
+from collections.abc import Iterator
 
 from mcp_cron.errors import CronError
 from mcp_cron.importers.foreign import take_cron
@@ -13,16 +14,22 @@ VARIABLE = re.compile(r"""(["']?)(?P<name>[^\s=@*"'0-9][^\s="']*)\1\s*=\s*(?P<va
 PERCENT = re.compile(r"\\.|%")  # a backslash hides the next character, even another backslash
 IN_A_PROMPT = {r"\%": "%", "%": "\n"}
 UNSET = ("*", "?")
-# First words that are more likely a column than the start of a prompt.
-STRAY_COLUMNS = {
-    "root": "The prompt begins with 'root'. For a user column, give --format system-crontab.",
-    **dict.fromkeys(UNSET, "The prompt begins like a sixth field, but cron has only five."),
-}
-# A path, an assignment, a common program, or a shell's punctuation.
-SHELL_COMMAND = re.compile(
-    r"(\S+\s+)?(/\S+/|~/|\./|\$HOME)|[A-Z_]+=\S|.*(&&|\|\||\s\|\s|>>|2>|>\s*/|\s--?[a-z])"
-    r"|(cd|sh|bash|python3?|node|php|curl|wget|rsync|docker|git|npm|echo|sudo|flock|rm|tar)\s"
+PROGRAMS = (
+    "sh|bash|zsh|env|nice|ionice|nohup|timeout|flock|sudo|run-parts|cd|echo|rm|mv|cp|tar|rsync|ssh"
+    "|python3?|node|np[mx]|php|perl|ruby|java|uv|docker|git|gh|curl|wget|systemctl|certbot"
+    "|logrotate|apt|apt-get|mysqldump|restic|borg|rclone|claude|codex"
 )
+COMMAND = re.compile(
+    rf"""(~|\.\.?|\$\S+|/\S+)/           # a path, but not a slash command
+    | \S+\.(sh|py|pl|rb|php|js)(\s|$)  # a script
+    | [A-Z_]+=\S                       # an assignment
+    | ({PROGRAMS}|[a-z]+_\w+)(\s|$)""",
+    re.VERBOSE,
+)
+SHELL_PUNCTUATION = re.compile(r"&&|\|\||\s\|\s|>>|2>|>\s*/|\$\(")
+# These mean a command only after a first word in lower case: a flag, a path, a redirection.
+SHELL_ARGUMENTS = re.compile(r"[a-z]\S*(\s+(/|~/)|.*\s(--?[a-zA-Z]|>))")
+USERS = ("root", "nobody", "www-data")
 
 
 def read(text: str, reading: Reading, *, user_column: bool = False) -> None:
@@ -35,12 +42,8 @@ def read(text: str, reading: Reading, *, user_column: bool = False) -> None:
                 zone = _zone_after(variable, zone, reading)
             else:
                 cron, prompt = _job(line, user_column)
-                if doubt := STRAY_COLUMNS.get("".join(prompt.split()[:1])):
+                for doubt in _doubts(prompt):
                     reading.warn(doubt)
-                elif SHELL_COMMAND.match(prompt):
-                    reading.warn(
-                        "This reads like a shell command, but it becomes an agent's prompt."
-                    )
                 if user_column:
                     reading.warn("The user is dropped: the job runs as whoever starts the runner.")
                 take_cron(reading, {"cron": cron, "prompt": prompt, "timezone": zone})
@@ -50,6 +53,23 @@ def is_other_settings(text: str) -> bool:
     """Whether a file with no jobs is rather TOML or the like. Cron's variables are in capitals."""
     variables = (VARIABLE.fullmatch(line.strip()) for line in text.splitlines())
     return any(found and not found["name"].isupper() for found in variables)
+
+
+def _doubts(prompt: str) -> Iterator[str]:
+    """What the rest of a line may be, if it does not read like a prompt."""
+    first, rest = (*prompt.split(maxsplit=1), "", "")[:2]
+    if first in UNSET:
+        yield "The prompt begins like a sixth field, but cron has only five."
+    before_a_command = first.islower() and not COMMAND.match(prompt) and COMMAND.match(rest)
+    if is_user := first in USERS or before_a_command:
+        yield f"If {quoted(first)} is a user column, give --format system-crontab."
+    command = rest if is_user else prompt
+    if (
+        COMMAND.match(command)
+        or SHELL_ARGUMENTS.match(command)
+        or SHELL_PUNCTUATION.search(command)
+    ):
+        yield "This reads like a shell command, but it becomes an agent's prompt."
 
 
 def _zone_after(variable: re.Match[str], zone: str | None, reading: Reading) -> str | None:

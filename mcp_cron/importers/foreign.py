@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, Self, TypeVar
 from uuid import NAMESPACE_URL, uuid5
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_snake
 
 from mcp_cron.core.agenda import EPOCH
 from mcp_cron.core.argument_types import LOOKS_LIKE_ID, Number
@@ -39,6 +39,12 @@ PAUSED_BY_IMPORT = because("imported")
 SETTINGS_IN_ID = (
     *("kind", "workspace", "recurring", "durable", "timezone", "repeated_time", "every", "path"),
     *("max_runs", "misfire", "max_delay", "overlap", "jitter", "priority", "deliver", "remember"),
+)
+
+# With one of these a job is not only a prompt, or would have more tools here than it had.
+GUARDS = (
+    *("script", "no_agent", "monitor_script", "monitor_url", "hooks", "trigger", "condition"),
+    *("tools", "allowed_tools", "disallowed_tools", "enabled_toolsets", "tools_allow"),
 )
 
 YEAR_8000 = 190_288_396_800_000
@@ -87,6 +93,12 @@ def needed(value: Value | None, key: str) -> Value:
     if value is None:
         raise CronError("invalid_argument", f"{key} is missing.")
     return value
+
+
+def why_guarded(*parts: Mapping[str, Any]) -> str | None:
+    """The reason to leave out a job that has these settings, if there is one."""
+    found = [key for part in parts for key in part if to_snake(key) in GUARDS and part[key]]
+    return f"would lose its {' and '.join(found)}" if found else None
 
 
 def unique_name(name: str | None, names: Counter[str]) -> str | None:

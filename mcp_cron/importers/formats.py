@@ -1,6 +1,5 @@
 """From a file's bytes to the reader of its format."""
 
-import json
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -10,7 +9,7 @@ from mcp_cron.errors import Code, CronError
 from mcp_cron.hosts.install import jsonc
 from mcp_cron.importers import claude_code, claude_task, codex, crontab, hermes, native, openclaw
 from mcp_cron.importers.reading import Reading
-from mcp_cron.jobfiles.front_matter import has_front_matter
+from mcp_cron.jobfiles import front_matter
 from mcp_cron.stores.errors import too_new
 from mcp_cron.stores.folder.snapshot import VERSION
 from mcp_cron.text import quoted
@@ -64,7 +63,7 @@ def read_path(path: str, wanted: Format | None, reading: Reading) -> Format:
 def read(content: bytes, wanted: Format | None, reading: Reading) -> Format:
     """Read the file as `wanted`, or else as what it looks like. Gives the format."""
     text = _text(content)
-    found = wanted or _text_format_of(text)
+    found = wanted or _format_named(reading.file) or _text_format_of(text)
     if found is None or found in JSON_READERS:
         return _read_json(text, found, reading)
     if found in ONE_JOB_READERS:
@@ -87,11 +86,15 @@ def _content(file: str) -> bytes:
     return content
 
 
+def _format_named(file: Path | None) -> Format | None:
+    return next((found for found, name in FILE_NAMES.items() if file and file.name == name), None)
+
+
 def _text_format_of(text: str) -> Format | None:
     """None for JSON."""
     if text.lstrip().startswith(JSON_STARTS):
         return None
-    if has_front_matter(text):
+    if front_matter.has_front_matter(text):
         return "claude-task"
     return "codex" if codex.SIGN.search(text.replace("\r", "\n")) else "crontab"
 
@@ -120,10 +123,9 @@ def _text(content: bytes) -> str:
             "prints.",
         )
     try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        message = f"The file is not UTF-8 at line {line}. Save it as UTF-8, and try again."
+        return front_matter.decode(content)
+    except front_matter.FormatError as error:
+        message = f"The file is not UTF-8 at line {error.line}. Save it as UTF-8, and try again."
         raise CronError("invalid_argument", message) from None
 
 

@@ -15,12 +15,11 @@ from mcp_cron.importers.foreign import (
     take_cron,
     take_timer,
     unique_name,
+    why_guarded,
 )
 from mcp_cron.importers.reading import Reading
 from mcp_cron.text import quoted
 
-# With one of these a job is not only a prompt, or would have more tools here than there.
-GUARDS = ("script", "no_agent", "monitor_script", "monitor_url", "enabled_toolsets")
 NOT_CARRIED = ("skills", "skill", "context_from", "provider", "base_url", "reasoning_effort")
 
 
@@ -50,6 +49,7 @@ class Entry(SnakeCaseModel):
     next_run_at: str | None = None
     repeat: Repeat | None = None
     model: str | None = None
+    profile: str | None = None
     workdir: str | None = None
     deliver: str | list[str] | None = None
     origin: Origin | str | None = None
@@ -61,12 +61,12 @@ def read(entries: list[Any], reading: Reading) -> None:
             entry = Entry.parse(raw)
             name = unique_name(entry.name, reading.names)
             label = name or entry.prompt or ""
-            if guards := [key for key in GUARDS if raw.get(key)]:
-                reading.leave_out(label, f"has {' and '.join(guards)}, which would be lost")
+            if reason := why_guarded(raw):
+                reading.leave_out(label, reason)
             elif entry.state == "completed":
                 reading.leave_out(label, "has had all its runs")
             elif not entry.prompt and (raw.get("skills") or raw.get("skill")):
-                reading.leave_out(label, "has skills, which would be lost, and no prompt")
+                reading.leave_out(label, "has no prompt, and would lose its skills")
             else:
                 lost = {key: raw.get(key) for key in NOT_CARRIED}
                 turn.warn_of_lost(reading, **lost | ({"skill": None} if lost["skills"] else {}))
@@ -75,9 +75,10 @@ def read(entries: list[Any], reading: Reading) -> None:
 
 def _take(entry: Entry, given: dict[str, Any], reading: Reading) -> None:
     schedule, repeat = entry.schedule, entry.repeat or Repeat()
+    agent = turn.profile(reading, entry.profile) | turn.model(reading, entry.model)
     extras = Extras(
         enabled=entry.enabled and entry.state != "paused",
-        options=turn.model(reading, entry.model) | _delivery(entry, reading),
+        options=agent | _delivery(entry, reading),
         runs_so_far=repeat.completed or 0,
     )
     kind = schedule.kind.strip().lower()

@@ -18,13 +18,14 @@ from mcp_cron.importers.foreign import (
     take_cron,
     take_timer,
     unique_name,
+    why_guarded,
 )
 from mcp_cron.importers.reading import Reading
 from mcp_cron.text import quoted
 from mcp_cron.timing.durations import format_duration
 from mcp_cron.timing.times import format_utc, with_midnight
 
-GUARDS = ("trigger", "condition", "script")
+REFUSED = ("trigger", "condition", "script")
 NANOBOT_KINDS = ("agent_turn", "system_event")
 
 
@@ -71,6 +72,7 @@ class Entry(ForeignModel):
     schedule: Schedule
     payload: Payload
     delivery: Delivery | None = None
+    failure_alert: Any = None
 
 
 def read(entries: list[Any], reading: Reading) -> None:
@@ -78,25 +80,28 @@ def read(entries: list[Any], reading: Reading) -> None:
         with reading.at("entry", number):
             entry = Entry.parse(raw)
             name = unique_name(entry.name, reading.names)
-            if reason := _why_not_from_nanobot(entry, raw):
+            if reason := _why_left_out(entry, raw):
                 reading.leave_out(name or entry.payload.message or "", reason)
                 continue
-            if _is_guarded(raw):
+            if _has_condition(raw):
                 message = "It has a script or a condition, and would run here without it."
                 raise CronError("invalid_argument", message)
             _take(entry, {"prompt": _prompt(entry.payload), "name": name}, reading)
 
 
-def _is_guarded(raw: dict[str, Any]) -> bool:
-    return any(part.get(key) for part in (raw, raw["schedule"], raw["payload"]) for key in GUARDS)
+def _has_condition(raw: dict[str, Any]) -> bool:
+    return any(part.get(key) for part in (raw, raw["schedule"], raw["payload"]) for key in REFUSED)
 
 
-def _why_not_from_nanobot(entry: Entry, raw: dict[str, Any]) -> str | None:
+def _why_left_out(entry: Entry, raw: dict[str, Any]) -> str | None:
+    """Only nanobot's jobs are. OpenClaw's are refused, or imported with a warning."""
     if entry.payload.kind not in NANOBOT_KINDS:
         return None
-    if _is_guarded(raw) or entry.payload.tools_allow is not None:
-        return "has a script, a condition or a tool list, which would be lost"
-    return None if entry.payload.message else "is one of nanobot's own tasks, and has no prompt"
+    if entry.payload.tools_allow is not None:  # an empty list allows no tool
+        return "would lose its toolsAllow"
+    if not entry.payload.message:
+        return "is one of nanobot's own tasks, and has no prompt"
+    return why_guarded(raw, raw["schedule"], raw["payload"])
 
 
 def _prompt(payload: Payload) -> str:
@@ -117,6 +122,7 @@ def _options(entry: Entry, reading: Reading) -> turn.TurnOptions:
     if payload.tools_allow is not None:
         reading.warn("toolsAllow is not carried over. The host's own permissions apply.")
     turn.warn_of_lost(reading, thinking=payload.thinking, fallbacks=payload.fallbacks)
+    turn.warn_of_lost(reading, failureAlert=entry.failure_alert)
     options = _delivery(entry, reading)
     if target == "main":
         # A conversation has its own agent and model, and cannot be timed out.
@@ -130,7 +136,7 @@ def _options(entry: Entry, reading: Reading) -> turn.TurnOptions:
         options
         | turn.profile(reading, entry.agent_id)
         | turn.model(reading, payload.model)
-        | turn.timeout(payload.timeout_seconds)
+        | turn.timeout(reading, payload.timeout_seconds)
     )
 
 

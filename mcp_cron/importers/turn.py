@@ -26,8 +26,13 @@ def model(reading: Reading, name: str | None) -> TurnOptions:
     return {"model": name}
 
 
-def timeout(seconds: float | None) -> TurnOptions:
-    return {"timeout": format_duration(timedelta(seconds=ceil(seconds)))} if seconds else {}
+def timeout(reading: Reading, seconds: float | None) -> TurnOptions:
+    if not seconds:
+        return {}
+    duration = timedelta(seconds=ceil(seconds))
+    if duration > timedelta(hours=1):
+        reading.warn("Its timeout is over an hour. It counts only if its profile's is as long.")
+    return {"timeout": format_duration(duration)}
 
 
 def profile(reading: Reading, agent: str | None) -> TurnOptions:
@@ -57,4 +62,4 @@ def sent_to(reading: Reading, channel: str | None, recipient: object = None) -> 
 def warn_of_lost(reading: Reading, /, **settings: object) -> None:
     for name, value in settings.items():
         if value:
-            reading.warn(f"{name} is not carried over.")
+            reading.warn(f"The setting {quoted(name)} is not carried over.")

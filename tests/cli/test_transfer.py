@@ -47,6 +47,11 @@ def test_a_thousand_jobs_are_one_write(person):
     assert before in person.files().values()
 
 
+def test_a_task_s_file_is_known_by_its_name(person, tmp_path):
+    (tmp_path / "SKILL.md").write_text("# A heading, which a crontab would take for a comment")
+    assert "its settings" in person.error("import", tmp_path / "SKILL.md")["message"]
+
+
 def test_endless_input_is_refused(person):
     assert person.error("import", "/dev/zero")["code"] == "limit_reached"
 

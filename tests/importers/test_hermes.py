@@ -16,11 +16,9 @@ def test_each_kind_comes_with_its_model_folder_count_and_delivery(bring):
     assert (domain["state"], domain["at_utc"]) == ("paused", "2100-02-01T15:00:00Z")
     assert (domain["notify_on"], domain.get("channel")) == ("all", None)
     skills, _, delivery = bring.reading.warnings
-    assert skills == "entry 1 ('Digest'): skills is not carried over."
+    assert skills == "entry 1 ('Digest'): The setting 'skills' is not carried over."
     assert "'discord'" in delivery
-    assert [*bring.reading.left_out.values()] == [
-        "'Disk' has script and no_agent, which would be lost."
-    ]
+    assert [*bring.reading.left_out.values()] == ["'Disk' would lose its script and no_agent."]
 
 
 def test_a_job_is_known_again_after_it_has_run_there(bring):
@@ -48,3 +46,9 @@ def test_a_job_that_is_over_or_would_lose_a_guard_is_left_out_by_name(bring, cha
     [reason] = bring.reading.left_out.values()
     assert reason.startswith("'A' ")
     assert cause in reason
+
+
+def test_a_profile_is_taken_only_if_the_user_has_one_of_that_name(bring):
+    jobs = bring({"jobs": [JOB | {"profile": "ops"}, JOB | {"name": "B", "profile": "sales"}]})
+    assert [job.get("profile") for job in jobs] == ["ops", None]
+    assert "'sales'" in str(bring.reading.warnings)

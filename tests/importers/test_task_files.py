@@ -1,5 +1,6 @@
 """Codex's automations and Claude's scheduled tasks, which have a file each."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -29,11 +30,38 @@ def test_an_automation_is_a_job_in_each_folder_and_in_step_with_its_first_week(b
     [
         ("FREQ=DAILY;BYHOUR=9;BYMINUTE=0", "2026-06-02T07:00:00Z"),
         ("FREQ=MINUTELY;INTERVAL=30", "2026-06-01T12:30:00Z"),
+        ("FREQ=MINUTELY;INTERVAL=20;BYDAY=TU,WE;BYHOUR=9", "2026-06-02T07:00:00Z"),
         (r"DTSTART;TZID=Asia/Tokyo:20260101T083000\nRRULE:FREQ=DAILY", "2026-06-01T23:30:00Z"),
     ],
 )
 def test_the_forms_of_a_rule(bring, rule, due):
     assert bring(automation(rule))[0]["next_run_at_utc"] == due
+
+
+@pytest.mark.parametrize("created_at", ["1779693300", "1779693300000"])
+def test_the_time_of_creation_may_be_in_seconds(bring, created_at):
+    text = automation("FREQ=WEEKLY;INTERVAL=2").replace("= 0", f"= {created_at}")
+    assert bring(text)[0]["next_run_at_utc"] == "2026-06-08T07:15:00Z"
+
+
+def test_an_automation_with_no_time_of_creation_is_known_again_later(bring):
+    text = automation("FREQ=DAILY;BYHOUR=9;BYMINUTE=0").removesuffix("created_at = 0")
+    assert len(bring(text)) == 1
+    bring.now += timedelta(days=3)
+    assert bring(text) == []
+    assert not bring.imported.differing
+
+
+@pytest.mark.parametrize("setting", ['script = "a.sh"', 'allowedTools = ["a"]', 'condition = "a"'])
+def test_an_automation_with_a_script_or_a_tool_list_is_left_out(bring, setting):
+    assert bring(f"{automation('FREQ=DAILY')}\n{setting}") == []
+    assert setting.split()[0] in str(bring.reading.left_out)
+
+
+def test_an_unknown_setting_of_an_automation_is_named(bring):
+    bring(automation("FREQ=DAILY") + '\nsandbox = "read-only"\nversion = 1')
+    [warning] = bring.reading.warnings
+    assert "'sandbox' is not carried over" in warning
 
 
 def test_a_paused_automation_stays_so_and_one_that_is_over_is_left_out(bring):
@@ -48,6 +76,7 @@ def test_a_task_with_a_schedule(bring):
     assert (job["name"], job["cron"], job["model"]) == ("morning-brief", "0 8 * * 1-5", "haiku")
     assert (job["prompt"], bring.format) == ("Sum up the café's mail.", "claude-task")
     assert "line 4: " in bring.refusal(SKILL.replace("0 8 * * 1-5", "each morning"))
+    assert "line 4: " in bring.refusal(SKILL.replace("0 8 * * 1-5", "{daily: 8am}"))
 
 
 @pytest.mark.parametrize(
