@@ -14,8 +14,9 @@ IGNORED = (
     ".git .hg .svn .idea node_modules .venv .tox",
     "__pycache__ *.py[cod] .mypy_cache .pytest_cache .ruff_cache .hypothesis",
     "*~ *.sw? .#* #*# flycheck_* *.___jb_???___ .goutputstream-*",  # editors
-    "~$* ~*.tmp .~lock.*#",  # office programs
-    "*.crdownload *.part *.partial *.download *.opdownload .syncthing.*.tmp",  # downloads
+    "~$* .~lock.*#",  # office programs
+    "*.crdownload *.part *.partial *.download *.opdownload .com.google.Chrome.*",  # downloads
+    "*.tmp .nfs0* .fuse_hidden*",  # files that are being written or deleted
     ".DS_Store ._* [Tt]humbs.db [Dd]esktop.ini",  # file managers
 )
 _is_ignored = re.compile("|".join(map(translate, " ".join(IGNORED).split()))).match

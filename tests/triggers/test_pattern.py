@@ -4,6 +4,7 @@ from mcp_cron.filetree.pattern import Pattern
 from mcp_cron.filetree.scan import Scan
 
 TEMPORARY = ["~$a.docx", "x.crdownload", "x.part", "Thumbs.db", "._a", ".~lock.a.odt#", "a.pyc"]
+TEMPORARY += ["A1B2C3.tmp", ".com.google.Chrome.x1Y2", ".nfs0000012"]
 
 
 @pytest.mark.parametrize(
