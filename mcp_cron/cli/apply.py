@@ -52,6 +52,10 @@ def apply_command(context: Context, path: Path, prune: bool, dry_run: bool) -> N
     changed = [*outcome.created, *outcome.updated]
     about = warnings_about(service, caller, changed)
     warnings = [f"{named(jobs)}: {warning}" for warning, jobs in about.items()]
+    wishing = {it.file for it in definitions if it.given.get("deliver") == "conversation"}
+    wished = [job for job in changed if job.source and job.source.file in wishing]
+    if unmet := [job for job in wished if not job.turn.conversation_id]:
+        warnings.append(f"{named(unmet)}: No conversation made it, so it is deliver=foreground.")
     if not files:
         warnings.append(f"{path} holds no .md file. Its subfolders are not read.")
     if not dry_run and context.is_unattended(job for job in changed if not job.paused):

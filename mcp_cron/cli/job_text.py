@@ -11,6 +11,7 @@ from mcp_cron.core.arguments import Options
 from mcp_cron.core.limits import SLOTS_SHOWN
 from mcp_cron.core.records import Job
 from mcp_cron.service.replies import JobView, Scheduled
+from mcp_cron.service.warnings import missing_workspace
 from mcp_cron.text import counted, one_line, quoted
 
 COLUMNS = (
@@ -140,5 +141,5 @@ def print_scheduled(verb: str, reply: Scheduled) -> None:
             "Secret": "webhook_secret" in reply and f"{reply['webhook_secret']} (shown only now)",
         }
     )
-    for warning in reply["warnings"]:
+    for warning in [*reply["warnings"], *missing_workspace(job["workspace"])]:
         warn(for_terminal(warning))

@@ -169,7 +169,7 @@ def skip_command(context: Context, words: tuple[str, ...], every_job: bool) -> N
     \b
     Examples:
       mcp-cron skip standup next
-      mcp-cron skip standup holidays:US 2030-01-11
+      mcp-cron skip standup tomorrow holidays:US 2030-01-11
       mcp-cron skip --all 2030-08-05..2030-08-16
     """
     if not (what := words if every_job else words[1:]):

@@ -13,11 +13,11 @@ from mcp_cron.core.job_arguments import KIND_OF, TIMING, arguments_of, request_f
 from mcp_cron.core.kinds.follower import leader_of
 from mcp_cron.core.records import Job, Source
 from mcp_cron.core.rules.followers import linked
-from mcp_cron.core.rules.job_builder import draft
+from mcp_cron.core.rules.job_builder import draft, with_conversation
 from mcp_cron.core.rules.revise import Difference, difference
 from mcp_cron.core.schedules import upcoming
 from mcp_cron.errors import CronError
-from mcp_cron.timing.skips import parse_skip
+from mcp_cron.timing.skips import says_next
 
 # Arguments whose meaning may depend on when they are read, and the argument that fixes each.
 RELATIVE = {"after": "at", **{name: name for name in ("at", "starts_at", "expires_at", "skip")}}
@@ -83,7 +83,7 @@ class Draft(NamedTuple):
         wanted = self.job if known_leader else linked(agenda, self.job)
         values, request, revision = difference(job, wanted, now)
         more: dict[str, Any] = {}
-        if (skip := self.given.get("skip")) and parse_skip(skip).next:
+        if (skip := self.given.get("skip")) and says_next(skip):
             values["skip"], more["skip"] = (job.policy.skip, skip), skip
             revision = replace(revision, replaces_skip=True)
             clear = set((request.clear or "").split(",")) - {"skip", ""}
@@ -137,7 +137,8 @@ def _draft_in(
         if words in fixed and not {"at", "after"} <= said.keys():
             del given[name]
             given |= {RELATIVE[name]: fixed[words]} if fixed[words] else {}
-    wanted = draft(request_for(given), caller, now)
+    conversation = job.turn.conversation_id if job else None
+    wanted = with_conversation(draft(request_for(given), caller, now), conversation)
     values = arguments_of(wanted) if said else {}
     times = {words: values.get(RELATIVE[name], "") for name, words in said.items()}
     return Draft(wanted, given, Source(file=definition.file, times=times, paused=definition.paused))

@@ -10,7 +10,7 @@ from mcp_cron.core.reasons import Reason, because
 from mcp_cron.core.records import Job
 from mcp_cron.errors import CronError
 from mcp_cron.timing.durations import parse_duration
-from mcp_cron.timing.skips import Days, Skipped, Without, parse_skip
+from mcp_cron.timing.skips import Days, Skipped, Without, skipped_days
 from mcp_cron.timing.slots import SECOND as SECOND
 from mcp_cron.timing.slots import Slots
 from mcp_cron.timing.times import format_local, format_utc
@@ -46,7 +46,7 @@ def skipped_time(job: Job) -> Skipped | None:
     if not (days or through):
         return None
     zone = zone_named(job.schedule.timezone or "UTC")
-    return Skipped(parse_skip(days).days if days else Days(), zone, through)
+    return Skipped(skipped_days(days) if days else Days(), zone, through)
 
 
 def first_free_slot(job: Job) -> datetime | None:
@@ -103,7 +103,7 @@ def fault_of(job: Job) -> str | None:
         for duration in filter(None, (job.policy.max_delay, job.policy.jitter)):
             parse_duration(duration)
         if job.policy.skip:
-            parse_skip(job.policy.skip)
+            skipped_days(job.policy.skip)
     except CronError as error:
         return error.message
     return None
@@ -120,7 +120,7 @@ def describe(job: Job) -> str:
     if fault_of(job):
         return "A schedule that cannot be computed here"
     words, slot = job.schedule.describe(next_slot(job)), next_slot(job)
-    skipped = [parse_skip(job.policy.skip).days.describe()] if job.policy.skip else []
+    skipped = [skipped_days(job.policy.skip).describe()] if job.policy.skip else []
     if slot and (through := job.progress.skip_through_utc) and slot <= through:
         runs = "the run" if slot == through else "the runs up to that"
         skipped.append(f"{runs} on {format_local(through, job.schedule.timezone or 'UTC')}")

@@ -60,7 +60,9 @@ def parse(text: str) -> Document:
     try:
         _read_keys(yaml.parse(matter, yaml.CBaseLoader), first, document)
     except yaml.MarkedYAMLError as error:
-        mark = error.context_mark if "scanning" in (error.context or "") else error.problem_mark
+        # An open quote or a missing colon is noticed only in a later line.
+        is_late = error.context in ("while scanning a quoted scalar", "while scanning a simple key")
+        mark = error.context_mark if is_late else error.problem_mark
         raise FormatError(
             min(first + (mark.line if mark else 0), body_line - 2),
             f"This is not valid YAML: {error.problem}. Write a line as key: value, and put a "

@@ -16,8 +16,14 @@ from mcp_cron.text import UNPRINTABLE, quoted
 SUFFIXES = (".md", ".markdown")
 MOST_BYTES = 100_000
 KEYS = [*ARGUMENTS, "workspace", "job_id", "paused"]
-# Flags of `add` that are not named as the tools' arguments are.
-FLAGS = {"watch": "path", "once": "recurring: false", "webhook": "source: webhook"}
+# What flags of `add`, and other schedulers, call our keys.
+OTHER_NAMES = {
+    "enabled": "paused",
+    "cwd": "workspace",
+    "watch": "path",
+    "once": "recurring: false",
+    "webhook": "source: webhook",
+}
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -95,7 +101,7 @@ def parse(content: bytes, file: Path, shown: str, workspace: str | None) -> Defi
 def _arguments(document: Document) -> dict[str, str]:
     for key, line in document.lines.items():
         if key not in KEYS:
-            meant = FLAGS.get(key) or name_meant(key, KEYS)
+            meant = OTHER_NAMES.get(key) or name_meant(key, KEYS)
             advice = f"Is it {meant}?" if meant else f"Known: {', '.join(sorted(KEYS))}."
             raise FormatError(line, f"{quoted(key)} is not a setting. {advice}")
         if document.values[key] is None:

@@ -17,7 +17,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.filetree.index import path_of
 from mcp_cron.service.paths import watched_path
 from mcp_cron.service.service import Service
-from mcp_cron.service.warnings import warnings_for
+from mcp_cron.service.warnings import missing_workspace, warnings_for
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.timing.machine_zone import machine_zone
 
@@ -90,9 +90,7 @@ def warnings_about(service: Service, caller: Caller, jobs: Sequence[Job]) -> dic
     now, known = service.now(), service.known_names(caller)
     found: dict[str, list[Job]] = {}
     for job in jobs:
-        warnings = warnings_for(job, now, lambda: known)
-        if job.turn.workspace and not os.path.isdir(job.turn.workspace):  # noqa: PTH112
-            warnings.append(f"The workspace {job.turn.workspace} is not a folder on this machine.")
+        warnings = warnings_for(job, now, lambda: known) + missing_workspace(job.turn.workspace)
         for warning in warnings:
             found.setdefault(warning, []).append(job)
     return found

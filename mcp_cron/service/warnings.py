@@ -1,5 +1,6 @@
 """What a user should know about a job that was accepted."""
 
+import os
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
@@ -34,6 +35,12 @@ def warnings_for(job: Job, now: datetime, known: Callable[[], Capabilities]) -> 
     if job.turn.profile or job.turn.model or job.turn.check or job.turn.channel:
         warnings += _unknown_names(job.turn, known())
     return warnings
+
+
+def missing_workspace(folder: str | None) -> list[str]:
+    if not folder or os.path.isdir(folder):  # noqa: PTH112 - `Path.is_dir` may raise
+        return []
+    return [f"The workspace {folder} is not a folder on this machine."]
 
 
 def wants_conversation(request: Arguments) -> bool:

@@ -24,6 +24,7 @@ _LAST_YEAR = 8000
 # A schedule whose slots meet so many holidays in a row is taken to have no other days.
 _MOST_HOLIDAYS_IN_A_ROW = 40
 _ONE_DAY = timedelta(days=1)
+_DAYS_AHEAD = {"today": 0, "tomorrow": 1}
 _FORMS = "It takes 2030-01-11, 2030-01-11..2030-01-22, holidays:US and next, with commas between."
 
 Range = tuple[date, date]  # both ends included
@@ -31,7 +32,7 @@ Span = tuple[datetime, datetime]  # leaves out its start and includes its end, a
 
 
 class Days(NamedTuple):
-    """`str` gives the text that `parse_skip` reads."""
+    """`str` gives the text that `skipped_days` reads."""
 
     ranges: tuple[Range, ...] = ()  # in order, and apart
     calendars: tuple[str, ...] = ()
@@ -72,34 +73,43 @@ class Days(NamedTuple):
         return _merged(found)
 
 
-class Skip(NamedTuple):
-    days: Days
-    next: bool
-
-
 @lru_cache(maxsize=2048)
-def parse_skip(text: str) -> Skip:
+def skipped_days(text: str, today: date | None = None) -> Days:
+    """`today` gives a meaning to that word and to `tomorrow`."""
     if len(text) > _LONGEST_TEXT:
         raise _too_many()
-    terms = [term.strip() for term in re.split("[,\n]", text) if term.strip()]
-    if not terms:
+    if not (terms := _terms(text)):
         raise CronError("invalid_argument", f"`skip` names nothing. {_FORMS}")
-    ranges, calendars, skips_next = [], [], False
+    ranges, calendars = [], []
     for term in terms:
         word, _, code = term.partition(":")
-        if term.lower() == "next":
-            skips_next = True
-        elif word.strip().lower() in ("holidays", "holiday"):
+        if word.strip().lower() in ("holidays", "holiday"):
             calendars.append(calendar_named(code.strip()))
-        else:
-            ranges.append(_range(term))
-    return Skip(Days().joined(Days(tuple(ranges), tuple(calendars))), skips_next)
+        elif term.lower() != "next":
+            ranges.append(_range(term, today))
+    return Days().joined(Days(tuple(ranges), tuple(calendars)))
 
 
-def _range(term: str) -> Range:
+def says_next(text: str) -> bool:
+    return "next" in _terms(text.lower())
+
+
+def _terms(text: str) -> list[str]:
+    return [term.strip() for term in re.split("[,\n]", text) if term.strip()]
+
+
+def _day(text: str, today: date | None) -> date:
+    if (days_ahead := _DAYS_AHEAD.get(text.strip().lower())) is None:
+        return parse_date(text, "skip")
+    if today is None:
+        raise CronError("invalid_argument", f"`skip` {quoted(text)} needs `timezone`.")
+    return today + days_ahead * _ONE_DAY
+
+
+def _range(term: str, today: date | None) -> Range:
     start, dots, end = term.partition("..")
     try:
-        first, last = parse_date(start, "skip"), parse_date(end if dots else start, "skip")
+        first, last = _day(start, today), _day(end if dots else start, today)
     except CronError as error:
         raise CronError(error.code, f"{error.message} {_FORMS}") from None
     if first > last:

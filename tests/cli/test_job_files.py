@@ -72,3 +72,11 @@ def test_a_mistake_in_the_editor_loses_nothing_typed(person, mistake):
     assert "job.md, line 3: " in message
     assert "Much thought" in Path(re.search("kept in (.+)\\.$", message)[1]).read_text()
     assert person.jobs() == [job]
+
+
+def test_a_file_cannot_name_a_conversation(person, tmp_path):
+    file = tmp_path / "a.md"
+    file.write_text("---\nevery: 1h\ndeliver: conversation\n---\nLook")
+    assert "deliver=foreground" in str(person.json("apply", file)["warnings"])
+    assert person.json("apply", file)["unchanged"] == ["a"]
+    assert person.jobs()[0]["deliver"] == "foreground"

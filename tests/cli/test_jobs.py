@@ -91,3 +91,8 @@ def test_explain(person):
     assert shown.count("09:00 Asia/Tokyo") == 5
     assert "1#1" in shown
     assert person.files() == {}
+
+
+def test_a_workspace_that_does_not_exist_is_named(person, tmp_path):
+    made = person.run("add", "Look", "--every", "1h", "--workspace", tmp_path / "typo")
+    assert "typo is not a folder" in made.stdout + made.stderr

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from mcp_cron.core.forecast import forecast
+from mcp_cron.errors import CronError
 from tests.support.tools import ToolCaller
 
 BERLIN = "Europe/Berlin"
@@ -244,3 +245,12 @@ def test_a_window_says_when_it_shows_only_the_first_slots(tools):
     page = tools.list_cron(until="30d")
     assert datetime.fromisoformat(page["jobs"][0]["slots_utc"][-1]).minute == 3
     assert "first 200" in page["note"]
+
+
+def test_today_and_tomorrow_are_skipped_by_the_job_s_own_clock(tools):
+    job = tools.cron("0 23 * * *", timezone="Pacific/Honolulu", skip="Tomorrow")  # there, 31 May
+    assert job["skip"] == "2026-06-01"
+    updated = tools.update_cron(job_id=job["id"], skip="today..tomorrow")["job"]
+    assert updated["skip"] == "2026-05-31..2026-06-01"
+    with pytest.raises(CronError, match="needs `timezone`"):
+        tools.timer(every="1h", skip="tomorrow")

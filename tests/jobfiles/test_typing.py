@@ -63,6 +63,9 @@ def test_a_value_is_what_was_typed(repo, settings, key, value):
         ("priority: high", "1: Say when"),
         ("every:1h", "2: Write each setting as key: value"),
         ("every: 1h\nname: 'open\nmodel: x", "3: This is not valid YAML"),
+        ("every: 1h\n\tname: a\nmodel: x", "3: This is not valid YAML"),
+        ("every: 1h\nname a\nmodel: x", "3: This is not valid YAML"),
+        ("every: 1h\nenabled: no", "3: 'enabled' is not a setting. Is it paused?"),
         ("every: {a: b}", "2: every takes one value"),
         ("every: !!python/name:os.name 1h", "2: Put a value that begins with"),
         ("every: " + "[" * 50, "2: This value is nested too deeply"),
@@ -97,3 +100,11 @@ def test_a_readme_and_what_editors_leave_are_passed_over(repo):
     for name in ("README.md", ".#a.md", "a.md~", "notes.txt"):
         (repo.folder / name).write_text("Not a job")
     assert repo.apply() == {}
+
+
+def test_tomorrow_is_the_day_after_the_file_first_said_it(repo):
+    repo.write("a", "cron: 0 9 * * *\nskip: tomorrow")
+    repo.apply()
+    repo.wait(days=1)
+    assert repo.apply() == {"unchanged": ["a"]}
+    assert repo.job("a")["skip"] == "2026-06-02"

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from mcp_cron.core.records import Job
 from mcp_cron.core.schedules import first_free_slot, jitter_of, next_slot, skipped_time
 from mcp_cron.errors import refuse_if
-from mcp_cron.timing.skips import Days, parse_skip
+from mcp_cron.timing.skips import Days, says_next, skipped_days
+from mcp_cron.timing.times import to_wall_time
 
 
 def with_skipped_days(job: Job, text: str | None, now: datetime) -> Job:
@@ -18,16 +19,18 @@ def with_skipped_days(job: Job, text: str | None, now: datetime) -> Job:
         job.schedule.IS_TRIGGER,
         "`skip` leaves out times, and a trigger has none. Pause it instead.",
     )
-    earlier = parse_skip(job.policy.skip).days if job.policy.skip else Days()
+    earlier = skipped_days(job.policy.skip) if job.policy.skip else Days()
     # Days that no slot can meet any more make room. In no zone did yesterday begin earlier.
     front = min(now, next_slot(job) or now) - timedelta(days=1)
-    days = earlier.since(front.date()).joined(parse_skip(text).days)
+    zone = job.schedule.timezone
+    today = to_wall_time(now, zone).date() if zone else None
+    days = earlier.since(front.date()).joined(skipped_days(text, today))
     return replace(job, policy=replace(job.policy, skip=str(days) or None))
 
 
 def with_next_skipped(job: Job, text: str | None, now: datetime) -> Job:
     """If `skip` says `next`: the job without its first run that is still to come."""
-    if not (text and parse_skip(text).next and (slot := next_slot(job))):
+    if not (text and says_next(text) and (slot := next_slot(job))):
         return job
     later, passed = job.schedule.slots_after(slot), now - jitter_of(job)
     coming = slot if slot > passed else later.after(passed)

@@ -11,7 +11,7 @@ from mcp_cron.core.records import Job
 from mcp_cron.core.rules.outbox import settle
 from mcp_cron.core.rules.update import edit
 from mcp_cron.errors import CronError, refuse_if
-from mcp_cron.timing.skips import parse_skip
+from mcp_cron.timing.skips import skipped_days
 
 EVERY_JOB = "*"
 
@@ -33,7 +33,7 @@ def update_all(
         "Only `paused` and `skip` can be set for every job at once. Give one of them, and no more.",
     )
     if request.skip:
-        parse_skip(request.skip)
+        skipped_days(request.skip, now.date())  # a mistake in it is refused once, for all
     before, left = dict(agenda.jobs), []
     for job in sorted(before.values(), key=lambda job: (job.name or "", job.id)):
         # `skip` first, so that a job which cannot take it is still paused or resumed.
