@@ -9,7 +9,7 @@ import click
 
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.help import Sectioned
-from mcp_cron.cli.job_text import START_A_RUNNER, named, print_secrets, webhooks
+from mcp_cron.cli.job_text import named, print_secrets, webhooks
 from mcp_cron.cli.output import print_json, say, warn
 from mcp_cron.cli.serving import limit_options
 from mcp_cron.core.records import Job
@@ -58,8 +58,8 @@ def apply_command(context: Context, path: Path, prune: bool, dry_run: bool) -> N
         warnings.append(f"{named(unmet)}: No conversation made it, so it is deliver=foreground.")
     if not files:
         warnings.append(f"{path} holds no .md file. Its subfolders are not read.")
-    if not dry_run and context.is_unattended(job for job in changed if not job.paused):
-        warnings.append(f"Some jobs have nothing to run them. {START_A_RUNNER}")
+    if not dry_run and (untaken := context.warning_if_untaken(changed)):
+        warnings.append(untaken)
     if context.as_json:
         print_json({**_summary(outcome), "dry_run": dry_run, "warnings": warnings})
         return

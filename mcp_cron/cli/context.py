@@ -24,6 +24,7 @@ from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.run_query import RunQuery
 from mcp_cron.errors import Call, CronError
 from mcp_cron.service.history import History
+from mcp_cron.service.notes import remedy_for
 from mcp_cron.service.presence import untaken
 from mcp_cron.service.service import Service
 from mcp_cron.stores.opening import default_store
@@ -68,10 +69,14 @@ class Context:
         message = f"No job or run on record has the name or id {quoted(found)}."
         raise CronError("not_found", message, instead=Call("list_runs"))
 
-    def is_unattended(self, work: Iterable[Job | Event]) -> bool:
-        """Whether some of this work has no runner or waiting host to take it."""
-        consumers = self.service.presence.consumers(self.caller.identity)
-        return bool(untaken(work, consumers))
+    def untaken(self, work: Iterable[Job | Event]) -> list[Job | Event]:
+        """The part of this work that no runner or waiting host would take."""
+        return untaken(work, self.service.presence.consumers(self.caller.identity))
+
+    def warning_if_untaken(self, jobs: Iterable[Job]) -> str | None:
+        for job in self.untaken(job for job in jobs if not job.paused):
+            return f"Some jobs have nothing to run them, such as {label(job)}. {remedy_for(job)}"
+        return None
 
 
 def label(record: Job | Event | Run) -> str:

@@ -28,7 +28,6 @@ SHOWN_APART = ("name", "max_runs", "expires_at", "remember", "skip")
 OPTIONS = [name for name in (*Options.model_fields, "repeated_time") if name not in SHOWN_APART]
 JOBS_NAMED = 5
 NO_WORKSPACE = "the runner's own. To run it in a project, add it with --workspace FOLDER."
-START_A_RUNNER = "Start a runner, as in `mcp-cron run --agent claude-code`."
 
 
 def title(job: JobView) -> str:

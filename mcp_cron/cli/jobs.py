@@ -10,25 +10,18 @@ from mcp_cron.cli.context import (
     Context,
     at_context,
     complete_job,
+    label,
 )
 from mcp_cron.cli.help import Sectioned
-from mcp_cron.cli.job_text import (
-    START_A_RUNNER,
-    print_due,
-    print_job,
-    print_jobs,
-    print_scheduled,
-    title,
-)
+from mcp_cron.cli.job_text import print_due, print_job, print_jobs, print_scheduled, title
 from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.core.arguments import CancelCron, FireCron, ListCron, UpdateCron
-from mcp_cron.core.rules.unread import recent_unread
 from mcp_cron.core.rules.update_all import EVERY_JOB
-from mcp_cron.service.notes import unread_count
+from mcp_cron.service.notes import remedy_for, unseen_for_a_person
 from mcp_cron.service.replies import Fired, JobPage, Scheduled
 from mcp_cron.text import counted, one_line, quoted
 
@@ -90,16 +83,14 @@ def _point_out_trouble(context: Context, page: JobPage) -> None:
         hint(one_line(f"{subject} {reason}"))
 
     agenda = context.agenda()
-    if unread := recent_unread(agenda, context.service.now()):
-        hint(f"The last day left {unread_count(len(unread))}: mcp-cron runs --unread")
-    waiting = [event for event in agenda.events if event.in_inbox]
+    for line in unseen_for_a_person(agenda, context.service.now()):
+        hint(line)
     active = [agenda.jobs.get(job["id"]) for job in page["jobs"] if job["state"] == "active"]
-    if context.is_unattended(waiting):
-        hint(
-            f"Waiting, with nothing to take them: {counted(len(waiting), 'run')}. {START_A_RUNNER}"
-        )
-    elif context.is_unattended(filter(None, active)):
-        hint(f"Some jobs have nothing to run them. {START_A_RUNNER}")
+    if left := context.untaken(event for event in agenda.events if event.in_inbox):
+        waiting = f"{counted(len(left), 'run')}, such as {label(left[0])}"
+        hint(f"Waiting, with nothing to take them: {waiting}. {remedy_for(left[0])}")
+    elif warning := context.warning_if_untaken(filter(None, active)):
+        hint(warning)
 
 
 @click.command("cancel", cls=Sectioned, epilog=JOB)
@@ -229,5 +220,5 @@ def print_fired(context: Context, reply: Fired) -> None:
     replay = "a replay of " if event["replay_of"] else "a reply to " if "reply" in event else ""
     say(f"Queued {replay}{quoted(event['name'] or event['prompt'])} as run {event['event_id']}.")
     say(f"`mcp-cron runs {event['event_id'][:SHORT_ID]}` shows what comes of it.")
-    if context.is_unattended(filter(None, [context.agenda().events.get(event["event_id"])])):
-        warn(f"Nothing is there to run it, so it waits. {START_A_RUNNER}")
+    if (queued := context.agenda().events.get(event["event_id"])) and context.untaken([queued]):
+        warn(f"Nothing is there to run it, so it waits. {remedy_for(queued)}")

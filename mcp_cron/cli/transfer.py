@@ -9,7 +9,7 @@ import click
 
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.help import Sectioned
-from mcp_cron.cli.job_text import START_A_RUNNER, named, print_jobs, print_secrets, webhooks
+from mcp_cron.cli.job_text import named, print_jobs, print_secrets, webhooks
 from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import hint, print_json, say, warn
@@ -91,9 +91,9 @@ def import_command(
         say(f"Left out {place}: {reason}")
     for warning in warnings:
         warn(warning)
-    started = [job for job in (*imported.added, *imported.enabled) if not job.paused]
-    if not dry_run and context.is_unattended(started):
-        warn(f"Some jobs have nothing to run them. {START_A_RUNNER}")
+    started = [*imported.added, *imported.enabled]
+    if not dry_run and (untaken := context.warning_if_untaken(started)):
+        warn(untaken)
 
 
 def _views(jobs: Iterable[Job]) -> list[JobView]:

@@ -1,10 +1,14 @@
 """The sentences that tell a model what happened and what to do next."""
 
+from datetime import datetime
+
+from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import is_particular, is_reminder, needed_for
 from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import NEXT_RUNS_SHOWN, RESULT_BYTES, SLOTS_SHOWN, UNREAD_KEPT
 from mcp_cron.core.records import Event, Job, Run
+from mcp_cron.core.rules.unread import recent_unanswered, recent_unread
 from mcp_cron.core.schedules import describe, fault_of, upcoming
 from mcp_cron.errors import Call, CronError
 from mcp_cron.service.replies import JobView, RunView
@@ -82,22 +86,26 @@ def _where_it_runs(job: Job) -> str:
 
 
 def nothing_would_run(job: Job) -> str:
-    if not job.durable:
-        remedy = "Only a client of this server can take it, with claim_events."
-    elif job.turn.conversation_id:
-        remedy = f"It needs {needed_for(job.turn)}."
-    elif is_reminder(job.turn):
-        remedy = "`mcp-cron setup` starts a runner, which sends reminders and needs no agent."
-    elif is_particular(job.turn):
-        remedy = f"It needs {needed_for(job.turn)}: `mcp-cron setup` starts one with every profile."
-    elif job.turn.deliver == "foreground":
-        remedy = "To let it wake an open conversation: `mcp-cron install AGENT --wake`."
-    else:
-        remedy = (
-            "It needs a runner: `mcp-cron run --agent claude-code` (or codex, "
-            "gemini, opencode), or for good, `mcp-cron service install --agent claude-code`."
-        )
-    return f"Nothing is there to run this job, so it will wait when it falls due. {remedy}"
+    return f"Nothing is there to run this job, so it will wait when it falls due. {remedy_for(job)}"
+
+
+def remedy_for(work: Job | Event) -> str:
+    """For work that no consumer would take."""
+    turn = work.turn
+    if not work.durable:
+        return "Only a client of this server can take it, with claim_events."
+    if turn.conversation_id:
+        return f"It needs {needed_for(turn)}."
+    if is_reminder(turn):
+        return "`mcp-cron setup` starts a runner, which sends reminders and needs no agent."
+    if is_particular(turn):
+        return f"It needs {needed_for(turn)}: `mcp-cron setup` starts one with every profile."
+    if turn.deliver == "foreground":
+        return "To let it wake an open conversation: `mcp-cron install AGENT --wake`."
+    return (
+        "It needs a runner: `mcp-cron run --agent claude-code` (or codex, gemini, opencode), or "
+        "for good, `mcp-cron service install --agent claude-code`."
+    )
 
 
 def unattended(events: int) -> str:
@@ -108,16 +116,36 @@ def unattended(events: int) -> str:
     )
 
 
-def unread_count(runs: int) -> str:
+def _unread_count(runs: int) -> str:
     """An agenda may hold no more than `UNREAD_KEPT` of them."""
     return f"{counted(runs, 'unread result')}{' or more' if runs >= UNREAD_KEPT else ''}"
 
 
-def unread(runs: int) -> str:
-    return (
-        f"The last day's scheduled runs left {unread_count(runs)}. Tell the user. list_runs with "
-        "unread=true lists them, and with an event_id marks one read."
-    )
+def unseen(agenda: Agenda, now: datetime) -> str:
+    """What the last day left that has reached nobody, for a model."""
+    sentences = []
+    if unread := recent_unread(agenda, now):
+        sentences.append(
+            f"The last day's scheduled runs left {_unread_count(len(unread))}. Tell the user. "
+            "list_runs with unread=true lists them, and with an event_id marks one read."
+        )
+    if blocked := recent_unanswered(agenda, now):
+        sentences.append(
+            f"Waiting for the user's answer: {counted(len(blocked), 'blocked run')}. list_runs "
+            "with status=blocked shows why, and fire_cron with reply answers one."
+        )
+    return " ".join(sentences)
+
+
+def unseen_for_a_person(agenda: Agenda, now: datetime) -> list[str]:
+    """The same, with the commands that show it."""
+    lines = []
+    if unread := recent_unread(agenda, now):
+        lines.append(f"The last day left {_unread_count(len(unread))}: mcp-cron runs --unread")
+    if blocked := recent_unanswered(agenda, now):
+        count = counted(len(blocked), "blocked run")
+        lines.append(f"Waiting for your answer, {count}: mcp-cron runs --status blocked")
+    return lines
 
 
 def listed(shown: int, noun: str, more: bool) -> str:

@@ -37,7 +37,6 @@ from mcp_cron.core.rules.notices import Answer as NoticeAnswer
 from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.core.rules.profile_guard import check_own
 from mcp_cron.core.rules.revise import NO_REVISION, Revision, revise
-from mcp_cron.core.rules.unread import recent_unread
 from mcp_cron.core.rules.update_all import EVERY_JOB, update_all
 from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import status_of
@@ -67,12 +66,12 @@ class Applied(NamedTuple, Generic[Answer]):
     answer: Answer
     now: datetime
     inbox: list[Event]
-    unread: int
+    unseen: str
 
     @classmethod
     def of(cls, answer: Answer, agenda: Agenda, caller: Caller, now: datetime) -> "Applied[Answer]":
-        unread = len(recent_unread(agenda, now)) if caller.shows_the_user else 0
-        return cls(answer, now, inbox(agenda, caller), unread)
+        unseen = notes.unseen(agenda, now) if caller.shows_the_user else ""
+        return cls(answer, now, inbox(agenda, caller), unseen)
 
 
 @dataclass
@@ -360,8 +359,8 @@ class Service:
             consumers = self.presence.consumers(caller.identity)
             left = untaken(applied.inbox, consumers)
             note = f"{note} {notes.unattended(len(left))}" if left else note
-        if applied.unread:
-            note = f"{note} {notes.unread(applied.unread)}"
+        if applied.unseen:
+            note = f"{note} {applied.unseen}"
         if OWN_CODE.has_changed():
             note = f"{note} {UPGRADED}"
         return {"note": note, "now_utc": format_utc(applied.now), "waiting": len(applied.inbox)}

@@ -1,9 +1,8 @@
-"""Telling a conversation, as it starts, of results that have reached nobody."""
+"""Telling a conversation, as it starts, of results and questions that have reached nobody."""
 
 import json
 import os
 
-from mcp_cron.core.rules.unread import recent_unread
 from mcp_cron.hosts.wake.hook import Hook
 from mcp_cron.service import notes
 
@@ -16,10 +15,8 @@ def mention_unread(hook: Hook) -> None:
     headless = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
     if headless or hook.text("source") == "compact":
         return
-    if count := len(recent_unread(hook.service.agenda(hook.caller), hook.service.now())):
-        context = {
-            "hookEventName": EVENT_NAME,
-            "additionalContext": f"mcp-cron: {notes.unread(count)}",
-        }
-        shown = f"mcp-cron has {notes.unread_count(count)}: mcp-cron runs --unread"
+    agenda, now = hook.service.agenda(hook.caller), hook.service.now()
+    if unseen := notes.unseen(agenda, now):
+        context = {"hookEventName": EVENT_NAME, "additionalContext": f"mcp-cron: {unseen}"}
+        shown = "\n".join(notes.unseen_for_a_person(agenda, now))
         print(json.dumps({"systemMessage": shown, "hookSpecificOutput": context}))
