@@ -32,6 +32,7 @@ Value = TypeVar("Value")
 
 MOST_BYTES = 1_000_000
 MOST_PARALLEL = 100
+SETTINGS = ("parallel", "heartbeat_url", "dashboard_url")  # the keys that are in no table
 
 
 def _duration(text: object) -> timedelta:
@@ -86,7 +87,7 @@ class Profile(Section):
         if self.agent == "acp" and not self.command:
             raise ValueError('needs a command, since its agent is "acp"')
         if self.agent != "acp" and bool(self.agent) == bool(self.command):
-            raise ValueError("needs either an agent or a command")
+            raise ValueError("needs either an agent or a command, and not both")
         return self
 
     def named(self, name: str) -> Named:
@@ -165,13 +166,27 @@ def _parse(content: bytes, path: Path) -> Config:
     if len(content) > MOST_BYTES:
         raise mistake(path, "it is over 1 MB")
     try:
-        return Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        document = tomllib.loads(content.decode("utf-8-sig"))
+        if key := _misplaced_setting(document):
+            raise mistake(path, f"{key} belongs at the top of the file, above the first [table]")
+        return Config.model_validate(document)
     except UnicodeDecodeError:
         raise mistake(path, "it is not UTF-8. Save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise mistake(path, f"it is not valid TOML: {error}") from None
     except ValidationError as error:
         raise mistake(path, "; ".join(map(_cause, error.errors(include_url=False)[:5]))) from None
+
+
+def _misplaced_setting(table: dict[str, Any], place: str = "") -> str | None:
+    """A line added at the file's end lands in the last table, where it could pass for a channel."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            if key != "env" and (found := _misplaced_setting(value, f"{place}{key}.")):
+                return found
+        elif place and key in SETTINGS:
+            return quoted(place + key)
+    return None
 
 
 def _cause(fault: Mapping[str, Any]) -> str:

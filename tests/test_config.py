@@ -66,6 +66,8 @@ def test_spelling_and_line_ends_change_nothing(file, saved):
         ("profiles.review", "profiles.reminder", "built in"),
         ("[channels]", '[channels]\nPhone = "x://y"', "only in letter case"),
         ('"ntfys://secret-topic"', '["ntfys://secret-topic"]', "channels.phone should be"),
+        ("[channels]", '[channels]\nheartbeat_url = "https://a.b"', "belongs at the top"),
+        ("[checks.ci]", "parallel = 2\n[checks.ci]", "'profiles.review.parallel' belongs at"),
         ("https://", "", "heartbeat_url must begin with"),
     ],
 )
