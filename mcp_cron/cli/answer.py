@@ -1,6 +1,5 @@
 """`mcp-cron reply`, `open` and `allow`."""
 
-import json
 import os
 import shlex
 import shutil
@@ -19,7 +18,6 @@ from mcp_cron.cli.output import Column, Table, print_json, say
 from mcp_cron.cli.serving import flag, limit_options
 from mcp_cron.core.arguments import FireCron
 from mcp_cron.core.lookup import same_name
-from mcp_cron.core.turn_records import Denied
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.hosts.local_records import Grant, LocalRecords
@@ -174,10 +172,6 @@ def allow_command(
         _list(context)
 
 
-def _shown(call: Denied) -> str:
-    return f"{call['tool']} {json.dumps(call['input'])}"
-
-
 def _allow(context: Context, run_id: str, *, always: bool, yes: bool) -> None:
     identity = context.caller.identity
     turn = grants.blocked_turn(_store(), identity, run_id)
@@ -186,7 +180,7 @@ def _allow(context: Context, run_id: str, *, always: bool, yes: bool) -> None:
     if not context.as_json:
         say(f"In {turn.folder}, {quoted(turn.title)} was denied:")
         for call in turn.denied:
-            say(f"  {_shown(call)}")
+            say(f"  {grants.describe_call(call)}")
     if not yes:
         when = "now, and in this job's later runs" if always else "once"
         click.confirm(f"Allow exactly this {when}?", abort=True)
@@ -217,7 +211,11 @@ def _list(context: Context) -> None:
         shown = [{"job_id": it.job_id, "job": it.title, "calls": it.calls} for it in found]
         print_json({"grants": shown})
     elif found:
-        rows = [(it.job_id[:SHORT_ID], it.title, _shown(call)) for it in found for call in it.calls]
+        rows = [
+            (it.job_id[:SHORT_ID], it.title, grants.describe_call(call))
+            for it in found
+            for call in it.calls
+        ]
         Table(GRANT_COLUMNS, rows).print()
     else:
         say("Nothing is always allowed.")

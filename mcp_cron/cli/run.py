@@ -212,7 +212,8 @@ def check_options() -> tuple[Profiles, Channels]:
         endpoint(options["url"])
         token()
     urls = [url.strip() for url in options["notify"]]
-    apprise_sender.check(urls)
+    if problems := apprise_sender.problems_with(dict.fromkeys(urls, "--notify")):
+        raise CronError("invalid_argument", problems[0])
     names = [name.strip().lower() for name in (options["profiles"] or "").split(",")]
     default = _default_profile(options["agent"], list(options["words"]))
     profiles = Profiles(ConfigFile(options["config"]), [*filter(None, names)], default)

@@ -75,7 +75,8 @@ def check_ended_jobs(agenda: Agenda, now: datetime, flags: list[str]) -> Iterato
             )
             name = run.name or quoted(run.prompt)
             message = f"The last run of {name}: {run.status}. The job will not run again."
-            remedy = f"See why with `{see}`, then: {replay}"
+            answer = "and `reply` to it, or" if run.status == "blocked" else "then"
+            remedy = f"See why with `{see}`, {answer}: {replay}"
             yield Finding("jobs", "warning", message, remedy)
 
 
@@ -103,7 +104,7 @@ def check_consumers(
             setup = shell_line(["mcp-cron", "setup", *flags])
             remedy = f"Define it in the configuration file, and offer it with: {setup}"
         if is_particular(item.turn):
-            who = needed_for(item.turn).split(" ", 1)[1]  # without its article
+            who = needed_for(item.turn).split(" ", 1)[1].replace("or a host", "or host")
         groups.setdefault((who, remedy), []).append(item)
     for (who, remedy), items in groups.items():
         due = {_job_id(item) for item in items if _is_due(item, now)}

@@ -7,6 +7,7 @@ from mcp_cron.config import ConfigFile, Profile
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.doctor.finding import Finding
 from mcp_cron.errors import CronError
+from mcp_cron.runner.notices.apprise_sender import problems_with
 from mcp_cron.runner.profiles import read_config
 from mcp_cron.runner.turns.programs import (
     ACP,
@@ -32,6 +33,9 @@ def check_config(file: ConfigFile) -> Iterator[Finding]:
     for name, profile in config.profiles.items():
         faults = list(_faults(name, profile))
         yield from faults or [Finding("profiles", "ok", f"{name} starts {program_name(profile)}.")]
+    urls = {url: f"channels.{name}" for name, url in config.channels.items()}
+    for problem in problems_with(urls):
+        yield Finding("config", "warning", problem)
 
 
 def _faults(name: str, profile: Profile) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
 from mcp_cron.core.argument_types import Text
 from mcp_cron.core.arguments import Arguments
 from mcp_cron.core.capabilities import REMINDER
-from mcp_cron.core.limits import Limits
+from mcp_cron.core.limits import RESULT_BYTES, Limits
 from mcp_cron.core.records import FAILURES, Event, NotifyOn, Run
 from mcp_cron.core.rules import notices
 from mcp_cron.core.rules.window import recall
@@ -19,9 +19,11 @@ from mcp_cron.service.history import History
 from mcp_cron.service.replies import JobView, RunView
 from mcp_cron.service.views import job_view, run_view
 from mcp_cron.stores.base import Store
-from mcp_cron.text import shorten
+from mcp_cron.text import cut, shorten
 
 MOST_RUNS = 5000  # the latest to end
+MOST_LONG_RESULTS = 20
+LONG_RESULT_BYTES = 32 * 1024
 
 
 class Subject(TypedDict):
@@ -58,11 +60,13 @@ def news(store: Store, identity: str, since: int | None) -> News:
         # A run's time is cut to the second, and ticks stay ahead of a clock that was set back.
         start = EPOCH + timedelta(microseconds=max(0, min(since, tick_of(now))))
         runs = history.ended_since(start - timedelta(seconds=1), since, MOST_RUNS)
+    subjects = [_of_run(run) for run in runs if _is_worth_telling(run)]
+    _add_long_results(subjects, history)
     reminders = filter(notices.is_due_reminder, agenda.events)
     stopped = [job_view(job, brief=True) for job in agenda.jobs.values() if state_reason(job)]
     return News(
         tick=agenda.last_tick,
-        subjects=[*map(_of_run, filter(_is_worth_telling, runs)), *map(_of_reminder, reminders)],
+        subjects=[*subjects, *map(_of_reminder, reminders)],
         stopped_jobs=[job for job in stopped if job["state"] != "active"],
         running=list({event.turn.channel for event in agenda.events if event.leased}),
     )
@@ -73,11 +77,19 @@ def _is_worth_telling(run: Run) -> bool:
         return True
     if run.status == "skipped" and run.reason:
         waited = bool(run.entered_tick)  # in the inbox, so the machine was on
-        return run.reason.code == "check_ended_job" or (run.reason.code == "too_late" and waited)
+        return run.reason.code == "too_late" and waited
     if run.status == "done" and run.profile == REMINDER.name:
         reached_only_some = {record.sent for record in run.notices} == {True, False}
         return run.unread or reached_only_some
     return run.status in (*FAILURES, "expired", "done") and not run.quiet
+
+
+def _add_long_results(subjects: list[Subject], history: History) -> None:
+    """A run's view has only the start of its result, and many services take more."""
+    views = [it["run"] for it in subjects if (it["run"]["result_bytes"] or 0) > RESULT_BYTES]
+    for view in views[-MOST_LONG_RESULTS:]:
+        if isinstance(run := history.find(view["event_id"]), Run) and run.whole_result:
+            view["result"] = cut(run.whole_result, LONG_RESULT_BYTES)
 
 
 def _of_run(run: Run) -> Subject:

@@ -1,5 +1,8 @@
 """Notices per job: their channels, their form, and that each is sent once."""
 
+import re
+import shlex
+
 import pytest
 
 from mcp_cron.core.limits import LATEST_RUNS
@@ -128,7 +131,34 @@ def test_a_result_is_shortened_for_a_service_that_takes_less(site, receiver):
     site.once("head -c 3000 /dev/zero | tr '\\0' x", "--notify", receiver.url)
     [notice] = receiver.notices
     assert notice["message"].startswith("x" * 100)
-    assert notice["message"].endswith(f"mcp-cron runs {event['event_id']}")
+    assert notice["message"].endswith(f"mcp-cron runs {event['event_id']} --store {site.store}")
+
+
+@pytest.mark.parametrize("source", ["site", "remote"])
+def test_a_long_result_arrives_whole_where_it_fits(request, source, receiver):
+    site = request.getfixturevalue(source)
+    site.fire(notify_on="all")
+    site.once("seq 3000", "--notify", receiver.url)
+    [notice] = receiver.notices
+    assert notice["message"].split()[:3000] == [str(number) for number in range(1, 3001)]
+
+
+@pytest.mark.parametrize("source", ["site", "remote"])
+def test_the_command_in_a_notice_answers_the_run(request, source, receiver):
+    site = request.getfixturevalue(source)
+    event = site.fire()
+    site.once("exit 77", "--notify", receiver.url)
+    [line] = re.findall("To answer: mcp-cron (.*)", receiver.notices[0]["message"])
+    site.home.run(*shlex.split(line), **site.env)
+    assert site.tools.runs()[0]["reply_to"] == event["event_id"]
+
+
+def test_doctor_names_a_channel_that_apprise_cannot_use(site, receiver):
+    site.configure(f'[channels]\nphone = "secret-topic"\nhook = "{receiver.url}"')
+    said = site.home.run("doctor", *site.flags, **site.env).stdout
+    assert "Apprise cannot use what channels.phone was given" in said
+    assert "channels.hook" not in said
+    assert "secret-topic" not in said
 
 
 def test_markdown_is_rendered_for_a_service_that_shows_html(site, receiver):

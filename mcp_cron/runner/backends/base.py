@@ -1,6 +1,6 @@
 """What a runner needs of the place that its work comes from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -33,6 +33,7 @@ class Backend:
     declare: Callable[[Capabilities], None]  # what the runner can do from now on
     location: str  # fit to print
     url: str | None = None  # of the server, if it is one
+    flags: Sequence[str] = ()  # lead a person's command to this store and identity
     environment: Mapping[str, str]  # tells a turn where its job is kept
     folder: Path  # private and on this machine, for logs and locks
     key_values: KeyValueStore  # for what the runner must remember after a restart

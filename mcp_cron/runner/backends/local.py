@@ -16,6 +16,7 @@ from mcp_cron.core.records import Outcome, Status
 from mcp_cron.core.rules.notices import Answer
 from mcp_cron.core.turn_records import TurnDetails
 from mcp_cron.engine import running
+from mcp_cron.hosts.launch import StoreAddress, store_flags
 from mcp_cron.protocol import STORE_VARIABLE
 from mcp_cron.runner.backends.base import LEASE_SECONDS, Backend
 from mcp_cron.scheduler import Scheduler
@@ -24,7 +25,7 @@ from mcp_cron.service.replies import Acknowledged, EventView, JobView, RunView
 from mcp_cron.service.service import Service
 from mcp_cron.service.turn_details import read_details
 from mcp_cron.stores.base import hashed_key
-from mcp_cron.stores.opening import folder_for, is_database
+from mcp_cron.stores.opening import default_store, folder_for, is_database
 from mcp_cron.triggers.files import catch_up
 from mcp_cron.worker.source import LATEST_RUNS
 from mcp_cron.worker.tasks import Changes
@@ -67,6 +68,7 @@ async def local_backend(
             notices=source,
             declare=declare,
             location=location,
+            flags=_flags(store, identity),
             # A turn starts in another folder, and a database's `location` lacks its password.
             environment={STORE_VARIABLE: store if is_database(store) else location},
             folder=folder_for(store),
@@ -74,6 +76,11 @@ async def local_backend(
             key=hashed_key(identity),
             store_error=lambda: scheduler.store_error,
         )
+
+
+def _flags(store: str, identity: str) -> list[str]:
+    """They go into notices, where a database's address does not belong."""
+    return store_flags(StoreAddress.of(default_store() if is_database(store) else store), identity)
 
 
 class LocalSource:

@@ -18,7 +18,7 @@ MARKDOWN = (
     MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table").disable("image")
 )
 TITLE_MARKUP = 20  # what Apprise puts around a title that goes into the body
-SECOND_TRY_CHARACTERS = 600  # a service may take less than Apprise knows of
+SHORTER_TRIES = (4000, 600)  # characters. A service may take less than Apprise knows of
 
 
 def send(apprise: Any, notice: Notice) -> bool:
@@ -33,7 +33,7 @@ def send(apprise: Any, notice: Notice) -> bool:
         room = sys.maxsize
     else:
         service.overflow_mode = OverflowMode.TRUNCATE
-    bodies = (_body(notice, form, size) for size in (room, min(room, SECOND_TRY_CHARACTERS)))
+    bodies = (_body(notice, form, min(room, size)) for size in (room, *SHORTER_TRIES))
     return any(
         apprise.notify(body, title, notice.tone, body_format=form) for body in dict.fromkeys(bodies)
     )

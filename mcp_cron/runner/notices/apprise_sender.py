@@ -7,7 +7,7 @@ process of its own, which lasts only while notices are likely.
 import json
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 
@@ -15,7 +15,7 @@ import anyio
 from anyio.abc import Process
 
 from mcp_cron.core.capabilities import DESKTOP
-from mcp_cron.errors import CronError, needs_extra
+from mcp_cron.errors import needs_extra
 from mcp_cron.runner.notices.channels import name_of
 from mcp_cron.runner.notices.notice import Notice
 
@@ -65,17 +65,16 @@ def _request(url: str, notice: Notice | None = None) -> bytes:
     return f"{json.dumps([url, notice])}\n".encode()
 
 
-def check(urls: Sequence[str]) -> None:
-    if not (urls := [url for url in urls if url != DESKTOP.name]):
-        return
-    if find_spec("apprise") is None:
-        raise CronError("invalid_argument", f"--notify {needs_extra('notify')}")
+def problems_with(urls: Mapping[str, str]) -> list[str]:
+    """Why nothing could be sent to some of these URLs, each given with where it was set."""
+    urls = {url: source for url, source in urls.items() if url != DESKTOP.name}
+    if not urls or find_spec("apprise") is None:
+        return [f"{source} {needs_extra('notify')}" for source in urls.values()]
     requests = b"".join(map(_request, urls))
     done = subprocess.run(COMMAND, input=requests, capture_output=True, start_new_session=True)
-    for index, url in enumerate(urls):
-        if done.stdout[index : index + 1] != b"s":
-            raise CronError(
-                "invalid_argument",
-                f"Apprise cannot use what --notify was given ({name_of(url)}). It takes URLs such "
-                "as ntfys://TOPIC, or jsons://HOST/PATH for a webhook of your own.",
-            )
+    return [
+        f"Apprise cannot use what {source} was given ({name_of(url)}). It takes URLs such as "
+        "ntfys://TOPIC, or jsons://HOST/PATH for a webhook of your own."
+        for index, (url, source) in enumerate(urls.items())
+        if done.stdout[index : index + 1] != b"s"
+    ]

@@ -6,6 +6,8 @@ from urllib.parse import urljoin
 
 from mcp_cron.core.capabilities import DESKTOP
 from mcp_cron.core.notify import DEFAULT_CHANNEL, FALLBACK_DESKTOP, NO_ADDRESS
+from mcp_cron.runner.backends.base import Backend
+from mcp_cron.runner.notices.wording import Pointers
 from mcp_cron.runner.profiles import Profiles
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.text import quoted
@@ -41,9 +43,10 @@ class Channels:
     def sends_results(self) -> bool:
         return self._profiles.sends_results
 
-    def dashboard(self, server_url: str | None) -> str | None:
+    def pointers(self, backend: Backend) -> Pointers:
         """A server has its dashboard beside its MCP endpoint."""
-        return self._profiles.config.dashboard_url or (server_url and urljoin(server_url, "."))
+        url, dashboard = backend.url, self._profiles.config.dashboard_url
+        return Pointers(backend.flags, url, dashboard or (url and urljoin(url, ".")))
 
     @property
     def defaults(self) -> list[Address]:

@@ -93,10 +93,8 @@ class Notifier:
             await self.save_bookmarks()
 
     def _enqueue(self, subject: Subject) -> None:
-        notice, ended = (
-            of_subject(subject, self._channels.dashboard(self._backend.url)),
-            subject["run"]["ended_at_utc"],
-        )
+        notice = of_subject(subject, self._channels.pointers(self._backend))
+        ended = subject["run"]["ended_at_utc"]
         addresses = self._addresses(subject)
         for key, queue in self._queues.items():
             if key not in (address.key for address in addresses):  # a reminder's channel may change
@@ -133,8 +131,9 @@ class Notifier:
 
     async def _enqueue_ongoing(self, news: News) -> None:
         waiting = await prompts_waiting(self._backend.source) if self._waiting else []
+        pointers = self._channels.pointers(self._backend)
         states: list[tuple[TurnView, Notice]] = [
-            *((job, of_job(job)) for job in news["stopped_jobs"]),
+            *((job, of_job(job, pointers)) for job in news["stopped_jobs"]),
             *((it, of_waiting(it)) for it in waiting),
         ]
         ongoing: dict[NoticeQueue, dict[str, Notice]] = {it: {} for it in self._queues.values()}
