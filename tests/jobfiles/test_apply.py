@@ -239,3 +239,36 @@ def test_the_guards_of_the_tools_hold(repo):
         assert repo.refusal().startswith("not_allowed")
     repo.write("b", "path: ../elsewhere")
     assert "b.md, line 2: '../elsewhere' is, or links to, a place outside" in repo.refusal()
+
+
+def test_a_chain_of_followers_outlives_the_leader_that_is_pruned(repo):
+    leader = repo.write("old", DAILY)
+    for name, settings in {
+        "a": DAILY,
+        "second": "follows: old",
+        "third": "follows: second",
+    }.items():
+        repo.write(name, settings)
+    repo.apply()
+    ids = [repo.job(name)["id"] for name in ("second", "third")]
+    leader.rename(leader.with_name("new.md"))
+    repo.write("a", DAILY, "Reworded")
+    repo.write("second", "follows: new")
+    assert repo.apply(prune=True, max_jobs=4) == {
+        "created": ["new"],
+        "updated": ["a", "second"],
+        "unchanged": ["third"],
+        "removed": ["old"],
+    }
+    assert [repo.job(name)["id"] for name in ("second", "third")] == ids
+
+
+def test_a_whole_chain_is_pruned_with_no_notice(repo):
+    chain = {"a": DAILY, "b": "follows: a", "c": "follows: b"}
+    files = [repo.write(name, settings) for name, settings in chain.items()]
+    repo.apply()
+    for file in files:
+        file.unlink()
+    assert sorted(repo.apply(prune=True)["removed"]) == ["a", "b", "c"]
+    assert not repo.agenda.jobs
+    assert not list(repo.agenda.runs)

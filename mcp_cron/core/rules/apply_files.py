@@ -69,12 +69,10 @@ class _Application:
     def run(self) -> Outcome:
         self._match()
         if not self.faults:
-            self._prune()  # first, so that it makes room
-            for definition, leader in _leaders_first(self.files.definitions):
-                try:
-                    self._apply(definition, leader)
-                except CronError as error:
-                    self.faults.append(definition.located(error))
+            self._apply_all()
+        if not self.faults:
+            self._prune()  # last, when its followers have their new leaders
+            self._check_room()
         if self.faults:
             raise refusal(self.faults)
         settle(self.agenda, self.now, self.limits)
@@ -123,30 +121,40 @@ class _Application:
 
     def _prune(self) -> None:
         kept = set(self.job_ids.values())
-        gone = [
-            job
+        gone = {
+            job.id: job
             for job in self.agenda.jobs.values()
             if job.source and job.id not in kept
             if str(PurePath(job.source.file).parent) == self.files.pruned_folder
             if self._is_free(job.source)
-        ]
-        gone_ids = {job.id for job in gone}
+        }
+        definitions = {self.job_ids.get(it.file): it for it in self.files.definitions}
         for job in self.agenda.jobs.values():
-            if leader_of(job) in gone_ids and job.id not in gone_ids | kept:
-                message = (
-                    f"{quoted(job.name or job.id)} follows a job whose file is gone, and would "
-                    "end with it. Cancel it first, or let it follow another."
-                )
-                self.faults.append(CronError("conflict", message))
-        # Cancelling a leader would end a follower whose file is about to name another.
-        followers = [job for job in self.agenda.jobs.values() if leader_of(job) in gone_ids]
-        for job in followers:
-            del self.agenda.jobs[job.id]
-        for job in gone:
-            self.agenda.put_job(job)
+            if leader_of(job) in gone and job.id not in gone:
+                self.faults.append(_left_behind(job, definitions.get(job.id)))
+        for job in sorted(gone.values(), key=self._leaders_above, reverse=True):
             cancel(self.agenda, job.id, self.now, self.limits, self.caller.turn)
-        self.agenda.jobs.update({job.id: job for job in followers if job.id not in gone_ids})
-        self.outcome.removed = gone
+        self.outcome.removed = list(gone.values())
+
+    def _leaders_above(self, job: Job) -> int:
+        """A follower is cancelled before its leader, or it would end with a notice."""
+        count = 0
+        while leader := self.agenda.jobs.get(leader_of(job) or ""):
+            job, count = leader, count + 1
+        return count
+
+    def _check_room(self) -> None:
+        count, most = len(self.agenda.jobs), self.limits.max_jobs
+        if self.outcome.created and count > most:
+            message = f"There would be {count:,} jobs, and the limit is {most:,} (--max-jobs)."
+            self.faults.append(CronError("limit_reached", message))
+
+    def _apply_all(self) -> None:
+        for definition, leader in _leaders_first(self.files.definitions):
+            try:
+                self._apply(definition, leader)
+            except CronError as error:
+                self.faults.append(definition.located(error))
 
     def _apply(self, definition: Definition, leader: Definition | None) -> None:
         job = self.agenda.jobs.get(self.job_ids.get(definition.file, ""))
@@ -179,7 +187,9 @@ class _Application:
         draft = draft_of(definition, None, self.caller, self.files.zone, self.now)
         request = request_for({**draft.given, **start_in_step(draft.job, self.now)})
         caller = replace(self.caller, workspace=definition.workspace)
-        job, created = create(self.agenda, caller, request, self.now, self.limits)
+        # Pruning may yet make room, so the jobs are counted at the end.
+        limits = replace(self.limits, max_jobs=len(self.agenda.jobs) + 1)
+        job, created = create(self.agenda, caller, request, self.now, limits)
         if created and definition.paused:
             pause(self.agenda, job, None)
         if created and (secret := secret_of(job)):
@@ -209,6 +219,17 @@ class _Application:
         end = earliest_end(job, self.now)
         self.outcome.endings[definition.key] = definition.ending(end) if end else None
         return job if job.source == source else self.agenda.put_job(replace(job, source=source))
+
+
+def _left_behind(follower: Job, definition: Definition | None) -> CronError:
+    if definition:
+        message = "`follows` names a job whose file is gone. Name another, or remove this file too."
+        return definition.located(CronError("conflict", message))
+    return CronError(
+        "conflict",
+        f"{quoted(follower.name or follower.id)} follows a job whose file is gone, and would end "
+        "with it. Cancel it first, or let it follow another.",
+    )
 
 
 def _check_distinct(definition: Definition, job: Job | None, seen: dict[str, Definition]) -> None:
