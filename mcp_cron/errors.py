@@ -1,6 +1,6 @@
 """The one error type, and the codes that programs can rely on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 Code = Literal[
@@ -70,3 +70,13 @@ def needs_extra(extra: str) -> str:
         f"needs the `{extra}` extra, mcp-cron[{extra}]. Install mcp-cron again with it, as you did "
         f"before: in its clone, `pip install '.[{extra}]'`, or the same with `uv tool` or `pipx`."
     )
+
+
+def together(heading: str, errors: Sequence[CronError], most: int | None = None) -> CronError:
+    """One refusal with a line for each error, up to `most`."""
+    lines = [error.message for error in errors[:most]]
+    if more := len(errors) - len(lines):
+        lines.append(f"And {more:,} more.")
+    codes = {error.code for error in errors}
+    code = codes.pop() if len(codes) == 1 else "invalid_argument"
+    return CronError(code, "\n  ".join([heading, *lines]))

@@ -16,7 +16,7 @@ from mcp_cron.core.rules.followers import linked
 from mcp_cron.core.rules.job_builder import draft, with_conversation
 from mcp_cron.core.rules.revise import Difference, difference
 from mcp_cron.core.schedules import upcoming
-from mcp_cron.errors import CronError
+from mcp_cron.errors import CronError, together
 from mcp_cron.timing.skips import says_next
 
 # Arguments whose meaning may depend on when they are read, and the argument that fixes each.
@@ -100,14 +100,8 @@ def fault_at(shown: str, line: int, error: CronError) -> CronError:
 
 
 def refusal(faults: Sequence[CronError]) -> CronError:
-    codes = {fault.code for fault in faults}
-    lines = [fault.message for fault in faults[:FAULTS_SHOWN]]
-    if len(faults) > FAULTS_SHOWN:
-        lines.append(f"And {len(faults) - FAULTS_SHOWN:,} more.")
-    return CronError(
-        codes.pop() if len(codes) == 1 else "invalid_argument",
-        "\n  ".join(["Nothing was changed. Fix what follows, and try again.", *lines]),
-    )
+    heading = "Nothing was changed. Fix what follows, and try again."
+    return together(heading, faults, most=FAULTS_SHOWN)
 
 
 def draft_of(

@@ -51,7 +51,8 @@ def check_jobs(agenda: Agenda, flags: list[str], *, local: bool) -> Iterator[Fin
             yield Finding("jobs", "problem", f"{name} is broken: {fault}", remedy)
         elif local and job.turn.workspace and not Path(job.turn.workspace).is_dir():
             message = f"{name} runs in {job.turn.workspace}, which is gone."
-            yield Finding("jobs", "problem", message, f"Put the folder back, or: {cancel}")
+            move = shell_line(["mcp-cron", "edit", job.id, "--workspace", "FOLDER", *flags])
+            yield Finding("jobs", "problem", message, f"Put the folder back, or: {move}")
         elif job.progress.stalled:
             yield Finding("jobs", "problem", f"{name} is held up: {state_reason(job)}")
         elif job.paused and reason and job.progress.failures >= FAILURES_THAT_PAUSE:

@@ -55,12 +55,15 @@ Milliseconds = Annotated[float, Field(ge=0, lt=YEAR_8000, allow_inf_nan=False), 
 
 
 class Extras(NamedTuple):
-    """What is no part of a job's id: it changes as the job runs, or earlier versions dropped it."""
+    """Settings that are left out of a job's id, so that importing again finds the same job.
+
+    They change as the job runs in its old scheduler, or version 0.1.0 did not import them.
+    """
 
     enabled: bool = True
     options: Mapping[str, Any] = {}  # of the turn
     runs_so_far: int = 0
-    in_step_with: datetime | None = None  # a run of an interval
+    in_step_with: datetime | None = None  # any one time at which an interval is due
 
 
 NO_EXTRAS = Extras()
@@ -102,7 +105,7 @@ def why_guarded(*parts: Mapping[str, Any]) -> str | None:
 
 
 def unique_name(name: str | None, names: Counter[str]) -> str | None:
-    """Elsewhere names are free text, and may repeat."""
+    """Other schedulers' names are free text, and may repeat."""
     name = shorten(one_line(name or ""), NAME_CHARACTERS - ROOM_FOR_A_NUMBER)
     if not name or LOOKS_LIKE_ID.fullmatch(name):
         return None

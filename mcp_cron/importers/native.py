@@ -121,9 +121,8 @@ def _check_nothing_dropped(flat: dict[str, Any], job: Job) -> None:
 
 def _checked(job: Job, reading: Reading) -> Job:
     check_settings(job)
-    if (
-        due := job.progress.next_run_at_utc or slot_after(job, reading.now)
-    ) and due.year > LAST_YEAR:
+    due = job.progress.next_run_at_utc or slot_after(job, reading.now)
+    if due and due.year > LAST_YEAR:
         raise CronError("invalid_argument", f"It must be due before the year {LAST_YEAR}.")
     check_interval(job, reading.limits)
     if job.schedule.IS_TRIGGER:

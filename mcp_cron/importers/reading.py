@@ -14,7 +14,7 @@ from mcp_cron.core.limits import Limits
 from mcp_cron.core.records import Job
 from mcp_cron.core.rules.job_builder import check_not_nested
 from mcp_cron.core.schedules import fault_of, next_slot
-from mcp_cron.errors import CronError
+from mcp_cron.errors import CronError, together
 from mcp_cron.text import quoted
 from mcp_cron.timing.times import format_local
 
@@ -38,16 +38,12 @@ class Fault(NamedTuple):
 
 
 def refusal(faults: list[Fault]) -> CronError:
-    codes = {fault.error.code for fault in faults}
     # Without its backticks, a field of the file is not taken for an argument of the command.
-    lines = "".join(
-        f"\n  {place}: {error.message.replace('`', '')}"
+    errors = [
+        CronError(error.code, f"{place}: {error.message.replace('`', '')}")
         for place, error in sorted(faults, key=lambda fault: fault.place)
-    )
-    return CronError(
-        codes.pop() if len(codes) == 1 else "invalid_argument",
-        f"Nothing was imported. Fix or remove what follows, and try again.{lines}",
-    )
+    ]
+    return together("Nothing was imported. Fix or remove what follows, and try again.", errors)
 
 
 @dataclass

@@ -88,6 +88,7 @@ def test_each_job_that_cannot_run_is_named_with_its_cause(home):
     shown = home.run("doctor", status=1).stdout
     assert "zone is broken: `timezone` 'Mars/Olympus'" in shown
     assert r"moved runs in /gone\x1b[2J, which is gone" in shown
+    assert "--workspace FOLDER" in shown
     assert "failing is paused: 10 runs failed" in shown
     assert "resting" not in shown
     assert "3 problems to fix" in shown
