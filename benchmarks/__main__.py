@@ -135,7 +135,7 @@ def runs():
 
 
 def file_triggers():
-    start, idle = files.large_tree()
+    start, late, idle = files.large_tree()
     alone, among_many = files.many_jobs(1), files.many_jobs(1000)
     table(
         ("", "CPU, s"),
@@ -143,7 +143,11 @@ def file_triggers():
         ("500 writes, with 1 file job", alone),
         ("500 writes, with 1,000 file jobs", among_many),
     )
-    goals(("Idle CPU watching 100,000 files, % of a core", idle, 1))
+    goals(
+        ("Idle CPU watching 100,000 files, % of a core", idle, 1),
+        ("Slot to work while that watch starts, median, ms", median(late), 100),
+        ("Slot to work while that watch starts, worst, ms", max(late), 1000),
+    )
 
 
 def rules():

@@ -1,18 +1,17 @@
-"""What file triggers cost a server, in CPU time."""
+"""What file triggers cost a server, in CPU time and in the lateness of its timers."""
 
 from time import sleep
 
 from benchmarks.gauges import IDLE_SECONDS, cpu_ms, idle_cpu_ms, new_folder
-from benchmarks.ours import COMMAND
+from benchmarks.ours import COMMAND, lateness
 from benchmarks.stdio import Server
+
+WATCH = {"prompt": "Look", "durable": True, "source": "file"}
+BUSY_SECONDS = 10  # more than it takes to start watching
 
 
 def _serve(workspace):
     return Server(COMMAND, "--store", new_folder(), "--workspace", workspace)
-
-
-def _watch(server, path):
-    server.tool("schedule_trigger", prompt="Look", durable=True, source="file", path=path)
 
 
 def _await_events(server, count):
@@ -24,7 +23,8 @@ def _await_events(server, count):
 
 
 def large_tree(folders=1000, files_in_each=100):
-    """Seconds of CPU to start watching, and the percentage of a core when idle."""
+    """Seconds of CPU to start watching, the lateness of each slot meanwhile in milliseconds, and
+    the percentage of a core when idle."""
     workspace = new_folder()
     for folder in range(folders):
         (workspace / str(folder)).mkdir()
@@ -32,11 +32,12 @@ def large_tree(folders=1000, files_in_each=100):
             (workspace / str(folder) / f"{name}.txt").touch()
     with _serve(workspace) as server:
         before = cpu_ms(server.pid)
-        _watch(server, ".")
+        server.begin("schedule_trigger", path=".", **WATCH)
+        late = lateness(server, BUSY_SECONDS)
         (workspace / "new.txt").touch()
         _await_events(server, 1)
         start = (cpu_ms(server.pid) - before) / 1000
-        return start, idle_cpu_ms(server.pid) / IDLE_SECONDS / 10
+        return start, late, idle_cpu_ms(server.pid) / IDLE_SECONDS / 10
 
 
 def many_jobs(jobs, writes=500):
@@ -45,7 +46,7 @@ def many_jobs(jobs, writes=500):
     with _serve(workspace) as server:
         for number in range(jobs):
             (workspace / str(number)).mkdir()
-            _watch(server, str(number))
+            server.tool("schedule_trigger", path=str(number), **WATCH)
         (workspace / str(jobs - 1) / "new.txt").touch()
         _await_events(server, 1)
         before = cpu_ms(server.pid)

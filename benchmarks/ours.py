@@ -94,11 +94,16 @@ def _since(utc, moment):
     return (moment - datetime.fromisoformat(utc).timestamp()) * 1000
 
 
+def lateness(server, slots=SLOTS):
+    """From each slot of a new timer until a waiting claim has its event."""
+    server.tool("schedule_timer", prompt=PROMPT, durable=True, every="1s", max_runs=slots)
+    claims = [_claim_and_ack(server, wait_seconds=50) for _ in range(slots)]
+    return [_since(event["slot_at_utc"], in_hand) for event, in_hand in claims]
+
+
 def slot_to_work(store=None):
     with serve(store or new_folder()) as server:
-        server.tool("schedule_timer", prompt=PROMPT, durable=True, every="1s")
-        claims = [_claim_and_ack(server, wait_seconds=5) for _ in range(SLOTS)]
-    return median(_since(event["slot_at_utc"], in_hand) for event, in_hand in claims)
+        return median(lateness(server))
 
 
 def slot_to_work_as_follower():

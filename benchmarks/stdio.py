@@ -49,6 +49,11 @@ class Server:
             pass
         return answer["result"]
 
+    def begin(self, tool, **arguments):
+        """Call a tool, and do not wait for its answer."""
+        call = {"name": tool, "arguments": arguments}
+        self._write(id=next(self._ids), method="tools/call", params=call)
+
     def tool(self, tool, **arguments):
         result = self.ask("tools/call", {"name": tool, "arguments": arguments})
         if result.get("isError"):
