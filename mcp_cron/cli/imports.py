@@ -14,3 +14,16 @@ def quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def models_built_on_use() -> Iterator[None]:
+    """The SDK has a model for each message of each protocol version, and a server on stdio meets
+    few of them. Building them all takes a tenth of its memory."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    try:
+        yield
+    finally:
+        del BaseModel.model_config["defer_build"]

@@ -7,7 +7,7 @@ import click
 
 from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.http_options import OPTIONS, http_options, http_settings
-from mcp_cron.cli.imports import quick_imports
+from mcp_cron.cli.imports import models_built_on_use, quick_imports
 from mcp_cron.cli.options import identity_option, refuse_flags, store_option, workspace_option
 from mcp_cron.cli.serving import (
     config_option,
@@ -46,7 +46,7 @@ def serve_command(
     for_http = {name: settings.pop(name) for name in OPTIONS}
     if transport == "stdio":
         refuse_flags(*OPTIONS, because="needs --transport http")
-        with quick_imports():
+        with quick_imports(), models_built_on_use():
             from mcp_cron.server.stdio import serve_stdio
 
         serve_stdio(open_service(store, **settings), local_caller(identity, workspace))

@@ -1,5 +1,6 @@
 """JSON Schemas that every host can read, and that cost a conversation few tokens."""
 
+from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -37,6 +38,7 @@ def _nullable(field: Schema) -> Schema:
     return field | choices | {"type": [field["type"], "null"]}
 
 
+@cache
 def output_schema(reply: type) -> Schema:
     schema = TypeAdapter(reply).json_schema()
     definitions = schema.pop("$defs", {})
