@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from itertools import islice
 from math import inf
 from threading import Event, Lock, Thread
 from time import monotonic
@@ -17,13 +16,13 @@ from mcp_cron.clock import SleepDetector
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
 from mcp_cron.core.caller import Caller
-from mcp_cron.core.changes import Change, change_between
 from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.core.next_wake import summarise
 from mcp_cron.core.rules.advance import advance, reconcile
 from mcp_cron.core.rules.outbox import claim_order, inbox
 from mcp_cron.core.rules.waking import TIME_TO_RENEW, extend_leases
 from mcp_cron.errors import CronError
+from mcp_cron.service.listeners import Listener, Listeners
 from mcp_cron.service.replies import Claimed, EventView
 from mcp_cron.service.retention import Pruner
 from mcp_cron.service.service import Service
@@ -32,13 +31,10 @@ from mcp_cron.timing.zones import ZONE_DATA
 
 log = logging.getLogger(__name__)
 
-Listener = Callable[[Change], None]
-
 TAKEOVER_SECONDS = 2.0  # a frozen leader keeps its lock, so others sweep what is this overdue
 SHORTEST_POLL_SECONDS = 0.001
 UNATTENDED_POLL_SECONDS = 1.0  # no longer, since laptops suspend and clocks jump
 STUCK_SECONDS = 30.0
-NOTIFIED_AT_ONCE = 200  # agendas read for listeners in one round
 
 
 @dataclass(eq=False)
@@ -55,12 +51,6 @@ class _Waiter:
         self.wants = replace(self.caller, client=None), self.request.event_id
 
 
-@dataclass(eq=False)
-class _Subscriber:
-    listener: Listener
-    seen: Agenda
-
-
 class Scheduler:
     """Polls the store on a thread of its own. Other threads register claims and listeners."""
 
@@ -71,9 +61,8 @@ class Scheduler:
         self._poll_seconds = max(look_seconds, service.store.poll_interval)
         self._mutex = Lock()
         self._waiters: list[_Waiter] = []
-        self._listeners: dict[str, list[_Subscriber]] = {}
+        self._listeners = Listeners(service.store)
         self._observers: list[Callable[[frozenset[str]], None]] = []
-        self._to_notify: set[str] = set()
         self._wakeup = Event()
         self._stopping = False
         self._reconciled = False
@@ -133,18 +122,10 @@ class Scheduler:
     ) -> Callable[[], None]:
         """Tell the listener soon what has changed `since`, and then each later change, until the
         returned function is called. It runs on the scheduler's thread, so it must not block."""
-        subscriber = _Subscriber(listener, Agenda() if since is None else since)
-        with self._mutex:
-            self._listeners[identity] = [*self._listeners.get(identity, ()), subscriber]
-            self._to_notify.add(identity)
+        stop_listening = self._listeners.add(
+            identity, listener, Agenda() if since is None else since
+        )
         self._wakeup.set()
-
-        def stop_listening() -> None:
-            with self._mutex:
-                others = [it for it in self._listeners.pop(identity, ()) if it is not subscriber]
-                if others:
-                    self._listeners[identity] = others
-
         return stop_listening
 
     def observe(self, observer: Callable[[frozenset[str]], None]) -> None:
@@ -176,8 +157,7 @@ class Scheduler:
         """Do what there is to do, and say how many seconds may pass before the next round."""
         changed, due_at = self._store.poll()
         now = self._store.now()
-        with self._mutex:
-            self._to_notify |= changed
+        self._listeners.mark_changed(changed)
         for observer in self._observers if changed else ():
             observer(changed)
         self._after_sleep(now)
@@ -185,7 +165,8 @@ class Scheduler:
         # Waiters go first: a claim fires what is due in the same write that leases it.
         for identity, waiters in self._worth_trying(changed, now).items():
             self._serve_in_turn(identity, waiters)
-        self._notify_listeners()
+        if self._listeners.notify_some():
+            self._wakeup.set()
 
         until_due = (due_at - now).total_seconds() if due_at and not self.service.disabled else inf
         if not (self._reconciled or self.service.disabled):
@@ -288,32 +269,3 @@ class Scheduler:
             )
             with suppress(CronError):
                 self.service.ack(caller, report)
-
-    def _notify_listeners(self) -> None:
-        with self._mutex:
-            self._to_notify &= self._listeners.keys()
-            batch = {
-                name: self._listeners[name] for name in islice(self._to_notify, NOTIFIED_AT_ONCE)
-            }
-            self._to_notify -= batch.keys()
-        if not batch:
-            return
-        try:
-            agendas = self._store.read_many(batch)
-        except CronError:
-            with self._mutex:
-                self._to_notify |= batch.keys()
-            raise
-        for identity, agenda in agendas.items():
-            _notify(batch[identity], agenda)
-        if self._to_notify:
-            self._wakeup.set()
-
-
-def _notify(subscribers: list[_Subscriber], agenda: Agenda) -> None:
-    """All but newcomers last saw the same agenda, so the change is worked out once."""
-    earlier = {id(subscriber.seen): subscriber.seen for subscriber in subscribers}
-    changes = {key: change_between(seen, agenda) for key, seen in earlier.items()}
-    for subscriber in subscribers:
-        change, subscriber.seen = changes[id(subscriber.seen)], agenda
-        subscriber.listener(change)

@@ -14,7 +14,7 @@ from mcp_cron.cli.wording import flag_for
 from mcp_cron.core.kinds import Kind
 from mcp_cron.core.records import Deliver, Misfire, NotifyOn, Overlap, Priority
 from mcp_cron.errors import CronError
-from mcp_cron.timing.cron.schedule import RepeatedTime
+from mcp_cron.timing.wall_schedule import RepeatedTime
 
 # The flags that make each kind of job.
 KINDS: dict[Kind, tuple[str, ...]] = {

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from mcp_cron.core.limits import MEMORY_BYTES, NAME_CHARACTERS, PROMPT_BYTES
-from mcp_cron.timing.cron import schedule as cron
+from mcp_cron.timing import wall_schedule
 
 LOOKS_LIKE_ID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -83,4 +83,4 @@ Model = Annotated[Word, AfterValidator(_model)]
 EventId = Annotated[Text, Folded]
 Count = Annotated[int, Field(ge=1), Number]
 RoundedUp = BeforeValidator(_rounded_up)
-RepeatedTime = Annotated[cron.RepeatedTime, Folded]
+RepeatedTime = Annotated[wall_schedule.RepeatedTime, Folded]

@@ -6,13 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mcp_cron.core.records import Job
-from mcp_cron.core.schedules import (
-    SECOND,
-    free_slots_after,
-    jitter_of,
-    upcoming,
-)
-from mcp_cron.timing.slots import Slots
+from mcp_cron.core.schedules import free_slots_after, jitter_of, upcoming
+from mcp_cron.timing.slots import SECOND, Slots
 
 
 class Burst(NamedTuple):

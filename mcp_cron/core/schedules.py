@@ -11,8 +11,7 @@ from mcp_cron.core.records import Job
 from mcp_cron.errors import CronError
 from mcp_cron.timing.durations import parse_duration
 from mcp_cron.timing.skips import Days, Skipped, Without, skipped_days
-from mcp_cron.timing.slots import SECOND as SECOND
-from mcp_cron.timing.slots import Slots
+from mcp_cron.timing.slots import SECOND, Slots
 from mcp_cron.timing.times import format_local, format_utc
 from mcp_cron.timing.zones import zone_named
 

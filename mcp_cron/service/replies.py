@@ -7,7 +7,7 @@ from typing_extensions import TypedDict  # pydantic cannot read the standard one
 from mcp_cron.core.kinds import Kind
 from mcp_cron.core.records import Deliver, Misfire, NotifyOn, Overlap, Priority, Status
 from mcp_cron.core.turn_records import Conversation, Denied
-from mcp_cron.timing.cron.schedule import RepeatedTime
+from mcp_cron.timing.wall_schedule import RepeatedTime
 
 
 class TurnView(TypedDict):

@@ -10,8 +10,7 @@ from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import NEXT_RUNS_SHOWN
 from mcp_cron.core.reasons import Reason
 from mcp_cron.core.records import Event, Job, Run, Turn
-from mcp_cron.core.run_query import NANODOLLARS, Totals
-from mcp_cron.core.run_query import status_of as status_of
+from mcp_cron.core.run_query import NANODOLLARS, Totals, status_of
 from mcp_cron.core.schedules import describe, next_run_of, state_reason, upcoming
 from mcp_cron.service.message import message_for
 from mcp_cron.service.replies import (

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from mcp_cron.core.arguments import Arguments
 from mcp_cron.core.capabilities import DEFAULT_PROFILE, Capabilities, find, is_reminder
 from mcp_cron.core.records import Job, Turn
-from mcp_cron.core.schedules import SECOND, fault_of, first_free_slot, free_slots_after
+from mcp_cron.core.schedules import fault_of, first_free_slot, free_slots_after
+from mcp_cron.timing.slots import SECOND
 from mcp_cron.timing.times import format_utc
 
 DAY = timedelta(days=1)

@@ -14,9 +14,10 @@ from mcp_cron.core.time_arguments import (
     time_or_duration,
 )
 from mcp_cron.errors import CronError
-from mcp_cron.timing.cron.schedule import CronSchedule, RepeatedTime, cron_schedule
+from mcp_cron.timing.cron.schedule import CronSchedule, cron_schedule
 from mcp_cron.timing.slots import NO_SLOTS, Slots, Within
 from mcp_cron.timing.times import floor_second, format_local, format_utc
+from mcp_cron.timing.wall_schedule import RepeatedTime
 from mcp_cron.timing.zones import ZONE_DATA
 
 if TYPE_CHECKING:

@@ -10,7 +10,6 @@ from mcp_cron.core.rules.history import end_event
 from mcp_cron.core.rules.outbox import new_event, slot_event
 from mcp_cron.core.rules.overlap import place
 from mcp_cron.core.schedules import (
-    SECOND,
     fault_of,
     first_free_slot,
     free_slots_after,
@@ -21,6 +20,7 @@ from mcp_cron.core.schedules import (
 )
 from mcp_cron.timing.durations import parse_duration
 from mcp_cron.timing.skips import Skipped
+from mcp_cron.timing.slots import SECOND
 from mcp_cron.timing.times import floor_second, format_utc
 
 

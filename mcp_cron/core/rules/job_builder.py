@@ -16,10 +16,11 @@ from mcp_cron.core.limits import Limits
 from mcp_cron.core.records import Job, Policy, Turn
 from mcp_cron.core.rules.file_changes import watching_from
 from mcp_cron.core.rules.skipping import check_slot_is_left, with_skipped_days
-from mcp_cron.core.schedules import SECOND, due_at_slot
+from mcp_cron.core.schedules import due_at_slot
 from mcp_cron.core.time_arguments import in_the_past, time_argument
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.timing.durations import describe_duration, parse_duration
+from mcp_cron.timing.slots import SECOND
 from mcp_cron.timing.times import (
     ceil_second,
     floor_second,

@@ -14,9 +14,10 @@ from mcp_cron.core.reasons import Reason, because
 from mcp_cron.core.records import Event, Job
 from mcp_cron.core.rules.history import end_event, place_in_history
 from mcp_cron.core.rules.window import trim
-from mcp_cron.core.schedules import SECOND, jitter_of, slot_id
+from mcp_cron.core.schedules import jitter_of, slot_id
 from mcp_cron.errors import Call, CronError
 from mcp_cron.timing.durations import parse_duration
+from mcp_cron.timing.slots import SECOND
 from mcp_cron.timing.times import floor_second
 
 

@@ -19,7 +19,8 @@ from mcp_cron.core.records import FileProgress, Job
 from mcp_cron.core.rules.firing import skip_overdue
 from mcp_cron.core.rules.job_builder import check_not_nested
 from mcp_cron.core.rules.update import update
-from mcp_cron.core.schedules import SECOND, next_slot
+from mcp_cron.core.schedules import next_slot
+from mcp_cron.timing.slots import SECOND
 from mcp_cron.timing.times import format_utc
 
 CLEARABLE = {*Options.model_fields, "repeated_time", "starts_at"}

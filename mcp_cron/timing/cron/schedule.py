@@ -8,8 +8,7 @@ from mcp_cron.text import quoted
 from mcp_cron.timing.cron import wording
 from mcp_cron.timing.cron.pattern import Pattern
 from mcp_cron.timing.cron.syntax import parse_cron
-from mcp_cron.timing.wall_schedule import RepeatedTime as RepeatedTime
-from mcp_cron.timing.wall_schedule import WallSchedule
+from mcp_cron.timing.wall_schedule import RepeatedTime, WallSchedule
 from mcp_cron.timing.zones import zone_named
 
 _MOST_RUNS = 100_000
