@@ -14,12 +14,10 @@ def _serve(workspace):
     return Server(COMMAND, "--store", new_folder(), "--workspace", workspace)
 
 
-def _await_events(server, count):
-    while count > 0:
-        events = server.tool("claim_events", wait_seconds=50, max_events=count)["events"]
-        if not events:
-            raise RuntimeError(f"{count} changes were not reported")
-        count -= len(events)
+def _await_change(server):
+    if not (events := server.tool("claim_events", wait_seconds=50)["events"]):
+        raise RuntimeError("a change was not reported")
+    server.tool("ack_event", event_id=events[0]["event_id"], outcome="done")
 
 
 def large_tree(folders=1000, files_in_each=100):
@@ -35,7 +33,7 @@ def large_tree(folders=1000, files_in_each=100):
         server.begin("schedule_trigger", path=".", **WATCH)
         late = lateness(server, BUSY_SECONDS)
         (workspace / "new.txt").touch()
-        _await_events(server, 1)
+        _await_change(server)
         start = (cpu_ms(server.pid) - before) / 1000
         return start, late, idle_cpu_ms(server.pid) / IDLE_SECONDS / 10
 
@@ -48,12 +46,12 @@ def many_jobs(jobs, writes=500):
             (workspace / str(number)).mkdir()
             server.tool("schedule_trigger", path=str(number), **WATCH)
         (workspace / str(jobs - 1) / "new.txt").touch()
-        _await_events(server, 1)
+        _await_change(server)
         before = cpu_ms(server.pid)
         for number in range(writes):
             (workspace / "0" / f"{number}.txt").touch()
             sleep(0.02)
         sleep(3)
         spent = (cpu_ms(server.pid) - before) / 1000
-        _await_events(server, 1)
+        _await_change(server)
         return spent
