@@ -14,6 +14,12 @@ OFFLINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# Half the CPU time of a new window goes to an address bar and a GPU that no test uses.
+LEAN = [
+    "--disable-gpu",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,PaintHolding",
+]
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -24,7 +30,7 @@ def chromium():
     executable = program("chromium")
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=executable, args=OFFLINE) as browser,
+        playwright.chromium.launch(executable_path=executable, args=OFFLINE + LEAN) as browser,
     ):
         yield browser
 

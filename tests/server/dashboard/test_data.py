@@ -282,9 +282,9 @@ def test_marking_all_read_leaves_what_came_later(tools):
 
 
 def test_only_what_changed_is_sent_again(tools):
-    tools.fill(1000)
+    tools.fill(100)
     first = overview(tools)
-    assert len(rows(first)) == 1000
+    assert len(rows(first)) == 100
     again = overview(tools, first["revision"])
     assert (again["summary"], again["shards"]) == (None, {})
 

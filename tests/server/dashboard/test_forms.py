@@ -30,7 +30,7 @@ def test_a_job_is_made_with_its_next_runs_in_view_and_then_changed(show_anywhere
     expect(next_runs).to_contain_text(["29 Feb"] * 3)
     press(view, "Create job")
     expect(view.get_by_label("Prompt")).to_be_focused()
-    expect(view.get_by_role("alert")).to_contain_text("must say what to do")
+    expect(view.locator("main").get_by_role("alert")).to_contain_text("must say what to do")
     assert ada.jobs() == []
     fill(view, Prompt="Write the report")
     press(view, "Create job")
@@ -59,7 +59,7 @@ def test_each_refusal_stands_beside_its_field(show, ada):
         ("At set times", "Name", "Taken", "free"),
         ("At set times", "Timeout", "soon", "5m"),
         ("At set times", "Days to skip", "someday", ""),
-        ("At set times", "Most runs", "0", "3"),
+        ("At set times", "Most runs", "0", "1"),
         ("Once, at a time", "At", "2020-01-01 09:00", "tomorrow 9am"),
         ("At an interval", "Every", "often", "1h"),
         ("By a calendar rule", "Rule", "FREQ=OFTEN", "FREQ=WEEKLY"),
@@ -70,7 +70,7 @@ def test_each_refusal_stands_beside_its_field(show, ada):
         field.fill(bad)
         expect(field).to_have_attribute("aria-invalid", "true")
         field.fill(good)
-        expect(page.get_by_role("alert")).to_have_count(0)
+        expect(page.locator("main").get_by_role("alert")).to_have_count(0)
 
 
 def test_a_new_webhooks_secret_is_shown_once(show, server, ada):

@@ -260,7 +260,7 @@ def test_back_forward_reload_and_a_new_tab_keep_the_view(show, page, ada):
         tab.goto(page.url)
         expect(tab.get_by_role("article")).to_have_text("All green")
         tab.goto(page.url[:-1])
-        expect(tab.get_by_role("alert")).to_contain_text("No event or run on record")
+        expect(tab.locator("main").get_by_role("alert")).to_contain_text("No event or run on record")
 
 
 @pytest.mark.parametrize("width", [320, 700, 1100])

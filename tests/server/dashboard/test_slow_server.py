@@ -63,6 +63,7 @@ def test_a_server_that_hangs_or_stops_shows_over_an_open_job_on_a_phone(show, pa
     alert = page.get_by_role("alert")
 
     held = hold(page, "**/api/overview?*")
+    until(lambda: page.title() and held)
     expect(alert).to_contain_text("not answering")
     alert.click(trial=True)  # nothing covers it
     expect(alert).to_be_in_viewport(ratio=1)
