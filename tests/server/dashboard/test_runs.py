@@ -59,7 +59,7 @@ def test_a_new_result_is_read_on_its_own_page_and_answered(show_anywhere, ada):
     assert view.evaluate("`${getSelection()}`") == f"mcp-cron open {run_id}"
     until(lambda: not ada.runs(unread=True))
 
-    view.get_by_role("textbox", name="Reply").fill("Merge it")
+    view.get_by_role("textbox", name="Reply").press_sequentially("Merge it")
     press(view, "Send reply")
     expect(view.get_by_role("region", name="You replied")).to_contain_text("Merge it")
     event = ada.seen_by(runner=True).claim()

@@ -49,7 +49,7 @@ function updateNode(node, before, after) {
   for (const name in { ...before?.props, ...after.props }) {
     const value = after.props[name];
     if (name === "key" || value === before?.props[name]) continue;
-    if (name.startsWith("on")) node[name] = value;
+    if (name.startsWith("on")) node[name] = (event) => void value?.(event); // a result of false would cancel the event
     else if (name === "value" && after.tag !== "option") setValue(node, value);
     else if (name === "checked") node.checked = value;
     else if (name === "left" || name === "height") node.style[name] = value; // the policy forbids a style attribute
