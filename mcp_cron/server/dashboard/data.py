@@ -38,7 +38,7 @@ def overview(viewer: Viewer, query: Mapping[str, str]) -> Json:
         (it.code, it.message) for it in service.troubles(viewer.caller)
     ]
     if late := [] if service.disabled else overdue(agenda, now):
-        troubles.append(("overdue", _overdue_words(len(late))))
+        troubles.append(("overdue", _overdue_words(len(late), viewer)))
     if history.faults:
         troubles.append(("run_log", LOG_FAULT))
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
@@ -61,9 +61,10 @@ def overview(viewer: Viewer, query: Mapping[str, str]) -> Json:
     }
 
 
-def _overdue_words(jobs: int) -> str:
+def _overdue_words(jobs: int, viewer: Viewer) -> str:
     subject = "A job is due and has" if jobs == 1 else f"{jobs:,} jobs are due and have"
-    return f"{subject} not fired: the store may be locked or full. `mcp-cron doctor` says why."
+    advice = "Tell whoever runs the server." if viewer.url else "`mcp-cron doctor` says why."
+    return f"{subject} not fired: the store may be locked or full. {advice}"
 
 
 def _summary(viewer: Viewer, history: History, consumers: list[Consumer], now: datetime) -> Json:

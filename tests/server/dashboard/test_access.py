@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 import pytest
+from filelock import FileLock
 from playwright.sync_api import expect
 
 from mcp_cron.stores.opening import open_store
@@ -161,6 +162,17 @@ def test_the_page_outlasts_a_restart_and_a_damaged_store(page, tmp_path):
         expect(page.get_by_role("alert")).to_contain_text("The store is damaged")
         (store / "state.json").write_bytes(whole)
         expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_lock_that_keeps_jobs_from_firing_needs_attention(page, tmp_path):
+    with closing(open_store(str(tmp_path))) as opened:
+        ToolCaller(opened).timer(every="1s")
+    with local_dashboard(tmp_path) as (_, address):
+        with FileLock(tmp_path / "state.lock"):
+            page.goto(address)
+            overdue = page.locator(".concerns li", has_text="has not fired")
+            expect(overdue.locator("code")).to_have_text(f"mcp-cron doctor --store {tmp_path}")
+        expect(overdue).to_have_count(0)
 
 
 @pytest.mark.parametrize("kind", ["folder", "postgres"])

@@ -73,6 +73,16 @@ def test_each_refusal_stands_beside_its_field(show, ada):
         expect(page.locator("main").get_by_role("alert")).to_have_count(0)
 
 
+def test_a_warning_gives_a_command_that_reaches_this_server(show, server):
+    follow(page := show(), "New job")
+    fill(page, Cron_expression="0 9 * * *")
+    page.get_by_text("More options").click()
+    fill(page, Model="haiku")
+
+    command = f"mcp-cron service install --profiles all --url {server.url}/mcp"
+    expect(page.locator(".warning code")).to_have_text([command])
+
+
 def test_a_new_webhooks_secret_is_shown_once(show, server, ada):
     page = show()
     follow(page, "New job")

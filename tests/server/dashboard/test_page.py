@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mcp_cron.stores.folder.store import FolderStore
-from tests.support.browser import follow, open_job, press
+from tests.support.browser import follow, local_dashboard, open_job, press
 from tests.support.tools import ScriptedClock, ToolCaller
 from tests.support.waiting import until
 
@@ -56,10 +56,11 @@ def test_what_needs_attention_comes_first(show_anywhere, ada):
 
 
 def test_a_job_is_paused_resumed_run_and_cancelled(show_anywhere, ada):
-    job = ada.timer(every="30d", name="report", prompt="Write the report")
+    job = ada.timer(every="30d", name="report", prompt="Write the report", priority="high")
     view = show_anywhere()
     detail = open_job(view, "report")
     expect(detail.locator("pre")).to_have_text("Write the report")
+    expect(detail.locator("dt")).to_have_text(["Next", "Priority", "Created", "Id"])
 
     for button, notice, state in [("Pause", "Paused", "paused"), ("Resume", "Resumed", "active")]:
         press(detail, button)
@@ -120,6 +121,34 @@ def test_a_failure_can_be_dismissed_until_the_next(show_anywhere, ada):
 
     ada.run(job, "failed", result="Again")
     expect(view.locator(".concerns .cause")).to_have_text("Again")
+
+
+def test_a_dismissed_miss_is_shown_again_when_the_job_misses_another(page, tmp_path):
+    clock = ScriptedClock(f"{datetime.now(UTC) + timedelta(1):%Y-%m-%d}T08:00Z")
+    with closing(FolderStore(tmp_path, clock)) as store, local_dashboard(tmp_path) as (_, address):
+        tools = ToolCaller(store, clock)
+        tools.cron(name="nightly", max_delay="10m")
+        tools.jump("3h")
+        page.goto(address)
+        press(page, "Dismiss nightly")
+        until(lambda: page.title() and all(run.dismissed for run in tools.agenda.runs))
+        expect(page.locator(".concerns")).to_have_count(0)
+
+        tools.jump("1d")
+
+        expect(page.locator(".concerns .badge")).to_have_text(["Missed"])
+
+
+def test_a_second_enter_does_not_reach_another_button(show, ada):
+    for name in ("second", "first"):
+        ada.run(ada.timer(every="30d", name=name), "failed")
+    page = show()
+
+    page.get_by_label("Dismiss first").press("Enter")
+
+    expect(page.get_by_role("region", name="Needs attention")).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(page.locator(":focus")).to_have_text("second")
 
 
 def test_a_refusal_is_shown_without_the_advice_for_models(show_anywhere, ada):
@@ -260,7 +289,9 @@ def test_back_forward_reload_and_a_new_tab_keep_the_view(show, page, ada):
         tab.goto(page.url)
         expect(tab.get_by_role("article")).to_have_text("All green")
         tab.goto(page.url[:-1])
-        expect(tab.locator("main").get_by_role("alert")).to_contain_text("No event or run on record")
+        expect(tab.locator("main").get_by_role("alert")).to_contain_text(
+            "No event or run on record"
+        )
 
 
 @pytest.mark.parametrize("width", [320, 700, 1100])
@@ -287,6 +318,7 @@ def test_nothing_spills_off_a_narrow_screen(show, page, ada, width):
         page.evaluate("address => location.hash = `#/${address}`", address)
         page.locator(part).first.wait_for()
         assert page.locator("html").evaluate(spill) == 0, address
+    expect(page.get_by_role("columnheader", name="Cost")).to_be_in_viewport(ratio=0.9)
 
 
 def test_the_colours_follow_the_system(show, page):

@@ -102,7 +102,7 @@ def test_a_denied_call_is_shown_but_only_the_runners_machine_allows_it(
     run_id = run_by_runner(ada, job, "Not allowed", "blocked", denied=(PUSH,))
     view = show_anywhere()
 
-    follow(view.locator(".concerns"), "report")
+    follow(view, "Answer report")
 
     denied = view.get_by_role("region", name="It was not allowed to")
     expect(denied).to_contain_text(r'"command": "git push \u202e"')

@@ -15,9 +15,12 @@ const REMEDIES = {
 };
 const TROUBLE_KINDS = { overdue: "overdue", notices: "unsent", run_log: "broken", config: "broken", heartbeat: "unsent" };
 
+// With its time, since a missed run takes in the misses that follow it.
+const dismissalKey = ({ event_id, at_utc }) => `${event_id}@${at_utc}`;
+
 export function attentionView(state, app) {
   const { summary, dismissed } = state.held ?? state;
-  const open = summary.concerns.filter((concern) => !dismissed.has(concern.event_id));
+  const open = summary.concerns.filter((concern) => !dismissed.has(dismissalKey(concern)));
   const general = [
     ...summary.troubles.map(([code, message], index) => troubleItem(code, message, index, summary)),
     ...summary.unattended.map((group) => unattendedItem(group, state)),
@@ -27,7 +30,7 @@ export function attentionView(state, app) {
   if (!total) return state.jobs.size > 0 && !state.trouble && h("p", { key: "calm", class: "calm" }, "Nothing needs your attention.");
 
   const shown = state.allConcerns ? open : open.slice(0, CONCERNS_AT_FIRST);
-  const runs = open.map((concern) => concern.event_id).filter(Boolean);
+  const runs = open.filter((concern) => concern.event_id);
   return h("section", { key: "attention", "aria-labelledby": "attention-title", onpointerdown: () => app.holdLists() },
     h("div", { class: "heading" },
       h("h2", { id: "attention-title" }, "Needs attention"),
@@ -68,9 +71,11 @@ function unattendedItem({ needs, waits_for, events, job_ids, since_utc }, { jobs
   );
 }
 
-function concernItem({ job_id, event_id, title, kind, text, at_utc, replayable, job_is_gone }, state, app) {
+function concernItem(concern, state, app) {
+  const { job_id, event_id, title, kind, text, at_utc, job_is_gone } = concern;
+  const replayable = concern.replayable && kind !== "blocked"; // it would only be blocked again
   const action = (label, what) => actionButton(label, what, app, { "aria-label": `${label} ${title}` });
-  return h("li", { key: event_id ?? job_id, class: state.dismissed.has(event_id) ? "dismissed" : null },
+  return h("li", { key: event_id ?? job_id, class: state.dismissed.has(dismissalKey(concern)) ? "dismissed" : null },
     badge(kind),
     subjectLink(event_id ? runAddress(event_id) : jobAddress(job_id), title),
     h("p", {},
@@ -78,8 +83,9 @@ function concernItem({ job_id, event_id, title, kind, text, at_utc, replayable, 
       job_is_gone && h("small", {}, "This job has ended or was cancelled.", replayable && " Replay runs it once more.")),
     at_utc && relativeTime(at_utc, state.now),
     h("div", { key: "buttons", class: "buttons" },
-      event_id && button("Dismiss", () => dismiss([event_id], title, app), { class: "quiet", "aria-label": `Dismiss ${title}` }),
+      event_id && button("Dismiss", () => dismiss([concern], title, app), { class: "quiet", "aria-label": `Dismiss ${title}` }),
       replayable && action("Replay", runActions(event_id, title).replay),
+      kind === "blocked" && link(runAddress(event_id), "Answer", { class: "button", "aria-label": `Answer ${title}` }),
       kind === "missed" && !job_is_gone && action("Run now", jobActions(job_id, title).run),
       kind === "paused" && action("Resume", jobActions(job_id, title).resume),
     ),
@@ -87,8 +93,9 @@ function concernItem({ job_id, event_id, title, kind, text, at_utc, replayable, 
 }
 
 /** The entries go at once, and come back if that could not be saved. */
-async function dismiss(eventIds, title, app) {
-  app.update({ dismissed: new Set([...app.state.dismissed, ...eventIds]) });
-  const { error } = await app.perform(dismissal(eventIds, title));
-  if (error) app.update({ dismissed: new Set([...app.state.dismissed].filter((id) => !eventIds.includes(id))) });
+async function dismiss(concerns, title, app) {
+  const keys = concerns.map(dismissalKey);
+  app.update({ dismissed: new Set([...app.state.dismissed, ...keys]) });
+  const { error } = await app.perform(dismissal(concerns.map((concern) => concern.event_id), title));
+  if (error) app.update({ dismissed: new Set([...app.state.dismissed].filter((key) => !keys.includes(key))) });
 }

@@ -54,8 +54,10 @@ export class Dashboard {
     render(this.#root, pageView(this.state, this));
     if (document.activeElement === focused) return;
     // It was moved or removed. Someone at a keyboard should not have to start from the top.
-    const heir = focused.isConnected ? focused : region?.isConnected && region.querySelector("button");
-    if (heir) heir.focus({ preventScroll: true });
+    // Not another button: a second Enter would press it.
+    const heir = [focused, region, this.#root.querySelector("main")].find((element) => element?.isConnected);
+    if (heir === region) region.tabIndex = -1;
+    heir?.focus({ preventScroll: true });
   }
 
   edit(changes, focus) {

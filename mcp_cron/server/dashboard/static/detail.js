@@ -3,10 +3,12 @@
 import { jobActions, runActions } from "./actions.js";
 import { addressOf, jobAddress, runAddress } from "./address.js";
 import { h } from "./dom.js";
-import { actionButton, askingButton, badge, button, code, confirmation, exactTime, facts, link, longText, pending } from "./parts.js";
-import { counted, dayAndTime, fromNow, lateness, timeTaken, titleOf } from "./words.js";
+import { FIELDS } from "./form-fields.js";
+import { actionButton, askingButton, badge, button, code, comingRuns, confirmation, exactTime, facts, link, longText, pending } from "./parts.js";
+import { counted, dayAndTime, lateness, startOf, timeTaken, titleOf } from "./words.js";
 
-const OPTIONS = ["priority", "deliver", "misfire", "overlap", "max_delay", "jitter", "max_runs", "timeout", "notify_on"];
+const OPTIONS = ["notify_on", "timeout", "max_runs", "max_delay", "jitter", "priority", "deliver", "misfire", "overlap"];
+const USUAL = { priority: "normal", deliver: "any", misfire: "earliest", overlap: "merge" };
 const isOpen = (run) => run.status === "waiting" || run.status === "running";
 
 export function detailView(state, app) {
@@ -62,10 +64,9 @@ function controls(job, runs, isWhole, actions, app) {
 }
 
 function settings(job, nextRuns, now) {
-  const options = OPTIONS.filter((name) => job[name]).map((name) => `${name}=${job[name]}`);
+  const options = OPTIONS.filter((name) => job[name] !== USUAL[name]).map((name) => [FIELDS[name].label, job[name]]);
   return facts({
-    Next: nextRuns.length > 0 && nextRuns.map((utc) =>
-      h("div", {}, exactTime(utc, now), h("span", { class: "muted" }, ` · ${fromNow(Date.parse(utc), now)}`))),
+    Next: nextRuns.length > 0 && comingRuns(nextRuns, now),
     Cron: job.cron && [code(job.cron), ` ${job.timezone}`],
     Ends: exactTime(job.expires_at_utc, now),
     Profile: job.profile,
@@ -74,7 +75,8 @@ function settings(job, nextRuns, now) {
     Channel: job.channel,
     Workspace: job.workspace,
     Kept: !job.durable && "In memory, until its server stops",
-    Options: [...options, job.remember && "remember"].filter(Boolean).join(", "),
+    ...Object.fromEntries(options),
+    Remembers: job.remember && "Its last result",
     Created: job.created_at_utc && [exactTime(job.created_at_utc, now), job.created_by && ` by ${job.created_by}`],
     Id: job.id,
   });
@@ -90,7 +92,7 @@ function memory(text, actions, app) {
 }
 
 function runItem(run, isWhole, now, app) {
-  const when = dayAndTime(Date.parse(run.claimed_at_utc ?? run.slot_at_utc), now);
+  const when = dayAndTime(Date.parse(startOf(run)), now);
   const notes = [
     lateness(run),
     timeTaken(run),

@@ -3,8 +3,8 @@
 import { jobAddress } from "./address.js";
 import { h } from "./dom.js";
 import { DELIVERY, FIELDS, SCHEDULES, callOf, fieldOf, moreFields, valuesOf } from "./form-fields.js";
-import { button, copyable, exactTime, link, pending, select, withCommands } from "./parts.js";
-import { fromNow, shortened, titleOf, zone } from "./words.js";
+import { button, comingRuns, copyable, link, pending, select, withCommands } from "./parts.js";
+import { shortened, titleOf, zone } from "./words.js";
 
 const PREVIEW_MS = 150;
 let previewTimer;
@@ -47,10 +47,12 @@ function jobForm(values, job, state, app) {
         !job && h("div", { key: "kind", class: "field wide" }, h("label", { for: "kind" }, "When"),
           select(kinds, { id: "kind", value: values.schedule, onchange: ({ target }) => change("schedule", target.value, app) })),
         fields(schedule.fields)),
+    ),
+    previewView(refusal && !faulty && refusal, state),
+    h("div", { class: "card fields" },
       h("fieldset", { key: "who" }, h("legend", {}, "Who runs it, and who is told"), fields(DELIVERY)),
       more.length > 0 && h("details", { key: "more" }, h("summary", {}, "More options"), h("div", { class: "more" }, fields(more))),
     ),
-    previewView(refusal && !faulty && refusal, state),
     h("div", { class: "buttons" },
       button(job ? "Save changes" : "Create job", () => save(app), { class: "primary", "aria-disabled": state.busy.has("save") || null }),
       link(job ? jobAddress(job.id) : "#/", "Discard", { class: "button quiet" }),
@@ -85,11 +87,10 @@ function fieldView(name, refusal, { draft, page, summary }, app) {
 function previewView(refusal, { draft: { previewed }, summary, now }) {
   return h("section", { class: "card preview", "aria-labelledby": "preview-title", "aria-live": "polite" },
     h("h2", { id: "preview-title" }, "Next runs"),
-    refusal && h("p", { key: "refusal", class: "refusal", role: "alert" }, withCommands(refusal.message, summary)),
+    refusal && h("p", { key: "refusal", class: "refusal", role: "alert", tabindex: -1 }, withCommands(refusal.message, summary)),
     previewed ? [
       h("p", { key: "words" }, previewed.job.description),
-      h("ol", { key: "times" }, previewed.next_runs_utc.map((utc) =>
-        h("li", {}, exactTime(utc, now), h("span", { class: "muted" }, ` · ${fromNow(Date.parse(utc), now)}`)))),
+      comingRuns(previewed.next_runs_utc, now),
       previewed.next_runs_utc.length > 0 && h("p", { key: "zone", class: "hint" }, `Times in ${zone}`),
       previewed.warnings.map((warning) => h("p", { key: warning, class: "warning" }, withCommands(warning, summary))),
     ] : !refusal && h("p", { key: "none", class: "muted" }, "They appear once the schedule is valid."),
@@ -138,7 +139,7 @@ async function save(app) {
   if (reply) return app.go(jobAddress(reply.job.id), { replace: true });
   if (!error) return;
   app.edit({ refusal: error });
-  const field = document.querySelector("[aria-invalid]");
+  const field = document.querySelector("[aria-invalid], .preview .refusal");
   field?.closest("details")?.setAttribute("open", "");
   field?.focus();
 }

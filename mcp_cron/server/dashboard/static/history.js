@@ -3,7 +3,7 @@
 import { addressOf, runAddress } from "./address.js";
 import { h } from "./dom.js";
 import { badge, exactTime, link, pending, select } from "./parts.js";
-import { capitalised, counted, dollars, lateness, shortened, titleOf, zone } from "./words.js";
+import { capitalised, counted, dollars, lateness, shortened, startOf, titleOf, zone } from "./words.js";
 
 const STATUSES = ["unread", "problems", "done", "failed", "blocked", "dead", "delivered", "skipped", "cancelled", "expired", "waiting", "running"];
 const TYPING_MS = 250;
@@ -60,7 +60,7 @@ function foundRun(run, now) {
     link(runAddress(run.event_id), run.title, { class: "subject", dir: "auto" }),
     h("p", { dir: "auto" }, run.unread && h("strong", { class: "unread" }, "Unread "), run.quiet ? "Nothing to say" : run.excerpt),
     h("span", { class: "when" },
-      exactTime(run.claimed_at_utc ?? run.slot_at_utc, now),
+      exactTime(startOf(run), now),
       h("small", {}, [lateness(run), run.usage?.cost_usd > 0 && dollars(run.usage.cost_usd)].filter(Boolean).join(" · "))),
   );
 }

@@ -33,18 +33,19 @@ function readWithoutResources(view, { since, id }, refusal) {
 }
 
 /** No tool dismisses a run, so the App remembers them itself, where its sandbox has storage. */
-function storedDismissals(added) {
+function storedDismissals(added = []) {
   try {
-    const ids = `${localStorage.getItem("dismissed") ?? ""} ${added ?? ""}`.trim().split(" ").slice(-DISMISSALS_KEPT);
-    localStorage.setItem("dismissed", ids.join(" "));
-    return ids;
+    const stored = localStorage.getItem("dismissed")?.split(" ") ?? [];
+    const all = [...new Set([...stored, ...added])].slice(-DISMISSALS_KEPT);
+    localStorage.setItem("dismissed", all.join(" "));
+    return all;
   } catch {
     return [];
   }
 }
 
 async function actThroughHost(tool, args) {
-  if (tool === "dismiss") return storedDismissals(args.event_ids);
+  if (tool === "dismiss") return storedDismissals(dashboard.state.dismissed);
   const reply = await callTool(tool, args);
   if (!readsWork) keepListing(await callTool("list_cron", {}));
   return reply;

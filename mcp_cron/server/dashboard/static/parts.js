@@ -28,6 +28,7 @@ export function actionButton(label, action, app, { then, ...props } = {}) {
 
 /** A command that reaches the jobs which this page shows. */
 export function ownCommand(words, { flags, url }) {
+  if (url && words === "mcp-cron setup") words = "mcp-cron service install --profiles all"; // `setup` takes no --url
   const ending = url ? /^mcp-cron (run|install|service install)\b/.test(words) && `--url ${url}` : flags;
   return ending && words.startsWith("mcp-cron ") && !words.includes(ending) ? `${words} ${ending}` : words;
 }
@@ -52,6 +53,9 @@ export function relativeTime(utc, now) {
 }
 
 export const exactTime = (utc, now) => utc && h("time", { datetime: utc }, dayAndTime(Date.parse(utc), now));
+
+export const comingRuns = (times, now) => h("ol", { key: "coming" }, times.map((utc) =>
+  h("li", {}, exactTime(utc, now), h("span", { class: "muted" }, ` · ${fromNow(Date.parse(utc), now)}`))));
 
 /** Those with no value are left out. */
 export const facts = (values) => h("dl", { key: "facts", class: "facts" },

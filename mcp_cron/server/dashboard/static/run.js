@@ -4,7 +4,7 @@ import { runActions } from "./actions.js";
 import { jobAddress, runAddress } from "./address.js";
 import { h } from "./dom.js";
 import { actionButton, askingButton, badge, code, confirmation, copyable, exactTime, facts, link, longText, ownCommand, pending, section, withCommands } from "./parts.js";
-import { counted, dollars, lateness, timeTaken } from "./words.js";
+import { counted, dollars, lateness, startOf, timeTaken } from "./words.js";
 
 const CAUSES = { webhook: "A webhook call", file: "A change to its files", job: "The job that it follows" };
 const STEP_NAMES = { message: "Said", call: "Called", result: "Got", error: "Error", omitted: "Left out" };
@@ -37,7 +37,7 @@ function runView(run, state, app) {
       h("h1", { dir: "auto" }, run.title),
       h("div", { class: "buttons" },
         badge(run.status),
-        h("span", { class: "muted" }, exactTime(run.claimed_at_utc ?? run.slot_at_utc, state.now)),
+        h("span", { class: "muted" }, exactTime(startOf(run), state.now)),
         run.replayable && actionButton(run.replayed_by ? "Replay again" : "Replay", actions.replay, app, { key: "replay" }),
       ),
     ),

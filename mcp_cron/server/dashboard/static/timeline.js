@@ -115,7 +115,7 @@ function cachedRow(job, scale, isTabStop, state, app) {
       onfocus: () => queueMicrotask(() => app.update({ cursor: job.id })),
     },
       h("span", { class: "label", title: `${titleOf(job)}\n${job.description}` },
-        h("strong", { dir: "auto" }, titleOf(job)), h("small", {}, job.description.replace(` (${zone})`, ""))),
+        h("strong", { dir: "auto" }, titleOf(job)), h("small", {}, job.description.replace(` (${zone})`, "").replace(` ${zone}`, ""))),
       track(marks, scale, state.now),
       h("span", { class: "next" }, next),
     ),

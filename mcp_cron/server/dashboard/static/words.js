@@ -39,6 +39,9 @@ export function dollars(amount) {
   return amount.toLocaleString("en-US", { style: "currency", currency: "USD", maximumFractionDigits: digits });
 }
 
+/** When a run began, or when it was due if it never did. */
+export const startOf = (run) => run.claimed_at_utc ?? run.slot_at_utc;
+
 /** How long after it was due a run began, if that is worth saying. */
 export function lateness({ slot_at_utc, claimed_at_utc }) {
   const late = Date.parse(claimed_at_utc) - Date.parse(slot_at_utc);
