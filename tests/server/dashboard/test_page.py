@@ -15,10 +15,11 @@ from tests.support.waiting import until
 MARKUP = """<img src=x onerror="window.ran=1"></pre></script><b>&amp; `x` ${1} \u202e</b>"""
 
 
-def test_an_empty_page_says_how_to_begin_and_fills_by_itself(show_anywhere, ada):
+def test_an_empty_page_says_how_to_begin_and_fills_by_itself(show_anywhere, server, ada):
     view = show_anywhere()
     expect(view.locator("main")).to_contain_text("Nothing is scheduled yet")
-    expect(view.locator("main")).to_contain_text("mcp-cron add")
+    command = f"mcp-cron run --agent claude-code --url {server.url}/mcp"
+    expect(view.locator("main code")).to_have_text([command])
 
     job = ada.cron("0 9 29 2 *", name="report")
     expect(view.locator(".row strong")).to_have_text(["report"])
