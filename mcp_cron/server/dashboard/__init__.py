@@ -1,4 +1,7 @@
-"""One page for people, shown by a browser (`routes`, `local`) or by an MCP host (`mcp_app`)."""
+"""One page for people, shown by a browser (`routes`, `local`) or by an MCP host (`mcp_app`).
+
+The files in `static` are served as they are, with no build step. `dashboard.js` is where to begin.
+"""
 
 from pathlib import Path
 

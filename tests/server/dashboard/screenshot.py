@@ -1,6 +1,7 @@
 """Takes docs/images/dashboard.png: `python -m tests.server.dashboard.screenshot`.
 
 The real rules play an invented week on a scripted clock, and `mcp-cron ui` shows the result.
+The page uses the font Inter if that is installed.
 """
 
 import tempfile
@@ -121,7 +122,7 @@ def main():
                 new_page(browser, timezone_id=ZONE, device_scale_factor=1.5) as page,
             ):
                 page.goto(address)
-                page.locator(".legend").wait_for()
+                page.locator(".row path[d^=M]").first.wait_for(state="attached")
                 page.screenshot(path=PROJECT / "docs/images/dashboard.png", full_page=True)
 
 
