@@ -26,6 +26,12 @@ def status_of(entry: Event | Run) -> Status:
     return "running" if entry.leased else "waiting"
 
 
+def holds(entry: Event | Run, folded: str) -> bool:
+    """Whether its name, prompt or whole result has this text, which is in folded case."""
+    result = entry.whole_result if isinstance(entry, Run) else None
+    return any(folded in text.casefold() for text in (entry.name, entry.prompt, result) if text)
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunQuery:
     """Each condition is also in SQL, in `stores/run_log.py`."""
@@ -38,7 +44,7 @@ class RunQuery:
     until: datetime | None = None
     delivery_key: str | None = None
     id_start: str | None = None
-    may_hold: str | None = None  # lets `RunLog.runs` pass over those whose JSON lacks it
+    may_hold: str | None = None  # as `holds`, but a log looks at all of a run's JSON
     unread: bool = False
 
     def matches(self, entry: Event | Run) -> bool:
@@ -50,6 +56,7 @@ class RunQuery:
             and (self.until is None or time <= self.until)
             and (self.delivery_key is None or entry.delivery_key == self.delivery_key)
             and (self.id_start is None or entry.event_id.startswith(self.id_start))
+            and (self.may_hold is None or holds(entry, self.may_hold))
             and (not self.unread or (isinstance(entry, Run) and entry.unread))
         )
 
@@ -95,3 +102,11 @@ class Totals(NamedTuple):
     @classmethod
     def sum(cls, parts: Iterable[Iterable[int]]) -> "Totals":
         return cls(*(int(sum(column)) for column in zip(*parts, strict=True)))
+
+
+def sum_by_job(parts: Iterable[dict[str, Totals]]) -> dict[str, Totals]:
+    found: dict[str, list[Totals]] = {}
+    for part in parts:
+        for job_id, totals in part.items():
+            found.setdefault(job_id, []).append(totals)
+    return {job_id: Totals.sum(its) if len(its) > 1 else its[0] for job_id, its in found.items()}

@@ -14,7 +14,16 @@ from mcp_cron.core.lookup import entry_with_id, find_entry, job_with, recorded_j
 from mcp_cron.core.records import Event, Run
 from mcp_cron.core.rules.unread import dismiss, mark_read
 from mcp_cron.core.rules.window import staged_runs
-from mcp_cron.core.run_query import Mark, Place, RunQuery, Totals, Window, place_of
+from mcp_cron.core.run_query import (
+    Mark,
+    Place,
+    RunQuery,
+    Totals,
+    Window,
+    holds,
+    place_of,
+    sum_by_job,
+)
 from mcp_cron.core.turn_records import Step
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Store
@@ -87,9 +96,10 @@ class History:
         query = replace(query, may_hold=max(PLAIN_TEXT.findall(text), key=len, default=None))
         while entries := self.entries(query, SEARCHED_AT_ONCE, after, whole=True):
             for entry in entries:
-                result = entry.whole_result if isinstance(entry, Run) else None
-                if any(text in it.casefold() for it in (entry.name, entry.prompt, result) if it):
+                if holds(entry, text):
                     yield replace(entry, details=None) if isinstance(entry, Run) else entry
+            if len(entries) < SEARCHED_AT_ONCE:
+                return
             after = place_of(entries[-1])
 
     def totals(self, query: RunQuery) -> Totals:
@@ -105,10 +115,7 @@ class History:
         known = [*self.agenda.events.by_id, *self.agenda.runs.by_id]
         parts = self._ask(lambda log: log.totals_by_job(query, without=known))
         parts += [{entry.job_id: Totals.of(entry)} for entry in self._held(query)]
-        found: dict[str, Totals] = {}
-        for job_id, totals in (item for part in parts for item in part.items()):
-            found[job_id] = Totals.sum([found.get(job_id, Totals()), totals])
-        return found
+        return sum_by_job(parts)
 
     def marks(self, window: Window, job_ids: frozenset[str] | None = None) -> list[Mark]:
         """For a timeline, oldest first."""

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 from mcp_cron.core.arguments import AckEvent
 from mcp_cron.core.limits import RUNS_PER_JOB
 from mcp_cron.core.turn_records import TurnDetails, Usage
-from mcp_cron.service.costs import costs_by_day
 from mcp_cron.stores.opening import open_store
 from tests.support.tools import ToolCaller
 
@@ -36,12 +35,3 @@ def test_costs_are_by_job_and_outlast_the_job_and_the_agenda(anyone):
     tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat(timespec="seconds")
     assert anyone.json("costs", "--since", tomorrow)["jobs"] == []
     assert "--since" in anyone.error("costs", "--since", "lately")["message"]
-
-
-def test_costs_by_day(tools):
-    job = tools.timer(every="30d")
-    for hours, cost in ((0, 1.0), (15, 2.0), (1, 4.0)):
-        tools.clock.now += timedelta(hours=hours)
-        use(tools, job, cost_usd=cost)
-    days = costs_by_day(tools.service.history(tools.caller), tools.clock.now, 7)
-    assert [(it["day"], it["cost_usd"]) for it in days] == [("2026-06-01", 3), ("2026-06-02", 4)]

@@ -3,7 +3,7 @@
 import pytest
 
 from mcp_cron.core.turn_records import Usage
-from tests.server.dashboard.test_runs import PUSH, REPORT, run_by_runner
+from tests.server.dashboard.reports import PUSH, REPORT, run_by_runner
 from tests.support.programs import TOOLS, missing
 
 AXE = TOOLS / "npm" / "node_modules" / "axe-core" / "axe.min.js"

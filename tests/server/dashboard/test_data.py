@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from mcp_cron.core.rules.history import end_event
+from mcp_cron.core.turn_records import Usage
 from mcp_cron.errors import CronError
 from mcp_cron.server.dashboard import actions, data
 from mcp_cron.server.dashboard.viewer import Viewer
@@ -14,6 +15,7 @@ from mcp_cron.service.troubles import Trouble, Troubles
 from mcp_cron.stores.base import hashed_key
 from mcp_cron.stores.errors import unavailable
 from mcp_cron.stores.opening import open_store
+from tests.server.dashboard.reports import run_by_runner
 from tests.support.tools import ToolCaller
 
 
@@ -265,6 +267,23 @@ def test_the_timeline_and_the_history_reach_into_the_run_log(request, tmp_path, 
         (10, False),
     ]
     assert found == [1, 1, 1, 1, 50, 0, 0]
+
+
+@pytest.mark.parametrize(("zone", "expected"), [("UTC", [3, 4]), ("Asia/Tokyo", [1, 6])])
+def test_costs_fall_on_the_viewers_days_and_only_the_dearest_jobs_have_a_share(
+    tools, zone, expected
+):
+    cheap, *others = (tools.timer(every="30d", name=f"job-{number}") for number in range(6))
+    run_by_runner(tools, cheap, "Fine", usage=Usage(cost_usd=0.375))
+    for hours, cost in ((0, 0.125), (15, 0.4), (1, 0.8)):
+        tools.clock.now += timedelta(hours=hours)
+        for job in others:
+            run_by_runner(tools, job, "Fine", usage=Usage(cost_usd=cost))
+
+    days = read(tools, "costs", days=7, timezone=zone)["days"]
+
+    assert [day["cost_usd"] for day in days] == [0] * 5 + expected
+    assert (days[-1]["day"], {*days[-2]["jobs"]}) == ("2026-06-02", {job["id"] for job in others})
 
 
 def test_marking_all_read_leaves_what_came_later(tools):

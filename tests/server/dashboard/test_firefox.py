@@ -1,6 +1,6 @@
 """A short pass in another engine."""
 
-from tests.server.dashboard.test_runs import REPORT, run_by_runner
+from tests.server.dashboard.reports import REPORT, run_by_runner
 from tests.support.firefox import firefox
 
 

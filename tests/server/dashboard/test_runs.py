@@ -4,28 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
-from mcp_cron.core.arguments import AckEvent
-from mcp_cron.core.turn_records import TurnDetails, Usage
+from mcp_cron.core.turn_records import Usage
+from tests.server.dashboard.reports import PUSH, REPORT, run_by_runner
 from tests.support.browser import follow, press
 from tests.support.waiting import until
-
-REPORT = """# Two need you
-
-| PR | State |
-| --- | --- |
-| [412](https://example.com/412) | **ready** |
-
-<img src=x onerror="window.ran=1"> ![chart](https://example.com/chart.png) [x](javascript:ran=1)
-"""
-PUSH = {"tool": "Bash", "input": {"command": "git push \u202e"}}
-
-
-def run_by_runner(ada, job, result, outcome="done", **details):
-    runner = ada.seen_by(runner=True)
-    event = runner.claim(event_id=ada.fire_cron(job_id=job["id"])["event"]["event_id"])
-    report = AckEvent(event_id=event["event_id"], outcome=outcome, result=result)
-    runner.service.ack(runner.caller, report, TurnDetails(**details))
-    return event["event_id"]
 
 
 def test_a_new_result_is_read_on_its_own_page_and_answered(show_anywhere, ada):
