@@ -59,11 +59,12 @@ def open_job(view, name):
 
 
 @contextmanager
-def local_dashboard(store, *flags, browser_command=None, env=os.environ):
+def local_dashboard(store, *flags, browser_command=None):
     """The process of `mcp-cron ui`, and the address that it printed."""
     opening = {"BROWSER": browser_command} if browser_command else {"MCP_CRON_NO_BROWSER": "1"}
     command = [MCP_CRON, "ui", "--store", str(store), *map(str, flags)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env | opening) as process:
+    env = os.environ | opening
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
         try:
             yield process, process.stdout.readline().strip()
         finally:

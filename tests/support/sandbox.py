@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from tests.support.programs import missing, program, tools_path
 
-# The namespace's first process. It hands out listening sockets, through which the tests serve
+# The namespace's first process. It hands out sockets, through which the tests serve and connect
 # from outside, reaps orphans, and ends when the tests hang up.
 KEEPER = """
 import signal, socket, subprocess
@@ -22,8 +22,8 @@ signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 tests = socket.socket(fileno=0)
 tests.send(b".")
 while tests.recv(1):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        socket.send_fds(tests, [b"."], [listener.fileno()])
+    with socket.socket() as inside:
+        socket.send_fds(tests, [b"."], [inside.fileno()])
 """
 UNSHARE = ["--map-root-user", "--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
@@ -59,11 +59,17 @@ class Sandbox:
             self.close()
             missing("needs user, network and process namespaces")
 
-    def listen(self):
-        """A listening socket on the sandbox's loopback."""
+    def new_socket(self):
+        """One whose loopback is the sandbox's."""
         self._line.send(b".")
         _, (descriptor,), _, _ = socket.recv_fds(self._line, 1, 1)
         return socket.socket(fileno=descriptor)
+
+    def listen(self):
+        listener = self.new_socket()
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        return listener
 
     def start(self, *command, env=None, cwd=None, **options):
         spaces = f"/proc/{self._keeper.pid}/ns"

@@ -23,7 +23,7 @@ def _self_signed():
 
 
 @contextmanager
-def tls_proxy(port, folder):
+def tls_proxy(port, folder, new_socket=socket.socket):
     """The address of a proxy for the server at this port."""
     (folder / "proxy.pem").write_bytes(_self_signed())
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -34,8 +34,9 @@ def tls_proxy(port, folder):
             with (
                 suppress(OSError),
                 tls.wrap_socket(self.request, server_side=True) as client,
-                socket.create_connection(("127.0.0.1", port)) as server,
+                new_socket() as server,
             ):
+                server.connect(("127.0.0.1", port))
                 while True:
                     source = select.select([client, server], [], [])[0][0]
                     if not (chunk := source.recv(65536)):
