@@ -40,23 +40,26 @@ window.shown = async (selector) => {
   return performance.now();
 };
 window.clicked = async (target, outcome) => {
-  await shown(`${target}:not([aria-disabled])`);
+  const isAddress = target.startsWith("#/");
+  if (!isAddress) await shown(`${target}:not([aria-disabled])`);
   const start = performance.now();
-  document.querySelector(target).click();
+  if (isAddress) location.hash = target;
+  else document.querySelector(target).click();
   return (await shown(outcome)) - start;
 };
 window.firstView = shown("main:has(.concerns):has(.feed) .row");
 """
 PAUSE = "#detail .buttons button:nth-child(2)"
-# A title, what is clicked, what then shows, and the goal. They end where they began.
+# A title, what is clicked or gone to, what then shows, and the goal. They end where they began.
 STEPS = (
     ("Open a job", ".row", "#detail .runs", ACTION_GOAL),
     ("Pause it", PAUSE, "#detail .state", ACTION_GOAL),
     ("Resume it", PAUSE, "#detail:not(:has(.state))", ACTION_GOAL),
     ("Open a run", "#detail .runs a", "article", ACTION_GOAL),
-    ("Open the history", "a[href='#/history']", ".found", VIEW_GOAL),
-    ("Open the costs", "a[href='#/costs']", ".chart", VIEW_GOAL),
-    ("Return to the overview", "header a[href='#/']", ".row", VIEW_GOAL),
+    ("Open the history", "#/history", ".found", VIEW_GOAL),
+    ("Search all runs in vain", "#/history?search=zebra", ".nothing", VIEW_GOAL),
+    ("Open the costs", "#/costs", ".chart", VIEW_GOAL),
+    ("Return to the overview", "#/", ".row", VIEW_GOAL),
 )
 
 
