@@ -30,7 +30,7 @@ def test_a_job_is_made_with_its_next_runs_in_view_and_then_changed(show_anywhere
     expect(next_runs).to_contain_text(["29 Feb"] * 3)
     press(view, "Create job")
     expect(view.get_by_label("Prompt")).to_be_focused()
-    expect(view.locator("main").get_by_role("alert")).to_contain_text("must say what to do")
+    expect(view.get_by_role("main").get_by_role("alert")).to_contain_text("must say what to do")
     assert ada.jobs() == []
     fill(view, Prompt="Write the report")
     press(view, "Create job")
@@ -70,7 +70,7 @@ def test_each_refusal_stands_beside_its_field(show, ada):
         field.fill(bad)
         expect(field).to_have_attribute("aria-invalid", "true")
         field.fill(good)
-        expect(page.locator("main").get_by_role("alert")).to_have_count(0)
+        expect(page.get_by_role("main").get_by_role("alert")).to_have_count(0)
 
 
 def test_a_warning_gives_a_command_that_reaches_this_server(show, server):

@@ -69,5 +69,5 @@ def test_a_host_that_passes_on_only_tool_calls_still_shows_the_listing(host, pag
     expect(app.locator("#detail .state")).to_have_text("Paused")
     app.get_by_role("button", name="Cancel job…").click()
     app.get_by_role("button", name="Cancel job", exact=True).click()
-    expect(app.locator("#detail")).to_contain_text("This job has ended or was cancelled.")
+    expect(app.locator("#detail")).to_contain_text("This job has ended or was cancelled")
     assert ada.jobs() == []

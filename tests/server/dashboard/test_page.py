@@ -17,9 +17,9 @@ MARKUP = """<img src=x onerror="window.ran=1"></pre></script><b>&amp; `x` ${1} \
 
 def test_an_empty_page_says_how_to_begin_and_fills_by_itself(show_anywhere, server, ada):
     view = show_anywhere()
-    expect(view.locator("main")).to_contain_text("Nothing is scheduled yet")
+    expect(view.get_by_role("main")).to_contain_text("Nothing is scheduled yet")
     command = f"mcp-cron run --agent claude-code --url {server.url}/mcp"
-    expect(view.locator("main code")).to_have_text([command])
+    expect(view.locator(".sheet code")).to_have_text([command])
 
     job = ada.cron("0 9 29 2 *", name="report")
     expect(view.locator(".row strong")).to_have_text(["report"])
@@ -290,7 +290,7 @@ def test_back_forward_reload_and_a_new_tab_keep_the_view(show, page, ada):
         tab.goto(page.url)
         expect(tab.get_by_role("article")).to_have_text("All green")
         tab.goto(page.url[:-1])
-        expect(tab.locator("main").get_by_role("alert")).to_contain_text(
+        expect(tab.get_by_role("main").get_by_role("alert")).to_contain_text(
             "No event or run on record"
         )
 

@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from mcp_cron.core.capabilities import Capabilities, Named
 from mcp_cron.core.turn_records import Usage
 from tests.server.dashboard.reports import PUSH, REPORT, run_by_runner
 from tests.support.browser import follow, press
@@ -38,13 +39,17 @@ def test_a_new_result_is_read_on_its_own_page_and_answered(show_anywhere, ada):
     expect(view.locator(".facts")).to_contain_text(re.compile(r"by hand.*haiku.*\$0.0421.*cron/"))
     expect(view.locator(".steps")).to_contain_text("gh pr list")
     press(view, "Copy the command")
-    assert view.evaluate("`${getSelection()}`") == f"mcp-cron open {run_id}"
+    field = view.get_by_role("textbox", name="Reply")
+    field.press("ControlOrMeta+v")
+    expect(field).to_have_value(f"mcp-cron open {run_id}")
     until(lambda: not ada.runs(unread=True))
 
-    view.get_by_role("textbox", name="Reply").press_sequentially("Merge it")
+    field.clear()
+    field.press_sequentially("Merge it")
     press(view, "Send reply")
     expect(view.get_by_role("region", name="You replied")).to_contain_text("Merge it")
-    event = ada.seen_by(runner=True).claim()
+    declared = Capabilities(profiles=(Named("default"),))
+    event = ada.seen_by(runner=True, capabilities=declared).claim()
     assert (event["reply_to"], event["reply"]) == (run_id, "Merge it")
     ada.ack(event, result="Merged")
     expect(view.get_by_role("article")).to_have_text("Merged")
@@ -72,7 +77,7 @@ def test_a_run_that_was_replayed_says_so(show, ada):
     page.get_by_role("button", name="Replay").dblclick()
     follow(page, "See the replay")
 
-    expect(page.locator("main")).to_contain_text("It waits for a runner.")
+    expect(page.get_by_role("main")).to_contain_text("It waits for a runner.")
     expect(page.locator(".facts")).to_contain_text("A replay of an earlier run")
     assert len(ada.claim_all()) == 1
 

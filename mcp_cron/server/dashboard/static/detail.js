@@ -27,9 +27,10 @@ export function detailView(state, app) {
 function jobBody({ id, job, runs, next_runs_utc }, subject, state, app) {
   const actions = jobActions(id, subject ? titleOf(subject) : "the job");
   const isWhole = !state.summary.partial;
-  const ending = runs.some(isOpen) ? "It has fired for the last time, and that run has not ended." : "This job has ended or was cancelled.";
+  const gone = subject ? "This job has ended or was cancelled." : "This job has ended or was cancelled, or never was here.";
+  const ending = runs.some(isOpen) ? "It has fired for the last time, and that run has not ended." : gone;
   return [
-    h("p", { class: "muted" }, job?.description ?? (runs.length || subject ? ending : "This job has ended or was cancelled, or never was here.")),
+    h("p", { class: "muted" }, job?.description ?? ending),
     job && (job.state !== "active" || job.state_reason) &&
       h("p", { key: "state", class: "state" }, badge(job.state === "active" ? "stalled" : job.state), job.state_reason),
     state.draft.confirming === "cancel"

@@ -38,11 +38,10 @@ export const withCommands = (text, reach = {}) =>
   text.split("`").map((part, index) => (index % 2 ? code(ownCommand(part, reach)) : part));
 
 export function copyable(text, label, app) {
-  const copy = async ({ target }) => {
+  const copy = ({ target }) => {
     getSelection().selectAllChildren(target.previousSibling);
-    // A host's sandbox may have no clipboard, and plain HTTP has none.
-    const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
-    app.notify("copy", "success", copied || document.execCommand("copy") ? "Copied." : "It is selected, for you to copy.");
+    // Not `navigator.clipboard`, which neither a host's sandbox nor plain HTTP has.
+    app.notify("copy", "success", document.execCommand("copy") ? "Copied." : "It is selected, for you to copy.");
   };
   return h("div", { class: "copyable" }, code(text), button("Copy", copy, { "aria-label": label }));
 }
