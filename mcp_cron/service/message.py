@@ -15,6 +15,7 @@ from mcp_cron.timing.times import format_local, format_utc
 
 LATE = timedelta(minutes=1)
 CHECK_OUTPUT = "The output of the job's check"
+MEMORY = "The job's memory, as an earlier run left it"
 FENCE = re.compile(r"^<data-[0-9a-f]{24}>$", re.MULTILINE)
 
 
@@ -27,7 +28,7 @@ def message_for(event: Event, now: datetime) -> str:
         "The sender's name for this event": event.payload_type,
         KINDS[event.kind].PAYLOAD_TITLE: event.payload,
         "The previous run's result": event.previous_result,
-        "The job's memory, as an earlier run left it": event.memory,
+        MEMORY: event.memory,
         "The checkpoint that an earlier attempt left": event.checkpoint,
         CHECK_OUTPUT: event.check_output if event.replay_of else None,
     }
@@ -53,6 +54,7 @@ def _reply_with_its_run(event: Event, reply: UserReply) -> str:
         reply_message(event.event_id, reply.text),
         f"This answers an earlier turn, which had this prompt:\n\n{event.prompt}",
         reply.result and fenced("That turn's result", reply.result),
+        event.memory and fenced(MEMORY, event.memory),
     ]
     return "\n\n".join(filter(None, parts))
 

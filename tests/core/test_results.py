@@ -111,10 +111,19 @@ def test_too_long_a_memory_is_refused(tools):
     assert "16 KiB" in tools.refusal("ack_event", memory="é" * MEMORY_BYTES, **report).message
 
 
-def test_a_headless_turn_that_records_only_memory_keeps_its_answer(tools, runner):
+def test_a_reply_has_the_jobs_memory(tools):
+    asked = tools.run(tools.cron(), "blocked", memory="seen: 7")
+    tools.fire_cron(event_id=asked["event_id"], reply="Go on")
+    reply = tools.claim()
+    assert reply["memory"] == "seen: 7"
+    assert "seen: 7\n</data-" in reply["message"]
+
+
+@pytest.mark.parametrize("is_known", [True, False], ids=["stdio", "http"])
+def test_a_headless_turn_that_records_only_memory_keeps_its_answer(tools, runner, is_known):
     job = tools.cron()
     event = claimed(runner, job)
-    turn = tools.seen_by(in_scheduled_turn=True)
+    turn = tools.seen_by(in_scheduled_turn=is_known)
     turn.ack_event(event_id=event["event_id"], outcome="done", memory="seen: 1")
     runner.ack(event, result="One new post")
     assert (tools.runs()[0]["result"], tools.job(job)["memory"]) == ("One new post", "seen: 1")

@@ -55,6 +55,7 @@ def reply(
         turn=_turn_for(run, origin.turn, caller),
         slot_at_utc=floor_second(now),
         manual=True,
+        memory=job.progress.memory if job else was.memory if was else None,
         reply=UserReply(
             to=run.event_id,
             text=text,
