@@ -33,7 +33,6 @@ from mcp_cron.text import quoted
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-EVERYTHING = 1_000_000  # as a page's `limit`
 SHORT_ID = 8
 SHORTEST_ID = 4  # so that a mistyped name does not pick a job by chance
 ID_START = re.compile(r"[0-9a-f-]{4,35}", re.IGNORECASE)

@@ -2,16 +2,7 @@
 
 import click
 
-from mcp_cron.cli.context import (
-    EVERYTHING,
-    JOB,
-    JOB_OR_RUN,
-    SHORT_ID,
-    Context,
-    at_context,
-    complete_job,
-    label,
-)
+from mcp_cron.cli.context import JOB, JOB_OR_RUN, SHORT_ID, Context, at_context, complete_job, label
 from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.job_text import print_due, print_job, print_jobs, print_scheduled, title
 from mcp_cron.cli.local_time import zone_or_machine
@@ -20,6 +11,7 @@ from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.core.arguments import CancelCron, FireCron, ListCron, UpdateCron
+from mcp_cron.core.limits import EVERYTHING
 from mcp_cron.core.rules.update_all import EVERY_JOB
 from mcp_cron.service.notes import remedy_for, unseen_for_a_person
 from mcp_cron.service.replies import Fired, JobPage, Scheduled

@@ -3,7 +3,6 @@
 import logging
 import os
 from contextlib import AbstractAsyncContextManager
-from functools import partial
 from typing import Any
 
 import anyio.to_thread
@@ -147,17 +146,12 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
     on_stop_signals(stop.cancel)
     wait_for_children_without_threads()
     profiles, channels = check_options()
-    works = profiles.takes_work
-    once, progress = options["once"], Progress(options["as_json"])
-    outage = FaultLog(log, "runner")
-    async with (
-        _backend(options, profiles) as backend,
-        task_group() as tasks,
-    ):
-        source = backend.source
+    once, allow, progress = options["once"], options["allow"], Progress(options["as_json"])
+    faults = FaultLog(log, "runner")
+    async with _backend(options, profiles) as backend, task_group() as tasks:
         with stop:  # the source and the watchdog outlast a stop, for the turns that it ends
             async with (
-                notifying(backend, channels, waiting=not works, once=once) as tell,
+                notifying(backend, channels, once=once, visitor=bool(allow)) as tell,
                 sending_heartbeats(profiles, backend, alerts := Alerts(backend, tell)),
             ):
                 config_watch = ConfigWatch(profiles, backend, alerts)
@@ -165,10 +159,9 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
                     doing, where = _doing(profiles), backend.location
                     say(f"{doing} each prompt that falls due in {where}", err=progress.as_json)
                     tasks.start_soon(config_watch.run)
-                watch = partial(upgrade.run, backend, stop=stop)
-                if not works:
-                    tasks.start_soon(watch, None)
-                    await announce(source, outage, progress, once=once)
+                if not profiles.takes_work:
+                    tasks.start_soon(upgrade.run, backend, None, stop)
+                    await announce(backend.source, faults, progress, once=once)
                     return
                 settings = Settings(
                     profiles=profiles,
@@ -179,19 +172,19 @@ async def _run(options: dict[str, Any], upgrade: UpgradeWatch) -> None:
                 launcher = Launcher(backend, Watchdog(tasks), options["timeout"])
                 conversations = Conversations(backend, profiles)
                 runner = Runner(
-                    backend, settings, launcher, config_watch, conversations, progress, tell
+                    backend, settings, launcher, config_watch, conversations, progress, alerts
                 )
                 how = Options(**{name: options[name] for name in OF_THE_WORKER})
-                worker = Worker(source, runner, outage, how)
+                worker = Worker(backend.source, runner, faults, how)
                 config_watch.on_change = worker.reconsider
                 closed = ClosedConversations(backend, profiles, worker.reconsider)
                 closed.look()
                 if not once:
                     tasks.start_soon(closed.run)
-                    tasks.start_soon(watch, worker)
+                    tasks.start_soon(upgrade.run, backend, worker, stop)
                 await anyio.to_thread.run_sync(tidy)
-                if run_id := options["allow"]:
-                    blocked = blocked_turn(options["store"], options["identity"], run_id)
+                if allow:
+                    blocked = blocked_turn(options["store"], options["identity"], allow)
                     await worker.run_one(await conversations.approve(blocked))
                 else:
                     await worker.run()

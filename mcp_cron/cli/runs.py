@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from mcp_cron.cli.context import EVERYTHING, JOB_OR_RUN, SHORT_ID, Context, at_context, complete_job
+from mcp_cron.cli.context import JOB_OR_RUN, SHORT_ID, Context, at_context, complete_job
 from mcp_cron.cli.help import Option, Sectioned
 from mcp_cron.cli.local_time import when
 from mcp_cron.cli.options import timezone_option
@@ -24,6 +24,7 @@ from mcp_cron.cli.output import (
 )
 from mcp_cron.cli.turn_text import print_steps, turn_details
 from mcp_cron.core.arguments import ListRuns
+from mcp_cron.core.limits import EVERYTHING
 from mcp_cron.core.records import FAILURES, Status
 from mcp_cron.errors import CronError
 from mcp_cron.service import notes

@@ -6,14 +6,14 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from mcp_cron.doctor.finding import Finding
+from mcp_cron.doctor.finding import Finding, command
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.install import entry
 from mcp_cron.hosts.install.changes import server_file
 from mcp_cron.hosts.install.hooks import installed_commands
 from mcp_cron.hosts.install.settings_file import SettingsFile
-from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, flag_value, shell_line
+from mcp_cron.hosts.launch import NAME, TOKEN_VARIABLE, StoreAddress, flag_value
 from mcp_cron.hosts.registry import HOSTS
 
 
@@ -21,7 +21,7 @@ def check_hosts(store: str, identity: str, project: Path | None, flags: list[str
     """`flags` lead a command to this store and identity."""
     findings = []
     for host in HOSTS.values():
-        remedy = shell_line([NAME, "install", host.name, *flags])
+        remedy = command(flags, "install", host.name)
         try:
             file = server_file(host, project)
             if found := file.table(host.section, NAME):
@@ -29,7 +29,7 @@ def check_hosts(store: str, identity: str, project: Path | None, flags: list[str
                 findings += faults or [Finding(host.name, "ok", f"Set up in {file.path}.")]
         except CronError as error:
             findings.append(Finding(host.name, "problem", error.message))
-    remedy = shell_line([NAME, "install", "AGENT", *flags])
+    remedy = command(flags, "install", "AGENT")
     return findings or [Finding("hosts", "warning", "It is installed in no host.", remedy)]
 
 
@@ -63,10 +63,10 @@ def _faults(
 
 def _hook_programs(host: Host) -> Iterator[str]:
     if host.hooks:
-        for command in installed_commands(SettingsFile.read(host.hooks.file())):
-            words = shlex.shlex(command.removeprefix("& "), posix=True)
+        for line in installed_commands(SettingsFile.read(host.hooks.file())):
+            words = shlex.shlex(line.removeprefix("& "), posix=True)
             words.whitespace_split = True
             try:
                 yield next(words)
             except ValueError:  # an unclosed quote
-                yield command
+                yield line

@@ -9,8 +9,7 @@ from mcp_cron.core.capabilities import is_particular, needed_for
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE
 from mcp_cron.core.records import FAILURES, Event, Job
 from mcp_cron.core.schedules import fault_of, state_reason
-from mcp_cron.doctor.finding import Finding
-from mcp_cron.hosts.launch import shell_line
+from mcp_cron.doctor.finding import Finding, command
 from mcp_cron.service.presence import Consumer, untaken
 from mcp_cron.service.troubles import Trouble, TroubleCode
 from mcp_cron.text import counted, quoted
@@ -43,15 +42,13 @@ def check_jobs(agenda: Agenda, flags: list[str], *, local: bool) -> Iterator[Fin
     """`flags` lead a command to this store. Only a `local` store's folders are this machine's."""
     for job in agenda.jobs.values():
         name, reason = job.name or job.id, job.progress.state_reason
-        cancel, resume, runs = (
-            shell_line(["mcp-cron", verb, job.id, *flags]) for verb in ("cancel", "resume", "runs")
-        )
+        cancel, resume, runs = (command(flags, it, job.id) for it in ("cancel", "resume", "runs"))
         if fault := fault_of(job):
             remedy = f"Have your agent update it, or: {cancel}"
             yield Finding("jobs", "problem", f"{name} is broken: {fault}", remedy)
         elif local and job.turn.workspace and not Path(job.turn.workspace).is_dir():
             message = f"{name} runs in {job.turn.workspace}, which is gone."
-            move = shell_line(["mcp-cron", "edit", job.id, "--workspace", "FOLDER", *flags])
+            move = command(flags, "edit", job.id, "--workspace", "FOLDER")
             yield Finding("jobs", "problem", message, f"Put the folder back, or: {move}")
         elif job.progress.stalled:
             yield Finding("jobs", "problem", f"{name} is held up: {state_reason(job)}")
@@ -71,9 +68,7 @@ def check_ended_jobs(agenda: Agenda, now: datetime, flags: list[str]) -> Iterato
     going_on = {*agenda.jobs, *(event.job_id for event in agenda.events)}
     for run in latest.values():
         if run.status in FAILURES and run.job_id not in going_on and now - run.ended_at_utc < NEWS:
-            see, replay = (
-                shell_line(["mcp-cron", verb, run.event_id, *flags]) for verb in ("runs", "fire")
-            )
+            see, replay = (command(flags, verb, run.event_id) for verb in ("runs", "fire"))
             name = run.name or quoted(run.prompt)
             message = f"The last run of {name}: {run.status}. The job will not run again."
             answer = "and `reply` to it, or" if run.status == "blocked" else "then"
@@ -90,8 +85,8 @@ def check_consumers(
     left = untaken(work, consumers)
     runners = sum(consumer.caller.runner for consumer in consumers)
     there = f"{counted(runners, 'runner')} and {counted(len(consumers) - runners, 'waiting host')}."
-    start_runner = shell_line(["mcp-cron", "service", "install", "--agent", "AGENT", *flags])
-    add_hooks = shell_line(["mcp-cron", "install", "AGENT", "--wake", *flags])
+    start_runner = command(flags, "service", "install", "--agent", "AGENT")
+    add_hooks = command(flags, "install", "AGENT", "--wake")
     if consumers:
         yield Finding("consumers", "ok", there)
     elif not left:
@@ -102,7 +97,7 @@ def check_consumers(
         if item.turn.deliver == "foreground":
             who, remedy = "open conversation", f"{add_hooks}, and keep it open"
         elif is_particular(item.turn):
-            setup = shell_line(["mcp-cron", "setup", *flags])
+            setup = command(flags, "setup")
             remedy = f"Define it in the configuration file, and offer it with: {setup}"
         if is_particular(item.turn):
             who = needed_for(item.turn).split(" ", 1)[1].replace("or a host", "or host")

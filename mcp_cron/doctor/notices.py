@@ -7,8 +7,7 @@ from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.capabilities import Capabilities, find
 from mcp_cron.core.notify import DEFAULT_CHANNEL
 from mcp_cron.core.records import Event, Run
-from mcp_cron.doctor.finding import Finding
-from mcp_cron.hosts.launch import shell_line
+from mcp_cron.doctor.finding import Finding, command
 from mcp_cron.text import counted, quoted
 
 NEWS = timedelta(days=3)  # as long as a runner keeps trying
@@ -32,5 +31,5 @@ def check_notices(
             by_error.setdefault(error, []).append(entry.event_id)
     for error, event_ids in by_error.items():
         message = f"{counted(len(event_ids), 'notice')} did not arrive. {error}"
-        see = shell_line(["mcp-cron", "runs", event_ids[-1], *flags])
+        see = command(flags, "runs", event_ids[-1])
         yield Finding("notices", "warning", message, f"Check that address. The latest: {see}")

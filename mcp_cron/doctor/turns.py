@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.doctor.finding import Finding
+from mcp_cron.doctor.finding import Finding, command
 from mcp_cron.doctor.jobs import NEWS
-from mcp_cron.hosts.launch import NAME, shell_line
 from mcp_cron.runner.worktrees.records import due_records, worktrees_folder
 from mcp_cron.text import counted, quoted
 
@@ -15,7 +14,7 @@ def check_checks(agenda: Agenda, now: datetime, flags: list[str]) -> Iterator[Fi
     """A check with a mistake in it looks like one that says "not yet"."""
 
     def finding(message: str, job_id: str) -> Finding:
-        runs = shell_line([NAME, "runs", job_id, *flags])
+        runs = command(flags, "runs", job_id)
         return Finding("checks", "warning", message, f"If it should have, see why with: {runs}")
 
     for job in agenda.jobs.values():

@@ -23,7 +23,7 @@ KEPT_SECONDS = 365 * 24 * 3600
 
 @dataclass(frozen=True, kw_only=True)
 class TurnRecord:
-    """An agent's turn that a runner started here."""
+    """A turn that a runner started here, and that left a conversation, a denial or a worktree."""
 
     event_id: str
     job_id: str
@@ -33,7 +33,7 @@ class TurnRecord:
     url: str | None  # the server that the runner worked for
     config: str
     profile: str | None  # none for the agent of the runner's command line
-    agent: str
+    agent: str  # empty for a plain command
     command: list[str] | None
     args: list[str]
     workspace: str

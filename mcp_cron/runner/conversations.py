@@ -33,7 +33,7 @@ def origin_of(turn: TurnRecord) -> Origin:
 
 
 class Conversations:
-    """Records each agent's turn, and plans the turns that go on from one."""
+    """Records each turn that could be continued, and plans the turns that go on from one."""
 
     def __init__(self, backend: Backend, profiles: Profiles) -> None:
         self._backend = backend
@@ -133,7 +133,7 @@ class Conversations:
 
     def _record(self, turn: Turn, plan: Plan, reported: Report, earlier: TurnRecord | None) -> None:
         """A failure to write does not fail the turn."""
-        if not (plan.profile.agent and (reported.conversation or reported.denied)):
+        if not (reported.conversation or reported.denied or plan.profile.worktree):
             return
         try:
             if reported.conversation and reported.usage and reported.cumulative:
@@ -148,7 +148,7 @@ class Conversations:
                     url=self._backend.url,
                     config=str(self._profiles.file.path),
                     profile=self._profiles.name_in_file(event),
-                    agent=plan.profile.agent,
+                    agent=plan.profile.agent or "",
                     command=plan.profile.command,
                     args=plan.profile.args,
                     workspace=str(in_checkout(plan.folder)),

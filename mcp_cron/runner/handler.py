@@ -1,7 +1,7 @@
 """The runner's side of the worker: which events may start, and a program for each turn."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -51,15 +51,14 @@ class Runner(Handler):
         config_watch: ConfigWatch,
         conversations: Conversations,
         progress: Progress,
-        tell: Callable[[Notice], None],
+        alerts: Alerts,
     ) -> None:
         self._backend = backend
         self._settings = settings
         self._profiles = settings.profiles
         self._launcher = launcher
         self._progress = progress
-        self._tell = tell
-        alerts = Alerts(backend, tell)
+        self._alerts = alerts
         self._config_watch = config_watch
         self._conversations = conversations
         self._turn_limit = TurnLimit(backend, self._profiles, alerts, settings.turns_per_day)
@@ -154,7 +153,7 @@ class Runner(Handler):
     def _give_up(self, turn: Turn, error: CannotStartError) -> Report:
         """A runner with only the one program has nothing else to do."""
         message = f"{error}. Check the command and the runner's PATH. The event still waits."
-        self._tell(Notice("cannot-start", "The runner has stopped", message, "failure"))
+        self._alerts.send(Notice("cannot-start", "The runner has stopped", message, "failure"))
         self._cannot_start = CronError("invalid_argument", message)
         turn.released_because = str(error)
         return RELEASE

@@ -77,10 +77,35 @@ def test_open_starts_the_host_in_the_runs_folder(site):
     assert last_call(site) == f"{site.home.folder} --resume c1"
 
 
-def test_a_removed_worktree_is_made_again(site):
-    git = ["git", "-C", site.home.project, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+def make_repository(folder):
+    git = ["git", "-C", folder, "-c", "user.name=a", "-c", "user.email=a@example.com"]
     subprocess.run([*git, "init", "-q"], check=True)
     subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty"], check=True)
+
+
+def test_a_reply_to_a_command_goes_on_in_its_worktree(site):
+    make_repository(site.home.project)
+    script = json.dumps(["sh", "-c", "printf x >>notes; cat notes"])
+    site.configure(f"[profiles.fixer]\ncommand = {script}\nworktree = true")
+    first = site.fire(profile="fixer", workspace=site.home.project)
+    site.once(None, "--profiles", "fixer")
+    reply = site.tools.fire_cron(event_id=first["event_id"], reply="More")["event"]
+    site.once(None, "--profiles", "fixer")
+    answered = site.run_of(reply)
+    assert (answered["result"], answered["branch"]) == ("xx", site.run_of(first)["branch"])
+
+
+def test_the_result_of_an_allowed_run_is_sent_by_the_next_runner(site, receiver):
+    site.configure(f'[channels]\ndefault = "{receiver.url}"')
+    run = site.fire(prompt="Push it", name="pusher")["event_id"]
+    work(site, "--notify-on", "all")
+    command(site, "allow", run, "--yes")
+    work(site, "--notify-on", "all")
+    assert receiver.titles == ["pusher was blocked", "pusher is done"]
+
+
+def test_a_removed_worktree_is_made_again(site):
+    make_repository(site.home.project)
     site.configure('[profiles.fixer]\nagent = "claude-code"\nworktree = true')
     run = site.fire(prompt="Push it", profile="fixer", workspace=site.home.project)["event_id"]
     folder = Path(work(site, "--profiles", "fixer").split()[0])

@@ -12,6 +12,7 @@ import anyio.to_thread
 from mcp_cron.core.arguments import AckEvent, ClaimEvents, FireCron, ListCron, ListRuns
 from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import Capabilities
+from mcp_cron.core.limits import EVERYTHING
 from mcp_cron.core.records import Outcome, Status
 from mcp_cron.core.rules.notices import Answer
 from mcp_cron.core.turn_records import TurnDetails
@@ -34,7 +35,6 @@ WAIT_SECONDS = 3600
 POLL_SECONDS = 0.75  # it idles all day, and a slot is known ahead, so only `fire` waits for this
 THREADS = 2  # more would only queue at the store's lock
 INBOX_START = 50
-EVERYTHING = 1_000_000  # as a page's `limit`
 
 Reply = TypeVar("Reply")
 

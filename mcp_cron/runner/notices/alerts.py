@@ -13,9 +13,9 @@ from mcp_cron.service.troubles import Trouble, TroubleCode
 class Alerts:
     """Callers may repeat themselves: only a change is passed on."""
 
-    def __init__(self, backend: Backend, tell: Callable[[Notice], None]) -> None:
+    def __init__(self, backend: Backend, send: Callable[[Notice], None]) -> None:
+        self.send = send  # a notice and nothing else
         self._troubles = backend.troubles
-        self._tell = tell
         self._noted: dict[tuple[TroubleCode, str], Trouble | None] = {}
         self._told: dict[tuple[TroubleCode, str], str] = {}
 
@@ -39,4 +39,4 @@ class Alerts:
         if self._told.get((code, subject)) != notice.key:
             self._told[code, subject] = notice.key
             say(notice.body, err=True)
-            self._tell(notice)
+            self.send(notice)

@@ -43,6 +43,11 @@ class Channels:
     def sends_results(self) -> bool:
         return self._profiles.sends_results
 
+    @property
+    def announces(self) -> bool:
+        """A runner that starts nothing tells of the prompts that wait."""
+        return not self._profiles.takes_work
+
     def pointers(self, backend: Backend) -> Pointers:
         """A server has its dashboard beside its MCP endpoint."""
         url, dashboard = backend.url, self._profiles.config.dashboard_url

@@ -33,14 +33,15 @@ STOP_SECONDS = 5
 
 
 class Notifier:
-    """With `waiting`, for a runner that starts nothing, it also tells of the prompts that wait."""
+    """A `visitor`, such as the process of `allow`, lacks the runner's flags, and so leaves the
+    bookmarks where they are."""
 
     def __init__(
-        self, backend: Backend, channels: Channels, tasks: TaskGroup, *, waiting: bool
+        self, backend: Backend, channels: Channels, tasks: TaskGroup, *, visitor: bool
     ) -> None:
         self._backend = backend
         self._channels = channels
-        self._waiting = waiting
+        self._visitor = visitor
         self._tasks = tasks
         self._queues: dict[str, NoticeQueue] = {}
         self._bookmarks: dict[str, Bookmark] = {}
@@ -130,7 +131,7 @@ class Notifier:
         return subject["tick"] > max(since)
 
     async def _enqueue_ongoing(self, news: News) -> None:
-        waiting = await prompts_waiting(self._backend.source) if self._waiting else []
+        waiting = await prompts_waiting(self._backend.source) if self._channels.announces else []
         pointers = self._channels.pointers(self._backend)
         states: list[tuple[TurnView, Notice]] = [
             *((job, of_job(job, pointers)) for job in news["stopped_jobs"]),
@@ -170,7 +171,7 @@ class Notifier:
             queues = [it for it in self._queues.values() if _bookmark_of(it.address) == name]
             pending = [it.tick - 1 for queue in queues for it in queue.pending.values() if it.tick]
             bookmark = replace(bookmark, since=min([bookmark.since, *pending]))
-            if bookmark != self._saved.get(name):
+            if bookmark != self._saved.get(name) and not self._visitor:
                 await save_bookmark(self._backend, name, bookmark)
                 self._saved[name] = bookmark
 
@@ -191,12 +192,12 @@ def _bookmark_of(address: Address) -> str:
 
 @asynccontextmanager
 async def notifying(
-    backend: Backend, channels: Channels, *, waiting: bool, once: bool
+    backend: Backend, channels: Channels, *, once: bool, visitor: bool
 ) -> AsyncIterator[Callable[[Notice], None]]:
     """Send notices throughout the block and, unless it is cancelled, once more after it. What is
     left is sent after the next start."""
     async with task_group() as tasks:
-        notifier = Notifier(backend, channels, tasks, waiting=waiting)
+        notifier = Notifier(backend, channels, tasks, visitor=visitor)
         try:
             with suppress(CronError):  # then the first reading that works does it
                 await notifier.open_bookmarks()
