@@ -173,7 +173,8 @@ def _parse(content: bytes, path: Path) -> Config:
     except UnicodeDecodeError:
         raise mistake(path, "it is not UTF-8. Save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise mistake(path, f"it is not valid TOML: {error}") from None
+        cause = str(error).replace("end of document", f"the end, line {len(content.splitlines())}")
+        raise mistake(path, f"it is not valid TOML: {cause}") from None
     except ValidationError as error:
         raise mistake(path, "; ".join(map(_cause, error.errors(include_url=False)[:5]))) from None
 

@@ -54,6 +54,7 @@ def test_spelling_and_line_ends_change_nothing(file, saved):
     ("old", "new", "cause"),
     [
         ("parallel = 3", "parallel = ", "line 1"),
+        ('"ntfys://secret-topic"\n', '"ntfys://secret-topic', "line 17"),
         ("parallel = 3", 'parallel = "3"', "parallel should be a valid integer"),
         ("parallel = 3", "parallel = 0", "parallel should be greater"),
         ("timeout", "timout", "'profiles.review.timout' is an unknown key (is it timeout?)"),

@@ -18,6 +18,7 @@ from mcp_cron.cli.output import Column, Table, print_json, say
 from mcp_cron.cli.serving import flag, limit_options
 from mcp_cron.core.arguments import FireCron
 from mcp_cron.core.lookup import same_name
+from mcp_cron.core.turn_records import describe_call
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.hosts.local_records import Grant, LocalRecords
@@ -180,7 +181,7 @@ def _allow(context: Context, run_id: str, *, always: bool, yes: bool) -> None:
     if not context.as_json:
         say(f"In {turn.folder}, {quoted(turn.title)} was denied:")
         for call in turn.denied:
-            say(f"  {grants.describe_call(call)}")
+            say(f"  {describe_call(call)}")
     if not yes:
         when = "now, and in this job's later runs" if always else "once"
         click.confirm(f"Allow exactly this {when}?", abort=True)
@@ -212,7 +213,7 @@ def _list(context: Context) -> None:
         print_json({"grants": shown})
     elif found:
         rows = [
-            (it.job_id[:SHORT_ID], it.title, grants.describe_call(call))
+            (it.job_id[:SHORT_ID], it.title, describe_call(call))
             for it in found
             for call in it.calls
         ]

@@ -1,10 +1,10 @@
 """What a run's turn used and did, for a person."""
 
-import json
 from textwrap import indent
 
 from mcp_cron.cli.context import Context
 from mcp_cron.cli.output import print_json, say
+from mcp_cron.core.turn_records import describe_call
 from mcp_cron.service.replies import RunPage, RunView, UsageView
 
 STEP_LABELS = {
@@ -18,12 +18,11 @@ STEP_LABELS = {
 
 def turn_details(run: RunView) -> dict[str, object]:
     conversation = run["conversation"]
-    denied = (f"{call['tool']} {json.dumps(call['input'])}" for call in run["denied"] or ())
     return {
         "Profile": run["profile"],
         "Usage": run["usage"] and _usage(run["usage"]),
         "Conversation": conversation and f"{conversation['agent']} {conversation['id']}",
-        "Denied": "\n".join(denied),
+        "Denied": "\n".join(map(describe_call, run["denied"] or ())),
         "Branch": run["branch"],
         "Worktree": run["worktree"],
     }

@@ -1,5 +1,6 @@
 """What a run keeps of its turn, in one form for every agent."""
 
+import json
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -95,3 +96,7 @@ class NoticeRecord:
     sent: bool = False
     held_until_utc: Instant | None = None  # while a runner is sending it
     error: str | None = None  # of the last attempt
+
+
+def describe_call(call: Denied) -> str:
+    return f"{call['tool']} {json.dumps(call['input'])}"

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
 from mcp_cron.core.capabilities import DEFAULT_PROFILE
-from mcp_cron.core.turn_records import Denied
+from mcp_cron.core.turn_records import Denied, describe_call
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import Report, Verdict
 from mcp_cron.hosts.local_records import KnownConversation, LocalRecords, TurnRecord
@@ -46,7 +46,7 @@ class Conversations:
 
     async def approve(self, blocked: TurnRecord) -> EventView:
         """Make and claim the reply in whose turn the denied calls are allowed."""
-        calls = map(grants.describe_call, blocked.denied)
+        calls = map(describe_call, blocked.denied)
         text = "\n".join([APPROVAL, *(call[:SHOWN_CHARACTERS] for call in calls)])
         event = await self._backend.source.reply(blocked.event_id, text)
         if not event["message"] or not self._earlier(event):

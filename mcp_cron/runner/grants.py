@@ -1,6 +1,5 @@
 """A person's approval of the calls that a turn was refused."""
 
-import json
 import os
 import subprocess
 import sys
@@ -20,10 +19,6 @@ from mcp_cron.service.replies import EventView, JobView
 from mcp_cron.stores.opening import folder_for
 
 TERMS = ("prompt", "profile", "model", "check", "workspace")
-
-
-def describe_call(call: Denied) -> str:
-    return f"{call['tool']} {json.dumps(call['input'])}"
 
 
 def terms_of(work: EventView | JobView) -> str:
