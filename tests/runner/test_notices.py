@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE, MOST_EXPIRED_LEASES
-from mcp_cron.errors import CronError
 from mcp_cron.runner.notices import apprise_sender
 from mcp_cron.runner.notices.queue import MOST_AT_ONCE
 from mcp_cron.stores.folder.store import FolderStore
@@ -146,5 +145,5 @@ def test_an_unusable_url_is_refused_at_the_start_and_not_shown(site, url):
 
 def test_without_the_extra_the_refusal_names_it(monkeypatch, receiver):
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(CronError, match=r"mcp-cron\[notify\]"):
-        apprise_sender.check([receiver.url])
+    [problem] = apprise_sender.problems_with({receiver.url: "--notify"})
+    assert problem.startswith("--notify needs the `notify` extra, mcp-cron[notify]")
