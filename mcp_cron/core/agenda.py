@@ -21,6 +21,10 @@ def tick_of(moment: datetime) -> int:
     return (moment - EPOCH) // timedelta(microseconds=1)
 
 
+def time_of(tick: int) -> datetime:
+    return EPOCH + timedelta(microseconds=tick)
+
+
 class Entries(Generic[Entry]):
     """Events or runs, found by their own id or by their job's."""
 

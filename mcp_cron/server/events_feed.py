@@ -5,10 +5,10 @@ means the same to every server on the store, before and after a restart.
 """
 
 import re
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple, Self
 
-from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
+from mcp_cron.core.agenda import Agenda, tick_of
 from mcp_cron.core.caller import Caller
 from mcp_cron.core.records import Event
 from mcp_cron.errors import CronError
@@ -40,10 +40,6 @@ class News(NamedTuple):
     entries: list[Event]  # in the order that they entered
     end: Cursor
     truncated: bool  # an entry was left out
-
-
-def entered_at(event: Event) -> datetime:
-    return EPOCH + timedelta(microseconds=event.entered_tick)
 
 
 def first_news(

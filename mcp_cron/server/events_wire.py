@@ -6,9 +6,9 @@ import mcp_types as types
 from mcp import Method
 from pydantic import BaseModel, Field, StrictBool, StrictInt
 
+from mcp_cron.core.agenda import time_of
 from mcp_cron.core.arguments import Arguments
 from mcp_cron.core.records import Event
-from mcp_cron.server.events_feed import entered_at
 from mcp_cron.server.schemas import input_schema, output_schema
 from mcp_cron.timing.times import format_utc
 
@@ -118,7 +118,7 @@ def occurrence(event: Event) -> Occurrence:
         # Clients drop an id that they have seen, so each delivery of an event has its own.
         event_id=f"{event.event_id}.{event.entered_tick}",
         name=FIRED,
-        timestamp=format_utc(entered_at(event)),
+        timestamp=format_utc(time_of(event.entered_tick)),
         data=Fired(
             event_id=event.event_id,
             job_id=event.job_id,

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
-from mcp_cron.core.agenda import EPOCH, Agenda, tick_of
+from mcp_cron.core.agenda import Agenda, tick_of, time_of
 from mcp_cron.core.argument_types import Text
 from mcp_cron.core.arguments import Arguments
 from mcp_cron.core.capabilities import REMINDER
@@ -58,7 +58,7 @@ def news(store: Store, identity: str, since: int | None) -> News:
     runs = []
     if since is not None and since < agenda.last_tick:
         # A run's time is cut to the second, and ticks stay ahead of a clock that was set back.
-        start = EPOCH + timedelta(microseconds=max(0, min(since, tick_of(now))))
+        start = time_of(max(0, min(since, tick_of(now))))
         runs = history.ended_since(start - timedelta(seconds=1), since, MOST_RUNS)
     subjects = [_of_run(run) for run in runs if _is_worth_telling(run)]
     _add_long_results(subjects, history)

@@ -8,7 +8,7 @@ count anew. A loop stands still, and so it reaches the limit.
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from mcp_cron.core.agenda import EPOCH, Agenda
+from mcp_cron.core.agenda import Agenda, time_of
 from mcp_cron.core.limits import SELF_TRIGGERS_THAT_PAUSE
 from mcp_cron.core.records import Job, Run
 from mcp_cron.timing.times import floor_second
@@ -76,5 +76,5 @@ def _turns(agenda: Agenda, job: Job, now: datetime) -> list[tuple[datetime, date
 
 def _end(run: Run) -> datetime:
     """Its tick is more exact, unless ticks have run ahead of a clock that was wrong once."""
-    exact = EPOCH + timedelta(microseconds=run.ended_tick)
+    exact = time_of(run.ended_tick)
     return exact if floor_second(exact) == run.ended_at_utc else run.ended_at_utc

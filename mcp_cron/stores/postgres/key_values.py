@@ -4,6 +4,7 @@ from psycopg.types.json import Jsonb
 
 from mcp_cron.stores.base import Document
 from mcp_cron.stores.postgres.database import Database, is_storable
+from mcp_cron.stores.run_log import LAST_CHARACTER
 
 GET = "SELECT document FROM mcp_cron.shelf WHERE kind = %s AND key = %s"
 ITEMS = "SELECT key, document FROM mcp_cron.shelf WHERE kind = %s AND key BETWEEN %s AND %s"
@@ -13,7 +14,6 @@ PUT = """
 """
 PUT_UNSYNCED = PUT + "RETURNING set_config('synchronous_commit', 'off', true)"
 DELETE = "DELETE FROM mcp_cron.shelf WHERE kind = %s AND key = %s"
-LAST_CHARACTER = "\U0010ffff"
 
 
 class PostgresKeyValues:
