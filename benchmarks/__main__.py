@@ -14,6 +14,7 @@ from benchmarks.tables import goals, table
 OURS, JOLKS, JOLKS_FAST = "mcp-cron", "jolks", "jolks, 10 ms polling"
 APS, FLOOR = "APScheduler", "empty SDK server"
 STARTS = 15
+NOISE = 0.25  # allowed between two figures that should be the same
 
 
 def _start_ups():
@@ -74,10 +75,10 @@ def peers():
         ("Slot to work / jolks with 10 ms polling", late[OURS] / late[JOLKS_FAST], 1),
         ("Slot to work / APScheduler", late[OURS] / late[APS], 3),
         ("Slot to work under another leader / alone", following / late[OURS], 2),
-        ("Burst / APScheduler", burst[OURS] / burst[APS], 0.05),
+        ("Due at once / APScheduler", burst[OURS] / burst[APS], 0.05),
         ("Create / (APScheduler + empty call)", create[OURS] / (create[APS] + create[FLOOR]), 1.2),
         ("Idle CPU / jolks", idle[OURS] / idle[JOLKS], 0.1),
-        ("Idle CPU, 1,000 jobs / none (1, with room for noise)", idle[OURS] / idle_with_none, 1.25),
+        ("Idle CPU, 1,000 jobs / none", idle[OURS] / idle_with_none, 1 + NOISE),
         ("Start / empty server", start[OURS] / start[FLOOR], 1.1),
         ("Memory / empty server", memory[OURS] / memory[FLOOR], 1.1),
     )
@@ -90,21 +91,21 @@ def limits():
         "Full, short texts": (ours.filled(1000, 1000, 500), 100, 0),
         "Full, 16 KiB texts": (ours.filled(1000, 1000, 500, ours.LONG_TEXT), 15, ours.LONG_TEXT),
     }
-    rows = []
-    for title, (store, times, text) in stores.items():
-        size = (store / "state.json").stat().st_size
-        rows.append((title, size / 1e6, ours.claim_and_ack(store, times, text), 2 * write_ms(size)))
-    table(("Store", "Snapshot, MB", "Claim and ack, ms", "Two bare synced writes, ms"), *rows)
-    goals(*((f"{title} / empty", taken / rows[0][2], 10) for title, _, taken, _ in rows[1:]))
+    taken = {title: ours.claim_and_ack(*given) for title, given in stores.items()}
+    ratios = {title: ms / taken["Empty"] for title, ms in taken.items()}
+    sizes = {title: (store / "state.json").stat().st_size for title, (store, *_) in stores.items()}
+    table(
+        ("Store", "Snapshot, MB", "Claim and ack, ms", "/ empty", "Two bare writes, ms"),
+        *((it, sizes[it] / 1e6, taken[it], ratios[it], 2 * write_ms(sizes[it])) for it in stores),
+    )
+    goals(("The slowest of these / empty", max(ratios.values()), 10))
 
 
 def growth():
     sizes = (100, 1000, 10_000)
     measures = {
         "Create a job, ms": ours.create,
-        "Claim and ack, as many open events, ms": lambda size: ours.claim_and_ack(
-            ours.filled(size, size, 500), 30
-        ),
+        "Claim and ack, ms": lambda size: ours.claim_and_ack(ours.filled(size, size, 500), 30),
         "All due at once, ms": ours.burst,
         "Start, ms": lambda size: median(map(ours.start, [ours.filled(size)] * 5)),
         "Memory, MB": ours.memory,
@@ -124,8 +125,8 @@ def commands():
         ("Idle runner's memory, MB", size, 50),
         ("Idle runner's CPU, % of a core", cpu / IDLE_SECONDS / 10, 0.1),
         ("Memory for each of 20 turns at once, MB", ours.memory_for_a_turn(), 2),
-        ("Slot to the start of the runner's command, ms", late, 25),
-        ("The runner's CPU for a check that says no, ms", ours.check_that_says_no(), 30),
+        ("Slot to the runner's command, ms", late, 25),
+        ("CPU for a check that says no, ms", ours.check_that_says_no(), 30),
         ("Catching up after a year / after an hour", year / hour, 2),
     )
 
@@ -145,19 +146,15 @@ def file_triggers():
     )
     goals(
         ("Idle CPU watching 100,000 files, % of a core", idle, 1),
-        ("Slot to work while that watch starts, median, ms", median(late), 100),
-        ("Slot to work while that watch starts, worst, ms", max(late), 1000),
+        ("Slot to work as it starts, median, ms", median(late), 100),
+        ("Slot to work as it starts, worst, ms", max(late), 1000),
     )
 
 
 def rules():
     goals(
-        ("The slowest of seven hard recurrence rules, ms", recurrence.slowest_rule(), 200),
-        (
-            "A rule ten years old / a new one (1, with room for noise)",
-            recurrence.old_against_new(),
-            1.25,
-        ),
+        ("Slowest of seven hard rules, ms", recurrence.slowest_rule(), 200),
+        ("A rule ten years old / new", recurrence.old_against_new(), 1 + NOISE),
     )
 
 
@@ -169,7 +166,7 @@ def job_files():
 def ui():
     rows = dashboard.measure(dashboard.filled())
     table(("", "the server's CPU, ms"), *((title, cpu) for title, _, cpu, _ in rows))
-    goals(*((f"{title}, ms", taken, goal) for title, taken, _, goal in rows))
+    goals(*((f"Dashboard: {title.lower()}, ms", taken, goal) for title, taken, _, goal in rows))
 
 
 PARTS = (peers, limits, growth, commands, runs, file_triggers, rules, job_files, ui)

@@ -173,8 +173,8 @@ async def measure(server: HttpServer, tokens: list[str], clients: int, way: str)
         stream.transport.close()
     return {
         "peak MB": round(peak_kib * 1024 / 1e6),
-        "ms to half": round(median(delays)),
         "ms to the last": round(max(delays)),
+        "ms to half": round(median(delays)),
         "ms of the server's CPU": round(busy * 1000),
     }
 

@@ -114,7 +114,7 @@ def slot_to_work_as_follower():
 
 def burst(jobs=1000):
     """Until the notification, which follows the synced write."""
-    slot = f"{datetime.now(UTC) + timedelta(seconds=8 + jobs / 1000):%FT%TZ}"
+    slot = f"{datetime.now(UTC) + timedelta(seconds=12 + jobs / 1000):%FT%TZ}"
     store = filled(jobs, next_run_at_utc=slot)
     with serve(store) as server:
         server.ask("resources/subscribe", {"uri": "cron://inbox"})

@@ -50,7 +50,7 @@ PATIENCE = timedelta(minutes=5)
 TARGETS = {
     "All recorded, s": 20,
     "A tool call meanwhile at p99, ms": 250,
-    "A call's cost / with 1,000 jobs, worst of five tools": 1.5,
+    "A call afterwards / with 1,000 jobs, worst tool": 1.5,
 }
 
 PROTOCOL = "2026-07-28"
