@@ -26,13 +26,14 @@ def serve(store):
     return Server(COMMAND, "--store", store, "--max-jobs", 10**6, "--max-events", 10**6)
 
 
-def _with(job, cron=None, next_run_at_utc=None):
-    """A stored job with another expression or next run."""
-    schedule, progress = job["schedule"], job["progress"]
-    return job | {
-        "schedule": schedule | {"cron": cron or schedule["cron"]},
-        "progress": progress | {"next_run_at_utc": next_run_at_utc or progress["next_run_at_utc"]},
-    }
+def _make_due(store, slot, **schedule):
+    """Give every job that next run, by editing the snapshot under its server."""
+    state = json.loads((store / "state.json").read_bytes())
+    for job in state["jobs"]:
+        job["schedule"] |= schedule
+        job["progress"]["next_run_at_utc"] = slot
+    (store / "edited").write_text(json.dumps(state))
+    (store / "edited").replace(store / "state.json")
 
 
 def _text(size):
@@ -54,8 +55,8 @@ def _lengthen(state, size):
         run |= {"result": _text(RESULT_IN_LISTS), "whole_bytes": size}
 
 
-def filled(jobs, events=0, runs=0, text=0, **changes):
-    """A store with copies of one real job, open event and run. `changes` apply to the jobs."""
+def filled(jobs, events=0, runs=0, text=0):
+    """A store with copies of one real job, open event and run."""
     store = new_folder()
     with serve(store) as server:
         job_id = server.tool("schedule_cron", prompt=PROMPT, **FAR_OFF)["job"]["id"]
@@ -65,7 +66,7 @@ def filled(jobs, events=0, runs=0, text=0, **changes):
     state = json.loads((store / "state.json").read_bytes())
     ids = [str(uuid4()) for _ in range(jobs)]
     state["jobs"] = [
-        _with(state["jobs"][0], **changes) | {"id": one, "turn": {"prompt": f"{PROMPT} {number}"}}
+        state["jobs"][0] | {"id": one, "turn": {"prompt": f"{PROMPT} {number}"}}
         for number, one in enumerate(ids)
     ]
     for section, size in (("outbox", events), ("runs", runs)):
@@ -114,9 +115,9 @@ def slot_to_work_as_follower():
 
 def burst(jobs=1000):
     """Until the notification, which follows the synced write."""
-    slot = f"{datetime.now(UTC) + timedelta(seconds=12 + jobs / 1000):%FT%TZ}"
-    store = filled(jobs, next_run_at_utc=slot)
-    with serve(store) as server:
+    with serve(store := filled(jobs)) as server:
+        slot = f"{datetime.now(UTC) + timedelta(seconds=4 + jobs / 5000):%FT%TZ}"
+        _make_due(store, slot)
         server.ask("resources/subscribe", {"uri": "cron://inbox"})
         assert _since(slot, time()) < 0, "the server was not ready in time"
         server.read()
@@ -174,10 +175,7 @@ def catch_up(away):
         store = filled(100)
         with serve(store) as server:
             server.tool("schedule_cron", prompt=PROMPT, **FAR_OFF)
-            state = json.loads((store / "state.json").read_bytes())
-            state["jobs"] = [_with(job, "* * * * *", slot) for job in state["jobs"]]
-            (store / "overdue").write_text(json.dumps(state))
-            (store / "overdue").replace(store / "state.json")
+            _make_due(store, slot, cron="* * * * *")
             taken.append(median_ms(lambda server=server: server.tool("claim_events"), 1))
     return median(taken)
 
