@@ -47,6 +47,8 @@ class Server:
         self._write(id=(number := next(self._ids)), method=method, params=params)
         while (answer := self.read()).get("id") != number:
             pass
+        if "error" in answer:
+            raise RuntimeError(answer["error"]["message"])
         return answer["result"]
 
     def begin(self, tool, **arguments):
