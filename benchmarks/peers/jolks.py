@@ -2,6 +2,7 @@
 
 import subprocess
 import tarfile
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from statistics import median
@@ -58,10 +59,12 @@ def slot_to_work(*flags):
 
 
 def create(beside=500):
+    def remove(task):
+        with suppress(RuntimeError):  # now and then it does not find a task that it has just added
+            server.tool("remove_task", id=task["id"])
+
     with serve(filled(beside)) as server:
-        return median_ms(
-            lambda: _add(server), 100, lambda task: server.tool("remove_task", id=task["id"])
-        )
+        return median_ms(lambda: _add(server), 100, remove)
 
 
 def idle_cpu(jobs=1000):
