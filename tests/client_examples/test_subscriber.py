@@ -18,7 +18,8 @@ def test_it_prints_a_due_prompt_reports_it_and_stops_quietly(author):
 
 
 def test_the_program_in_the_manual_works_too(author):
-    program = re.search(r"```python\n(.*?)```", (PROJECT / "docs/own-host.md").read_text(), re.S)[1]
+    page = (PROJECT / "docs/guides/own-host.md").read_text()
+    program = re.search(r"```python\n(.*?)```", page, re.S)[1]
     event_id = author.fire("Say hello")
     with author.started("-c", program, program=sys.executable, PATH=str(Path(MCP_CRON).parent)):
         assert until(lambda: author.has_ended(event_id))["status"] == "done"
