@@ -103,7 +103,7 @@ TAKE_DUE = """
     UPDATE mcp_cron.identities SET wake_at = %(until)s, dated = NULL
     WHERE identity = ANY (ARRAY(SELECT identity FROM due WHERE records_before < %(records)s))
         AND (SELECT max(version) FROM mcp_cron.migrations) = %(version)s
-    RETURNING identity, set_config('synchronous_commit', 'off', true)
+    RETURNING identity, jobs + open_events, set_config('synchronous_commit', 'off', true)
 """
 
 PUT_OFF = """

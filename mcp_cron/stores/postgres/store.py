@@ -8,6 +8,7 @@ it cannot lose again.
 
 import logging
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from time import monotonic
 
@@ -17,7 +18,7 @@ from mcp_cron.core.next_wake import CLOCK_SLIP, Summary, is_ahead
 from mcp_cron.stores.base import PollResult
 from mcp_cron.stores.postgres import statements
 from mcp_cron.stores.postgres.address import parse_address
-from mcp_cron.stores.postgres.agendas import Agendas
+from mcp_cron.stores.postgres.agendas import Agendas, Reading
 from mcp_cron.stores.postgres.cache import Versioned
 from mcp_cron.stores.postgres.clock import DatabaseClock
 from mcp_cron.stores.postgres.database import Connection, Database, is_storable
@@ -28,8 +29,9 @@ from mcp_cron.stores.postgres.schema import VERSION, check_version
 
 log = logging.getLogger(__name__)
 
-# One sweep is a few tens of milliseconds of work, so the scheduler soon gets back to its waiters.
-BATCH = {"agendas": 100, "records": 250}
+# One sweep is about a tenth of a second of work, so the scheduler soon gets back to its waiters.
+BATCH = {"agendas": 200, "records": 1000}
+RECORDS_IN_A_WRITE = 200
 TAKEN_FOR = timedelta(seconds=2)  # after which another server may sweep the same agenda
 FAULT_PUT_OFF = timedelta(minutes=1)
 
@@ -94,23 +96,39 @@ class PostgresStore:
         now = self.now()
         times = {"now": now, "far_ahead": now + CLOCK_SLIP, "until": now + TAKEN_FOR}
         rows = self._database.query(statements.TAKE_DUE, {**times, **BATCH, "version": VERSION})
-        taken = [row[0] for row in rows]
-        if not taken:
+        if not rows:
             return
+        taken, records = [row[0] for row in rows], sum(row[1] for row in rows)
+        parts = min(len(taken), 1 + records // RECORDS_IN_A_WRITE)
+        # The database writes one part while this thread works out the next.
+        with ThreadPoolExecutor(1) as writer:
+            writes = []
+            for part in range(parts):
+                reading, drafts = self._drafted(taken[part::parts], rule)
+                writes.append(writer.submit(self._write, reading, drafts))
+                for identity, fault in reading.unreadable.items():
+                    log.error("%s", fault)
+                    delay = {"taken_until": times["until"], "until": now + FAULT_PUT_OFF}
+                    self._database.query(statements.PUT_OFF, {"identity": identity, **delay})
+        for write in writes:
+            for identity in write.result():
+                self.update(identity, rule)
+        self.on_change()  # even if no agenda changed, the next batch must not wait
+
+    def _drafted(self, names: list[str], rule: Rule[None]) -> tuple[Reading, dict[str, Agenda]]:
         with self._database.connection() as connection:
-            reading = self._agendas.read(connection, taken)
-            drafts = {name: versioned.agenda.copy() for name, versioned in reading.versions.items()}
-            for draft in drafts.values():
-                rule(draft, reading.now)
+            reading = self._agendas.read(connection, names)
+        drafts = {name: versioned.agenda.copy() for name, versioned in reading.versions.items()}
+        for draft in drafts.values():
+            rule(draft, reading.now)
+        return reading, drafts
+
+    def _write(self, reading: Reading, drafts: dict[str, Agenda]) -> set[str]:
+        """The identities for which another writer came first."""
+        with self._database.connection() as connection:
             written = self._agendas.write(connection, reading, drafts)
         self._agendas.committed(written)
-        for identity, fault in reading.unreadable.items():
-            log.error("%s", fault)
-            delay = {"taken_until": times["until"], "until": now + FAULT_PUT_OFF}
-            self._database.query(statements.PUT_OFF, {"identity": identity, **delay})
-        for identity in drafts.keys() - written.keys():
-            self.update(identity, rule)
-        self.on_change()  # even if no agenda changed, the next batch must not wait
+        return drafts.keys() - written.keys()
 
     def leads(self) -> bool:
         return True

@@ -8,6 +8,8 @@ import psycopg
 import pytest
 
 from mcp_cron.clock import system_clock
+from mcp_cron.core.limits import Limits
+from mcp_cron.core.rules.advance import advance
 from mcp_cron.errors import CronError
 from mcp_cron.stores.postgres import agendas, clock, store
 from mcp_cron.stores.postgres.database import POOL_SIZE
@@ -110,6 +112,26 @@ def test_a_locked_identity_holds_up_no_other(postgres_url, tools):
         assert "locked for too long" in a.refusal("claim_events").message
     tools.sweep()
     assert len(a.runs()) == 1
+
+
+def test_a_sweep_in_several_writes_fires_each_job_once_and_keeps_an_edit_made_meanwhile(
+    tools, other, monkeypatch
+):
+    monkeypatch.setattr("mcp_cron.stores.postgres.store.RECORDS_IN_A_WRITE", 2)
+    for identity in "abcde":
+        tools.seen_by(identity=identity).cron()
+    tools.clock.now += timedelta(hours=1)
+    to_edit = {"a", "d"}
+
+    def advance_and_lose_the_race(agenda, now):
+        for identity in to_edit & {job.identity for job in agenda.jobs.values()}:
+            to_edit.remove(identity)
+            other.seen_by(identity=identity).cron("0 12 * * *")
+        advance(agenda, now, Limits())
+
+    tools.store.sweep(advance_and_lose_the_race)
+    counts = {name: (it.jobs, it.open_events) for name, it in other.store.summaries().items()}
+    assert counts == {"a": (2, 1), "b": (1, 1), "c": (1, 1), "d": (2, 1), "e": (1, 1)}
 
 
 def test_a_sweep_that_dies_halfway_is_finished_by_another_server(tools, other):
