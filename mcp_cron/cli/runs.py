@@ -160,12 +160,13 @@ def _row(run: RunView, now: str) -> tuple[str, ...]:
         run["unread"] and "(unread)",
         run["missed"] and f"(and {counted(run['missed'], 'more slot')})",
     )
+    said = [run["result"]] if run["result"] else [run["reason"], run["notice_error"]]
     return (
         run["event_id"][:SHORT_ID],
         run["name"] or run["prompt"],
         when(run["slot_at_utc"], now),
         run["status"],
-        " ".join(it for it in (*marks, run["result"] or run["reason"]) if isinstance(it, str)),
+        " ".join(it for it in (*marks, *said) if isinstance(it, str)),
     )
 
 

@@ -104,3 +104,9 @@ def test_a_conversation_gets_a_reminder_only_if_no_runner_is_there(site, receive
     message = site.tools.claim()["message"]
     assert "Show it to the user" in message
     assert "Water the plants\n</data-" in message
+
+
+def test_the_list_of_runs_says_why_a_reminder_still_waits(site):
+    site.fire(profile="reminder", channel="pager")
+    site.once(None)
+    assert "Not sent to the channel 'pager'" in site.home.run("runs", *site.flags).stdout
