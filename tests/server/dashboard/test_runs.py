@@ -98,6 +98,18 @@ def test_a_denied_call_is_shown_but_only_the_runners_machine_allows_it(
     assert server.request("POST", "/api/allow", token, json={"event_id": run_id}).status_code == 403
 
 
+def test_the_costs_list_the_dearest_jobs_and_then_all(show, ada):
+    ada.fill(51, cron="0 9 29 2 *")
+    for job in ada.jobs():
+        ada.fire_cron(job_id=job["id"])
+    follow(page := show(), "Costs")
+    expect(page.locator("tbody tr")).to_have_count(50)
+
+    press(page, "Show all 51 jobs")
+
+    expect(page.locator("tbody tr")).to_have_count(51)
+
+
 def test_the_history_is_searched_and_the_costs_add_up(show_anywhere, ada):
     report, backup = (ada.timer(every="30d", name=name) for name in ("report", "backup"))
     run_by_runner(ada, report, "Two **need** review", usage=Usage(cost_usd=0.25))

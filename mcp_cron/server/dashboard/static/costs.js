@@ -2,11 +2,12 @@
 
 import { addressOf } from "./address.js";
 import { h } from "./dom.js";
-import { link, pending, section } from "./parts.js";
+import { button, link, pending, section } from "./parts.js";
 import { counted, dollars, shortDay, zone } from "./words.js";
 
 const PERIODS = [7, 30, 90];
 const COLOURED_JOBS = 5;
+const JOBS_AT_FIRST = 50;
 const seriesOf = (rank) => `series-${Math.min(rank, COLOURED_JOBS)}`;
 const daysOf = (route) => PERIODS.find((days) => `${days}` === route.query.days) ?? 30;
 const dayInWords = (day) => shortDay(new Date(`${day}T00:00`));
@@ -14,24 +15,26 @@ const dayInWords = (day) => shortDay(new Date(`${day}T00:00`));
 export const costsPage = {
   title: () => "Costs",
   read: (route) => ["costs", { days: daysOf(route), timezone: zone }],
-  view: (state) => [
+  view: (state, app) => [
     h("div", { class: "heading" },
       h("h1", {}, "Costs"),
       h("nav", { class: "segments", "aria-label": "Period" }, PERIODS.map((days) =>
         link(addressOf("/costs", { days }), `${days} days`, { "aria-current": days === daysOf(state.route) || null }))),
     ),
-    state.page.data ? costsView(state.page.data) : pending(state),
+    state.page.data ? costsView(state.page.data, app) : pending(state),
   ],
 };
 
-function costsView({ totals, days, jobs }) {
+function costsView({ totals, days, jobs }, app) {
+  const listed = app.state.draft.allJobs ? jobs : jobs.slice(0, JOBS_AT_FIRST);
   const tokens = (totals.input_tokens + totals.output_tokens).toLocaleString();
   return [
     h("p", { key: "total", class: "total" },
       h("strong", {}, dollars(totals.cost_usd)), ` for ${counted(totals.runs, "run")} and ${tokens} tokens in ${days.length} days. `,
       "It counts what the agents reported, and some report no cost."),
     totals.cost_usd > 0 && section("by-day", "By day", costChart(days, jobs)),
-    jobs.length > 0 && section("by-job", "By job", costTable(jobs, days[0].day)),
+    jobs.length > 0 && section("by-job", "By job", costTable(listed, days[0].day)),
+    listed.length < jobs.length && button(`Show all ${counted(jobs.length, "job")}`, () => app.edit({ allJobs: true })),
   ];
 }
 
