@@ -9,7 +9,7 @@ import { counted, titleOf } from "./words.js";
 const CONCERNS_AT_FIRST = 5;
 const REMEDIES = {
   runner: "Start one: `mcp-cron run --agent claude-code`",
-  named: "To start a runner with all that this machine defines: `mcp-cron run --profiles all`",
+  named: "Define that in config.toml, and start one: `mcp-cron run --profiles all`",
   conversation: "To have one woken: `mcp-cron install claude-code --wake`, or another host’s name.",
   client: "Ask your agent to run what is due.",
 };
@@ -66,7 +66,7 @@ function unattendedItem({ needs, waits_for, events, job_ids, since_utc }, { jobs
     job_ids.length === 1 && jobs.has(job_ids[0])
       ? subjectLink(jobAddress(job_ids[0]), titleOf(jobs.get(job_ids[0])))
       : subjectLink(addressOf("/", { filter: "waiting" }), counted(job_ids.length, "job")),
-    h("p", {}, `${counted(events, "event")} ${events === 1 ? "waits" : "wait"} for ${waits_for}. `, withCommands(REMEDIES[needs] + token, summary)),
+    h("p", {}, `${counted(events, "run")} ${events === 1 ? "waits" : "wait"} for ${waits_for}. `, withCommands(REMEDIES[needs] + token, summary)),
     relativeTime(since_utc, now),
   );
 }

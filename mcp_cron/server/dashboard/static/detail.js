@@ -34,7 +34,7 @@ function jobBody({ id, job, runs, next_runs_utc }, subject, state, app) {
     job && (job.state !== "active" || job.state_reason) &&
       h("p", { key: "state", class: "state" }, badge(job.state === "active" ? "stalled" : job.state), job.state_reason),
     state.draft.confirming === "cancel"
-      ? confirmation("Cancel this job for good? Its waiting events are dropped. Its runs stay on record.", "Keep it", app,
+      ? confirmation("Cancel this job for good? Its waiting runs are dropped. Its past runs stay on record.", "Keep it", app,
         actionButton("Cancel job", actions.cancel, app, { class: "primary danger", then: () => app.edit({ confirming: null }) }))
       : controls(job, runs, isWhole, actions, app),
     subject && h("section", { key: "prompt" }, h("h3", {}, "Prompt"), longText(subject.prompt)),

@@ -46,7 +46,7 @@ export function pageView(state, app) {
       topBar(state, app),
       h("main", { key: showsOverview(route) ? "/" : route.path, tabindex: -1, class: state.trouble ? "stale" : null },
         summary?.disabled &&
-          h("p", { key: "disabled", class: "card banner" }, "This server is disabled: it neither fires jobs nor hands out events."),
+          h("p", { key: "disabled", class: "card banner" }, "This server is disabled: it neither fires jobs nor hands out runs."),
         summary && view(state, app),
       ),
     ),
