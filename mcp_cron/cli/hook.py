@@ -19,7 +19,7 @@ from mcp_cron.core.turn_records import CheckResult
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import approvals
 from mcp_cron.hosts.registry import HOOKS
-from mcp_cron.hosts.wake.hook import Hook, json_object
+from mcp_cron.hosts.wake.hook import FOREGROUND_ONLY, Hook, json_object
 from mcp_cron.hosts.wake.unread import FLAG, mention_unread
 from mcp_cron.protocol import EVENT_ID_VARIABLE, STORE_VARIABLE
 from mcp_cron.service.replies import EventView
@@ -37,6 +37,7 @@ ALLOW = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}
 @config_option
 @limit_options
 @click.option(FLAG, is_flag=True, help="Only mention unread results, as at the start of a chat.")
+@click.option(FOREGROUND_ONLY, is_flag=True, help="Leave jobs with deliver=any to a runner.")
 @flag("--disabled", is_flag=True, help="Hand out no prompt.")
 def hook_command(
     agent: str,
@@ -44,12 +45,13 @@ def hook_command(
     identity: str,
     workspace: Path | None,
     unread: bool,
+    foreground_only: bool,
     disabled: bool,
     **limits: Any,
 ) -> None:
     """Give an open conversation a due prompt as its next turn. You need not run this.
 
-    The hooks that `mcp-cron install AGENT --wake` adds call this, with the host's JSON on
+    The hooks that `setup` and `install AGENT --wake` add call this, with the host's JSON on
     standard input. The workspace is the host's, unless --workspace fixes one.
     """
     said = json_object(_standard_input())
@@ -63,7 +65,7 @@ def hook_command(
         service = open_service(store, **limits)
         with closing(service.store):
             check = partial(_run_check, store if is_database(store) else service.store.location)
-            hook = Hook(service, store, identity, workspace, said, check)
+            hook = Hook(service, store, identity, workspace, said, check, foreground_only)
             if unread:
                 mention_unread(hook)
             else:

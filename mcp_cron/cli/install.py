@@ -66,7 +66,9 @@ def install_command(
         runner_flags = ["--url", changes[0].ours[host.section][NAME]["url"]]
     else:
         address = StoreAddress.of(store)
-        changes = install_local(host, address.text, identity, workspace, wake=wake)
+        changes = install_local(
+            host, address.text, identity, workspace, wake="any" if wake else None
+        )
         if not only_print:
             address.save_password()
         if wake and host.hooks and host.hooks.advice:

@@ -27,7 +27,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import write_file
 from mcp_cron.hosts.host import Host, Settings
 from mcp_cron.hosts.install import entry
-from mcp_cron.hosts.install.changes import install_local, server_file
+from mcp_cron.hosts.install.changes import Wake, install_local, server_file
 from mcp_cron.hosts.launch import (
     NAME,
     StoreAddress,
@@ -98,12 +98,16 @@ def _install(host: Host, address: StoreAddress, identity: str) -> bool:
         if _works(file.table(host.section, NAME), address, identity):
             say(f"{host.title}: already set up in {file.path}")
             return True
-        for change in install_local(host, address.text, identity, None, wake=False):
+        # The runner has the permissions meant for jobs, so a conversation takes only its own.
+        wake: Wake = "foreground" if host.hooks else None
+        for change in install_local(host, address.text, identity, None, wake=wake):
             change.apply()
     except CronError as error:
         warn(f"{host.title}: {error.message}")
         return False
     say(f"{host.title}: added to {file.path}. {host.caution or 'Restart it to load it.'}")
+    if host.hooks and host.hooks.advice:
+        say(f"  {host.hooks.advice}")
     return True
 
 

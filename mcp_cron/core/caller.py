@@ -26,6 +26,7 @@ class Caller:
     local: bool = False  # on this machine, and so most likely in its time zone
     conversation: str | None = None  # its id in a host on this machine
     only_its_own: bool = False  # it takes only that conversation's work
+    foreground_only: bool = False  # it leaves `deliver=any` to a runner
     capabilities: Capabilities | None = None  # none: it declares nothing, as older consumers do
     leaves_reminders: bool = False  # to a runner
 
@@ -50,7 +51,8 @@ class Caller:
         if is_reminder(turn):
             return self._takes_reminder(turn)
         if not self.runner:
-            return not needs_runner(turn) and turn.workspace in (None, self.workspace)
+            is_left = needs_runner(turn) or (self.foreground_only and turn.deliver == "any")
+            return not is_left and turn.workspace in (None, self.workspace)
         if turn.deliver in ("foreground", "conversation"):
             return False
         return declared.has_profile_for(turn) if declared else not chooses_agent(turn)

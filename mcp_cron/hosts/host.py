@@ -28,7 +28,7 @@ def shell_hook(words: list[str]) -> Settings:
 
 @dataclass(frozen=True)
 class Hooks:
-    """The hooks that `install --wake` adds, through which a host calls `mcp-cron hook`."""
+    """The hooks through which a host calls `mcp-cron hook`."""
 
     file: Callable[[], Path]
     events: Mapping[str, Settings]  # each with its hook's options

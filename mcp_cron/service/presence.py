@@ -67,6 +67,7 @@ def _role(caller: Caller) -> Caller:
         caller.runner,
         conversation=caller.conversation,
         only_its_own=caller.only_its_own,
+        foreground_only=caller.foreground_only,
         capabilities=caller.capabilities,
     )
 
@@ -124,6 +125,7 @@ class Presence:
                     "capabilities": role.capabilities and asdict(role.capabilities),
                     "conversation": role.conversation,
                     "only_its_own": role.only_its_own,
+                    "foreground_only": role.foreground_only,
                     "until": now + LIFE_SECONDS,
                     "machine": platform.node(),
                     "pid": os.getpid(),
@@ -160,6 +162,7 @@ class Presence:
                         runner,
                         conversation=heartbeat.get("conversation"),
                         only_its_own=heartbeat.get("only_its_own", False),
+                        foreground_only=heartbeat.get("foreground_only", False),
                         capabilities=declared,
                     )
                     found.append(Consumer(caller, False))

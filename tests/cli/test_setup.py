@@ -81,6 +81,19 @@ def test_with_no_service_manager_it_says_what_to_run(home):
     assert ((home / ".claude.json").exists(), (home / UNIT).exists()) == (True, False)
 
 
+def test_its_hooks_leave_jobs_to_the_runner_until_the_user_asks_for_more(home):
+    home.stand_in("claude")
+    home.stand_in("systemctl", "exit 1")
+    hooks = home / ".claude/settings.json"
+    for command in (["setup", "--yes"], ["install", "claude-code"]):
+        home.run(*command, status=int("setup" in command))
+        assert "--foreground-only --unread" in hooks.read_text()
+    for command in (["install", "claude-code", "--wake"], ["setup", "--yes", "--identity", "ada"]):
+        home.run(*command, status=int("setup" in command))
+        assert "--unread" in hooks.read_text()
+        assert "--foreground-only" not in hooks.read_text()
+
+
 def test_without_a_yes_or_with_a_mistake_in_the_file_nothing_changes(home):
     home.stand_in("claude")
     home.run("setup", status=1)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.files import delete_file, read_file, write_file
@@ -12,6 +13,10 @@ from mcp_cron.hosts.install.hooks import installed_commands, wanted_hooks, with_
 from mcp_cron.hosts.install.settings_file import SettingsFile, with_table
 from mcp_cron.hosts.launch import NAME, endpoint, own_command
 from mcp_cron.hosts.registry import HOOKS
+from mcp_cron.hosts.wake.hook import FOREGROUND_ONLY
+
+# Which jobs the hooks take. None adds no hooks, and "foreground" does not narrow existing ones.
+Wake = Literal["any", "foreground"] | None
 
 
 @dataclass
@@ -45,7 +50,7 @@ class Change:
 
 
 def install_local(
-    host: Host, store: str, identity: str, workspace: Path | None, *, wake: bool
+    host: Host, store: str, identity: str, workspace: Path | None, *, wake: Wake
 ) -> list[Change]:
     if wake and not host.hooks:
         raise CronError(
@@ -79,7 +84,7 @@ def install_remote(host: Host, url: str, project: Path | None) -> list[Change]:
     file = server_file(host, project)
     server = _set_entry(host, file, entry.remote_entry(new, _our_entry(host, file)))
     server.ours[host.section] = {NAME: new}
-    return _with_hooks(server, None, add=False)
+    return _with_hooks(server, None, add=None)
 
 
 def uninstall(host: Host, project: Path | None) -> list[Change]:
@@ -124,7 +129,7 @@ def _set_entry(host: Host, file: SettingsFile, new: Settings) -> Change:
     return Change(host, file, file.holding(with_table(file.settings, host.section, servers)))
 
 
-def _with_hooks(server: Change, words: list[str] | None, *, add: bool) -> list[Change]:
+def _with_hooks(server: Change, words: list[str] | None, *, add: Wake) -> list[Change]:
     """Hooks that are there already follow the server, so that both always use one store."""
     hooks = server.host.hooks
     if hooks is None:
@@ -138,8 +143,11 @@ def _with_hooks(server: Change, words: list[str] | None, *, add: bool) -> list[C
                 raise
             return [server]
         change = Change(server.host, file, file)
-    if not add and not installed_commands(change.after):
+    installed = installed_commands(change.after)
+    if not add and not installed:
         return [server]
+    if words and add != "any" and all(FOREGROUND_ONLY in command for command in installed):
+        words = [*words, FOREGROUND_ONLY]
     wanted = wanted_hooks(hooks, words) if words else {}
     change.after = change.after.holding(with_hooks(change.after, wanted))
     change.ours = with_table(change.ours, "hooks", wanted)

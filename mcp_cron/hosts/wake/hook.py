@@ -23,6 +23,7 @@ from mcp_cron.service.replies import EventView
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import check_of
 
+FOREGROUND_ONLY = "--foreground-only"
 # Arriving takes a moment. What has not arrived within this lease goes to another consumer.
 LEASE_SECONDS = 60
 CHECKING_SECONDS = 3  # after this no further check starts, since a user may be waiting
@@ -47,6 +48,7 @@ class Hook:
     workspace: Path | None
     said: Mapping[str, object]
     run_check: CheckRunner
+    foreground_only: bool
 
     def text(self, field: str) -> str:
         value = self.said.get(field)
@@ -59,8 +61,13 @@ class Hook:
     @cached_property
     def caller(self) -> Caller:
         declared = Capabilities(checks=tuple(map(Named, self._checks))) if self._checks else None
-        session = self.text("session_id") or None
-        return Caller(self.identity, self._folder, conversation=session, capabilities=declared)
+        return Caller(
+            self.identity,
+            self._folder,
+            conversation=self.text("session_id") or None,
+            foreground_only=self.foreground_only,
+            capabilities=declared,
+        )
 
     @cached_property
     def _folder(self) -> str:

@@ -65,7 +65,7 @@ def apply(planned):
 
 
 def install(agent, store="/store", wake=False):
-    apply(changes.install_local(HOSTS[agent], store, "me", None, wake=wake))
+    apply(changes.install_local(HOSTS[agent], store, "me", None, wake="any" if wake else None))
 
 
 def install_remote(agent, url="https://cron.example"):
@@ -214,7 +214,7 @@ def test_a_broken_hooks_file_stops_the_server_entry_too(home):
 
 
 def test_a_write_by_the_host_meanwhile_is_not_overwritten(home):
-    planned = changes.install_local(HOSTS["claude-code"], "/store", "me", None, wake=False)
+    planned = changes.install_local(HOSTS["claude-code"], "/store", "me", None, wake=None)
     path = home.write(".claude.json", '{"numStartups": 1}')
     with pytest.raises(CronError, match="changed just now"):
         apply(planned)

@@ -55,6 +55,13 @@ def test_only_the_hosts_own_events_are_taken(hook, home, owner):
     assert "Another project's" in added_turn(hook("codex", "--workspace", home / "elsewhere"))
 
 
+def test_a_foreground_only_hook_leaves_other_jobs_to_the_runner(hook, owner):
+    owner.fire("Anyone's", priority="high")
+    owner.fire("A conversation's", deliver="foreground")
+    assert "A conversation's" in added_turn(hook("codex", "--foreground-only"))
+    assert added_turn(hook("codex", "--foreground-only")) is None
+
+
 def test_the_hosts_folder_may_be_a_link(hook, home, owner):
     owner.fire("Feed the cat")
     (home / "link").symlink_to(home.project)
