@@ -12,13 +12,12 @@ from math import inf
 from threading import Event, Lock, Thread
 from time import monotonic
 
-from mcp_cron.clock import SleepDetector
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.arguments import AckEvent, ClaimEvents
 from mcp_cron.core.caller import Caller
 from mcp_cron.core.limits import LONGEST_WAIT_SECONDS
 from mcp_cron.core.next_wake import summarise
-from mcp_cron.core.rules.advance import advance, reconcile
+from mcp_cron.core.rules.advance import reconcile
 from mcp_cron.core.rules.outbox import claim_order, inbox
 from mcp_cron.core.rules.waking import TIME_TO_RENEW, extend_leases
 from mcp_cron.errors import CronError
@@ -70,7 +69,6 @@ class Scheduler:
         self._fault: str | None = None
         self.store_error: CronError | None = None  # of the latest round
         self._last_round = monotonic()
-        self._sleep = SleepDetector()
         self._thread = Thread(target=self._run, name="scheduler", daemon=True)
 
     def start(self) -> None:
@@ -104,12 +102,6 @@ class Scheduler:
         waiter.reply.add_done_callback(lambda _: self._dismiss(waiter))
         self._wakeup.set()
         return waiter.reply
-
-    def claim_now(self, caller: Caller, request: ClaimEvents) -> Claimed:
-        """`Service.claim`, for a thread that may wake from the machine's sleep before this one."""
-        if gap := self._sleep.gap(self._store.now()):
-            self._extend_leases(caller.identity, gap)
-        return self.service.claim(caller, request)
 
     def _dismiss(self, waiter: _Waiter) -> None:
         with self._mutex:
@@ -172,7 +164,7 @@ class Scheduler:
         if not (self._reconciled or self.service.disabled):
             self._reconcile()
         if until_due <= 0 and (self._store.leads() or until_due <= -TAKEOVER_SECONDS):
-            self._store.sweep(partial(advance, limits=self.service.limits))
+            self._store.sweep(self.service.advance)
         with suppress(CronError):  # a failed heartbeat must not delay a slot
             self.service.presence.publish()
         if not self.service.disabled and until_due > 0 and self._pruner.step():
@@ -180,11 +172,11 @@ class Scheduler:
         return self._pause(until_due - (self._store.now() - now).total_seconds(), until_due <= 0)
 
     def _after_sleep(self, now: datetime) -> None:
-        if gap := self._sleep.gap(now):
+        if gap := self.service.sleep.gap(now):
             for identity, summary in self._store.summaries().items():
                 if summary.open_events and summary.is_due(now + TIME_TO_RENEW):
                     self._extend_leases(identity, gap)
-        self._sleep.awake(now)
+        self.service.sleep.awake(now)
 
     def _extend_leases(self, identity: str, gap: tuple[datetime, datetime]) -> None:
         with suppress(CronError):  # a claim would meet the same fault, and report it
@@ -236,7 +228,7 @@ class Scheduler:
         if waiter.reply.done():
             return
         try:
-            reply = self.claim_now(waiter.caller, waiter.request)
+            reply = self.service.claim(waiter.caller, waiter.request)
             if not reply["events"] and monotonic() < waiter.deadline:
                 return
         except Exception as error:
@@ -250,7 +242,7 @@ class Scheduler:
 
     def fire_due(self, caller: Caller) -> None:
         """Make an event of every slot that has come, whichever process leads."""
-        self._store.update(caller.identity, partial(advance, limits=self.service.limits))
+        self._store.update(caller.identity, self.service.advance)
 
     def inbox(self, caller: Caller, limit: int | None = None) -> list[EventView]:
         """What a runner could claim, in that order. Any other caller is shown all that waits."""

@@ -134,7 +134,7 @@ class ClaimTasks:
         caller = identified(caller)
         self._service.presence.heard_from(caller)
         try:
-            claimed = self._scheduler.claim_now(caller, ClaimEvents(**task["request"]))
+            claimed = self._scheduler.service.claim(caller, ClaimEvents(**task["request"]))
         except CronError as error:
             if error.may_pass:
                 return {}

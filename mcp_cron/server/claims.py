@@ -28,7 +28,7 @@ async def claim(
     caller = identified(caller)
     # The first try is in the caller's own lane: should its agenda be locked, the scheduler's
     # one thread is not the one that hangs.
-    claimed = await in_lane(caller.identity, scheduler.claim_now, caller, request)
+    claimed = await in_lane(caller.identity, scheduler.service.claim, caller, request)
     waiting = None
     try:
         await checkpoint_if_cancelled()

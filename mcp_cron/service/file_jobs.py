@@ -6,12 +6,10 @@ from datetime import datetime
 from functools import cached_property
 from time import time_ns
 
-from mcp_cron.core.agenda import Agenda, tick_of
+from mcp_cron.core.agenda import Agenda, Rule, tick_of
 from mcp_cron.core.arguments import UpdateCron
-from mcp_cron.core.limits import Limits
 from mcp_cron.core.lookup import find_job
 from mcp_cron.core.records import Job
-from mcp_cron.core.rules.advance import advance
 from mcp_cron.core.rules.file_changes import (
     Batch,
     drops_changes,
@@ -30,9 +28,9 @@ from mcp_cron.stores.opening import folder_for
 
 
 class FileJobs:
-    def __init__(self, store: Store, limits: Limits) -> None:
+    def __init__(self, store: Store, advance: Rule[None]) -> None:
         self._store = store
-        self._limits = limits
+        self._advance = advance
 
     @cached_property
     def indexes(self) -> Indexes:
@@ -111,6 +109,6 @@ class FileJobs:
     def fire_gathered(self, identity: str) -> None:
         def fire(agenda: Agenda, now: datetime) -> None:
             end_gathering(agenda, now)
-            advance(agenda, now, self._limits)
+            self._advance(agenda, now)
 
         self._store.update(identity, fire)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
+from mcp_cron.clock import SleepDetector
 from mcp_cron.config import Config, ConfigFile
 from mcp_cron.core.agenda import Agenda, Answer, Rule
 from mcp_cron.core.arguments import (
@@ -38,6 +39,7 @@ from mcp_cron.core.rules.outbox import inbox
 from mcp_cron.core.rules.profile_guard import check_own
 from mcp_cron.core.rules.revise import NO_REVISION, Revision, revise
 from mcp_cron.core.rules.update_all import EVERY_JOB, update_all
+from mcp_cron.core.rules.waking import extend_leases
 from mcp_cron.core.rules.window import recall
 from mcp_cron.core.run_query import status_of
 from mcp_cron.core.turn_records import NO_DETAILS, TurnDetails
@@ -92,8 +94,16 @@ class Service:
         self.presence = Presence(self.store)
         self.tokens = Tokens(self.store)
         self.webhooks = Webhooks(self.store, self.limits, disabled=self.disabled)
-        self.files = FileJobs(self.store, self.limits)
+        self.files = FileJobs(self.store, self.advance)
+        self.sleep = SleepDetector()
         self._writes = True
+
+    def advance(self, agenda: Agenda, now: datetime) -> None:
+        """The rule that brings an agenda up to now. It looks for a sleep itself, since the machine
+        may have slept while this write waited for the lock."""
+        if gap := self.sleep.gap(now):
+            extend_leases(agenda, *gap)
+        advance(agenda, now, self.limits)
 
     def dry_run(self) -> "Service":
         """A copy that answers and refuses as this one would, and writes nothing."""
@@ -202,7 +212,7 @@ class Service:
             if self.disabled:
                 return []
             # In one write, and with no need of a leader.
-            advance(agenda, now, self.limits)
+            self.advance(agenda, now)
             return leases.claim(agenda, taker, request, now)
 
         try:

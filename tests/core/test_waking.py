@@ -12,14 +12,32 @@ def test_only_a_holder_that_renews_is_given_time_and_only_once(tools):
     renewed, _ = tools.claim_all(lease_seconds=30)
     tools.jump("5s")
     tools.ack(renewed, "working")
-    scheduler = Scheduler(tools.service)
-    scheduler._round()
+    Scheduler(tools.service)._round()
 
     def claimed_after(**time):
         tools.clock.now += timedelta(**time)
-        events = scheduler.claim_now(tools.caller, ClaimEvents(max_events=2))["events"]
+        events = tools.service.claim(tools.caller, ClaimEvents(max_events=2))["events"]
         return [event["prompt"] for event in events]
 
     assert claimed_after(hours=8) == ["never renewed"]
     assert claimed_after(seconds=14) == []
     assert claimed_after(seconds=1) == ["renewed"]
+
+
+def test_a_sleep_between_a_round_s_look_at_the_clock_and_its_write_ends_no_lease(tools):
+    tools.fire_cron(job_id=tools.timer(every="30d")["id"])
+    [event] = tools.claim_all(lease_seconds=30)
+    tools.jump("5s")
+    tools.ack(event, "working")
+    tools.timer(after="1s")
+    tools.clock.now += timedelta(seconds=1)
+
+    def leads_after_a_sleep():
+        tools.clock.now += timedelta(hours=8)
+        return True
+
+    tools.store.leads = leads_after_a_sleep
+    scheduler = Scheduler(tools.service)
+    scheduler._reconciled = True
+    scheduler._round()
+    assert sorted(run["status"] for run in tools.runs()) == ["running", "waiting"]

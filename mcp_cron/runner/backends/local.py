@@ -113,7 +113,8 @@ class LocalSource:
 
     async def claim(self, event_id: str) -> EventView | None:
         request = ClaimEvents(event_id=event_id, lease_seconds=self.lease_seconds)
-        return next(iter((await self._call(self._scheduler.claim_now, request))["events"]), None)
+        claimed = await self._call(self._service.claim, request)
+        return next(iter(claimed["events"]), None)
 
     async def ack(
         self, event: EventView, outcome: Outcome, result: str | None, details: TurnDetails
