@@ -1,5 +1,6 @@
 """Leases, after the machine has slept."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from mcp_cron.core.arguments import ClaimEvents
@@ -22,6 +23,14 @@ def test_only_a_holder_that_renews_is_given_time_and_only_once(tools):
     assert claimed_after(hours=8) == ["never renewed"]
     assert claimed_after(seconds=14) == []
     assert claimed_after(seconds=1) == ["renewed"]
+
+
+def test_a_runner_is_given_time_even_before_its_first_renewal(tools):
+    tools.fire_cron(job_id=tools.timer(every="30d")["id"])
+    tools.service.claim(replace(tools.caller, runner=True), ClaimEvents(lease_seconds=30))
+    Scheduler(tools.service)._round()
+    tools.clock.now += timedelta(hours=8)
+    assert tools.service.claim(tools.caller, ClaimEvents())["events"] == []
 
 
 def test_a_sleep_between_a_round_s_look_at_the_clock_and_its_write_ends_no_lease(tools):

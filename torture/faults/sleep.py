@@ -24,8 +24,6 @@ def _sleep_once(trial, name):
     job_id = trial.until(make, "a job to be taken")["job"]["id"]
     turn = trial.until(lambda: trial.turns.get(job_id), "the long turn to start")
     event = turn["event"]
-    # Only a lease that has been renewed outlasts a sleep. The first renewal names the log.
-    trial.until(partial(_run_with, "log", trial, event["event_id"]), "a renewal", pause=0.2)
     holder = next(member for member in trial.cluster.members if member.voice == turn["who"])
     # The turn's runner wakes last, so that the others find its lease long over.
     with _stopped([holder]):
@@ -34,17 +32,16 @@ def _sleep_once(trial, name):
         time.sleep(HEAD_START_SECONDS)
     trial.work()
     trial.end_long_turn(event["event_id"])
-    ended = partial(_run_with, "ended_at_utc", trial, event["event_id"])
-    run = trial.until(ended, "the long turn to end", pause=0.2)
+    run = trial.until(partial(_ended, trial, event["event_id"]), "the long turn to end", pause=0.2)
     if (run["status"], run["attempts"]) != ("done", event["attempt"]):
         text = f"{turn['who']}'s turn was {run['status']} at attempt {run['attempts']}"
         trial.complain("interrupted", text)
     trial.note("sleeps during a turn")
 
 
-def _run_with(field, trial, event_id):
+def _ended(trial, event_id):
     listed = trial.witness.call("list_runs", event_id=event_id)
-    return listed and listed["runs"][0][field] and listed["runs"][0]
+    return listed and listed["runs"][0]["ended_at_utc"] and listed["runs"][0]
 
 
 @contextmanager
