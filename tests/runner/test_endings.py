@@ -80,7 +80,7 @@ def test_a_frozen_runners_turn_is_ended_and_runs_again_once_it_thaws(site):
     runner = site.start(HOLD)
     turn = site.held()
     until(lambda: site.run_of(event)["log"])
-    runner.send_signal(signal.SIGSTOP)
+    site.freeze(runner)
     until(lambda: is_gone(turn))
     site.let_go()
     runner.send_signal(signal.SIGCONT)
@@ -101,9 +101,7 @@ def test_a_turn_outlasts_the_machines_sleep_though_another_runner_waits(site):
 
     holder, other = (psutil.Process(runner.pid) for runner in runners)
     machine = [other, *holder.children(), holder]
-    with site.tools.store._exclusive():  # so that none is stopped with the lock
-        for process in machine:
-            process.suspend()
+    site.freeze(*machine)
     until(lambda: lease_left() < -1)
     other.resume()  # the worst order
     until(lambda: lease_left() > 0)
@@ -196,7 +194,7 @@ def test_a_report_waits_for_a_damaged_store_to_be_fixed(site):
     turn = site.held()
     until(lambda: site.run_of(event)["log"])
     state = site.store / "state.json"
-    with site.tools.store._exclusive():
+    with site.tools.store.locked():
         state.rename(site.home / "good")
         state.write_text("{")
     site.let_go()

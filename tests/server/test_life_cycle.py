@@ -116,7 +116,8 @@ def test_a_follower_fires_when_the_leader_is_dead_or_frozen(start, outbox, tmp_p
     until(outbox)
     follower = start()
     follower.tool("list_cron")
-    leader.process.send_signal(getattr(signal, fate))
+    with FileLock(tmp_path / "store" / "state.lock", preserve_lock_file=True):  # not in a write
+        leader.process.send_signal(getattr(signal, fate))
     follower.tool("schedule_timer", prompt="Later", durable=True, after="1s")
     until(lambda: len(outbox()) == 2)
 

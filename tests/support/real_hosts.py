@@ -175,8 +175,9 @@ class Host:
         if process.poll() is None:
             process.kill()  # what it started ends with the sandbox
         else:
-            for thread in threads:
-                thread.join()
+            output, errors = threads
+            output.join()
+            errors.join(10)  # an ACP agent's own child may keep it open
         return reader.report(process.wait(), "".join(log)[-3800:].strip())
 
     def run_due(self, *flags):

@@ -115,6 +115,11 @@ class Site(ExitStack):
         self.callback(runner.kill)
         return runner
 
+    def freeze(self, *processes):
+        with self.tools.store.locked():  # so that none is stopped with the lock
+            for process in processes:
+                psutil.Process(process.pid).suspend()
+
     def stop(self, runner):
         runner.terminate()
         assert runner.wait(TIMEOUT_SECONDS) == 0

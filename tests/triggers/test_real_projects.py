@@ -126,7 +126,7 @@ def test_a_suspended_runner_does_not_repeat_what_another_delivered(site):
     suspended = site.start(TURN)
     write_and_hear(site, "first")
     until(lambda: site.statuses() == ["done"])
-    suspended.send_signal(signal.SIGSTOP)
+    site.freeze(suspended)
     write(site, "second")
     site.once(TURN)
     suspended.send_signal(signal.SIGCONT)

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from mcp_cron.hosts.claude_code import REST_SECONDS
-from mcp_cron.hosts.wake.waiting import LOOK_SECONDS
+from mcp_cron.hosts.wake.waiting import POLL_SECONDS
 from tests.support.waiting import until, until_read
 
 REAL = {"CLAUDE_PID": "41"}
@@ -177,7 +177,7 @@ def test_it_outlasts_a_fault_of_the_store_and_says_nothing_of_it_to_the_model(ho
     until(owner.consumers)
     state.write_text("{")
     publish(home, "idle")
-    until_read(home / STATUS, times=round(REST_SECONDS / LOOK_SECONDS) + 3)  # until it has claimed
+    until_read(home / STATUS, times=round(REST_SECONDS / POLL_SECONDS) + 3)  # until it has claimed
     state.write_bytes(sound)
     status, message = ending(waiter)
     assert status == 2
