@@ -8,6 +8,7 @@ from mcp_cron.cli.local_time import when
 from mcp_cron.cli.output import Column, Table, hint, print_details, say, warn
 from mcp_cron.cli.wording import for_terminal
 from mcp_cron.core.arguments import Options
+from mcp_cron.core.capabilities import REMINDER
 from mcp_cron.core.limits import SLOTS_SHOWN
 from mcp_cron.core.records import Job
 from mcp_cron.service.replies import JobView, Scheduled
@@ -135,7 +136,7 @@ def print_scheduled(verb: str, reply: Scheduled) -> None:
             "State": job["state"] != "active" and job["state"],
             "Next": "\n".join(when(time, now, in_full=True) for time in reply["next_runs_utc"]),
             "Ends": _end(job, now),
-            "Folder": job["workspace"] or NO_WORKSPACE,
+            "Folder": job["workspace"] or (job["profile"] != REMINDER.name and NO_WORKSPACE),
             "Webhook": "webhook_path" in reply and f"POST {reply['webhook_path']}",
             "Secret": "webhook_secret" in reply and f"{reply['webhook_secret']} (shown only now)",
         }

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from mcp_cron.core.agenda import Agenda
-from mcp_cron.core.capabilities import is_particular, needed_for
+from mcp_cron.core.capabilities import is_particular, is_reminder, needed_for
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE
 from mcp_cron.core.records import FAILURES, Event, Job
 from mcp_cron.core.schedules import fault_of, state_reason
@@ -86,6 +86,7 @@ def check_consumers(
     runners = sum(consumer.caller.runner for consumer in consumers)
     there = f"{counted(runners, 'runner')} and {counted(len(consumers) - runners, 'waiting host')}."
     start_runner = command(flags, "service", "install", "--agent", "AGENT")
+    setup = command(flags, "setup")
     add_hooks = command(flags, "install", "AGENT", "--wake")
     if consumers:
         yield Finding("consumers", "ok", there)
@@ -96,8 +97,9 @@ def check_consumers(
         who, remedy = "runner or host", start_runner
         if item.turn.deliver == "foreground":
             who, remedy = "open conversation", f"{add_hooks}, and keep it open"
+        elif is_reminder(item.turn):
+            remedy = setup
         elif is_particular(item.turn):
-            setup = command(flags, "setup")
             remedy = f"Define it in the configuration file, and offer it with: {setup}"
         if is_particular(item.turn):
             who = needed_for(item.turn).split(" ", 1)[1].replace("or a host", "or host")

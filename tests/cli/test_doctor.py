@@ -66,6 +66,15 @@ def test_a_job_that_nothing_would_run_becomes_a_problem_once_it_is_due(home):
     assert "service install --agent" in findings(home, "consumers", status=1)[0]
 
 
+def test_a_reminder_needs_a_runner_but_no_folder_or_profile_of_its_own(home):
+    assert (
+        "Folder" not in home.run("add", "Stretch", "--profile", "reminder", "--after", "1h").stdout
+    )
+    [found] = findings(home, "consumers")
+    assert "mcp-cron setup" in found
+    assert "configuration file" not in found
+
+
 def test_a_live_runner_covers_all_jobs_but_those_for_the_foreground(home):
     write_state(home, snapshot({"next_run_at_utc": PAST}, {"deliver": "foreground"}))
     presence = Presence(FolderStore(home.store))

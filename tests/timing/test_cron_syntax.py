@@ -1,7 +1,6 @@
 import pytest
 
 from mcp_cron import CronError
-from mcp_cron.timing.cron.schedule import cron_schedule
 from mcp_cron.timing.cron.syntax import parse_cron
 
 
@@ -37,8 +36,8 @@ def test_spellings_that_mean_the_same(written, plain):
     assert meaning(written) == meaning(plain)
 
 
-def test_the_expression_keeps_its_spelling_but_not_its_spacing():
-    assert cron_schedule(" 05  9 * *\tMon ", "UTC").expression == "05 9 * * Mon"
+def test_a_job_keeps_its_expressions_spelling_but_not_its_spacing(tools):
+    assert tools.cron(cron=" 05  9 * *\tMon ")["cron"] == "05 9 * * Mon"
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,6 @@ class CronSchedule(WallSchedule):
     def __init__(self, cron: str, timezone: str, repeated_time: RepeatedTime) -> None:
         self._fields = parse_cron(cron)
         super().__init__(Pattern(self._fields), zone_named(timezone), repeated_time)
-        self.expression = " ".join(cron.split())
 
     def describe(self) -> str:
         return wording.describe(self._fields, self._zone.key)
