@@ -45,11 +45,12 @@ class AcpReader(Reader):
                 self.usage["cost_usd"] = number(cost, "amount")
             case {"refused": str(tool), "input": arguments}:
                 self.deny(Denial(tool, REMEDY, arguments))
-            case {"stopReason": reason, **response}:
+            case {"tokens": tokens}:
+                self.usage["input_tokens"] = number(tokens, "inputTokens")
+                self.usage["output_tokens"] = number(tokens, "outputTokens")
+            case {"stopReason": reason}:
                 self.finished = reason == "end_turn"
                 self.error = "" if self.finished else f"The agent stopped early: {reason}."
-                self.usage["input_tokens"] = number(response.get("usage"), "inputTokens")
-                self.usage["output_tokens"] = number(response.get("usage"), "outputTokens")
             case {"error": str(message), **error}:
                 self.error = message
                 self.conversation_gone = error.get("gone") is True

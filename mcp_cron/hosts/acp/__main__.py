@@ -17,6 +17,7 @@ from mcp_cron.hosts.agents import approvals
 try:
     import acp
     from acp import schema
+    from acp.connection import StreamEvent
 except ImportError:
     sys.exit('An ACP agent needs the extra: install "mcp-cron[acp]".')
 
@@ -65,6 +66,7 @@ async def run(command: list[str], prompt: str, session_id: str | None, model: st
         *command[1:],
         env=os.environ,
         transport_kwargs={"stderr": None, "limit": LINE_BYTES},
+        observers=[emit_tokens],
     ) as (agent, _):
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         session: BaseModel
@@ -89,6 +91,13 @@ async def run(command: list[str], prompt: str, session_id: str | None, model: st
         emit({"session": session_id, "model": model or setting.get("currentValue")})
         client.turn_has_begun = True
         emit(await agent.prompt(session_id, [schema.TextContentBlock(type="text", text=prompt)]))
+
+
+def emit_tokens(event: StreamEvent) -> None:
+    """They are not in the stable protocol, so the library leaves them out of its response."""
+    match event.message:
+        case {"result": {"stopReason": _, "usage": tokens}}:
+            emit({"tokens": tokens})
 
 
 def model_settings(session: BaseModel) -> Iterator[dict[str, Any]]:
