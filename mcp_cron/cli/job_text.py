@@ -136,7 +136,7 @@ def print_scheduled(verb: str, reply: Scheduled) -> None:
             "State": job["state"] != "active" and job["state"],
             "Next": "\n".join(when(time, now, in_full=True) for time in reply["next_runs_utc"]),
             "Ends": _end(job, now),
-            "Folder": job["workspace"] or (job["profile"] != REMINDER.name and NO_WORKSPACE),
+            "Folder": job["workspace"] or (job.get("profile") != REMINDER.name and NO_WORKSPACE),
             "Webhook": "webhook_path" in reply and f"POST {reply['webhook_path']}",
             "Secret": "webhook_secret" in reply and f"{reply['webhook_secret']} (shown only now)",
         }
