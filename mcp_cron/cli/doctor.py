@@ -135,8 +135,9 @@ def _check_contents(
         yield from check_ended_jobs(agenda, store.now(), flags)
         yield from check_config_is_out_of_reach(service.config or ConfigFile(), agenda)
         yield from check_checks(agenda, store.now(), flags)
-        yield from check_notices(agenda, service.known_names(caller), store.now(), flags)
-        yield from check_troubles(service.troubles(caller))
+        troubles = service.troubles(caller)
+        yield from check_notices(agenda, service.known_names(caller), troubles, store.now(), flags)
+        yield from check_troubles(troubles)
         consumers = service.presence.consumers(caller.identity)
         yield from check_consumers(agenda, consumers, store.now(), flags)
 

@@ -22,7 +22,6 @@ TROUBLE_REMEDIES: dict[TroubleCode, str] = {
     "outage": "Wait, or remove the cause. A profile that you change is tried at once.",
     "config": "Correct the file. The runner then takes it up by itself.",
     "heartbeat": "Check heartbeat_url in the configuration file.",
-    "notices": "Check that channel or --notify URL: `apprise -vv -b test URL` says why it fails.",
 }
 
 
@@ -115,8 +114,10 @@ def check_consumers(
 
 
 def check_troubles(troubles: list[Trouble]) -> Iterator[Finding]:
+    """Those of notices are left to `check_notices`."""
     for trouble in troubles:
-        yield Finding("runner", "warning", trouble.message, TROUBLE_REMEDIES[trouble.code])
+        if trouble.code != "notices":
+            yield Finding("runner", "warning", trouble.message, TROUBLE_REMEDIES[trouble.code])
 
 
 def _job_id(item: Job | Event) -> str:

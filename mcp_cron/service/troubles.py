@@ -15,19 +15,19 @@ class Trouble(NamedTuple):
     code: TroubleCode
     message: str
     until: float  # when it is over, unless it is noted again
-    profile: str | None = None  # the one that it holds back, if not all
+    subject: str = ""  # tells apart those with one code: a profile, or a notice's address
 
 
 class Troubles:
-    """One identity's. `subject` tells apart those with one code. Writing one never fails."""
+    """One identity's. Writing one never fails."""
 
     def __init__(self, key_values: KeyValueStore, key: str) -> None:
         self._key_values = key_values
         self._prefix = key
 
-    def note(self, trouble: Trouble, subject: str = "") -> None:
+    def note(self, trouble: Trouble) -> None:
         with suppress(CronError):
-            key = self._key(trouble.code, subject)
+            key = self._key(trouble.code, trouble.subject)
             self._key_values.put(KIND, key, trouble._asdict(), synced=False)
 
     def clear(self, code: TroubleCode, subject: str = "") -> None:
@@ -37,7 +37,7 @@ class Troubles:
     def at(self, now: float) -> list[Trouble]:
         found = self._key_values.items(KIND, self._prefix).values()
         return [
-            Trouble(it["code"], it["message"], it["until"], it.get("profile"))
+            Trouble(it["code"], it["message"], it["until"], it["subject"])
             for it in found
             if it["until"] > now
         ]

@@ -60,6 +60,18 @@ def test_doctor_names_an_unknown_channel_and_a_notice_with_nowhere_to_go(site):
     assert "1 notice did not arrive. Not sent to a default channel" in told
 
 
+@pytest.mark.parametrize("wanted", ["all", "failures"], ids=["with a run's", "only the limit's"])
+def test_doctor_names_an_address_that_refuses_once(site, receiver, wanted):
+    receiver.status = 500
+    site.fire()
+    site.fire()
+    flags = ["--notify", receiver.url, "--notify-on", wanted, "--max-turns-per-day", 1]
+    site.once("echo news", *flags)
+    findings = site.home.json("doctor", *site.flags, status=1)["checks"]
+    [finding] = [it for it in findings if "json://" in it["message"]]
+    assert "apprise -vv" in finding["remedy"]
+
+
 def test_results_from_before_notify_on_all_are_not_sent(site, receiver):
     for name, flags in (("old", []), ("new", ["--notify-on", "all"])):
         site.fire(name=name)

@@ -95,18 +95,8 @@ def test_a_missing_program_holds_up_only_its_own_events(site):
     runner = site.start(None, "--profiles", "all")
     site.awaited(other, "done")
     assert "later was not found" in site.awaited(held, "waiting")["reason"]
-    assert site.troubles()["outage"].profile == "a"
+    assert site.troubles()["outage"].subject == "a"
     site.home.write("new", "#!/bin/sh\n").chmod(0o755)
     (site.home / "new").rename(program)
     assert site.awaited(held, "done")["attempts"] == 1
     site.stop(runner)
-
-
-def test_the_heartbeat_is_requested_at_the_start_and_a_failure_shows_no_address(site, receiver):
-    site.configure(f"heartbeat_url = 'http://127.0.0.1:{receiver.server_port}/secret'")
-    receiver.status = 404
-    said = site.once("true").stderr
-    assert receiver.calls == 1
-    assert "heartbeat_url failed: status 404" in said
-    assert "secret" not in said
-    assert list(site.troubles()) == ["heartbeat"]

@@ -143,7 +143,7 @@ class CostLimits:
             f"The profile {name} has used its ${most:g} of 24 hours (max_cost_per_day). "
             f"Its jobs wait until {local_time(until)}."
         )
-        await self._alerts.note(Trouble("cost_limit", text, until, name), name)
+        await self._alerts.note(Trouble("cost_limit", text, until, name))
         if not self._alerts.has_told(f"cost-{name}"):
             waiting = map(profile_name, await self._source.inbox())
             if name in waiting:

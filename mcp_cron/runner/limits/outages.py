@@ -137,7 +137,7 @@ class Outages:
     async def _say(self, name: str, hold: Hold) -> None:
         # Without a reset time, it counts as lasting for as long as it is being tried.
         until = hold.retry_at if hold.resets else hold.retry_at + LONGEST_PAUSE_SECONDS
-        await self._alerts.note(Trouble("outage", _in_words(hold), until, name), name)
+        await self._alerts.note(Trouble("outage", _in_words(hold), until, name))
         day = int((self._clock() - hold.since) // DAY_SECONDS)
         title = f"The profile {name} {'still ' if day else ''}cannot work"
         notice = Notice(f"outage-{name}-{hold.since}-{day}", title, _in_words(hold), "warning")

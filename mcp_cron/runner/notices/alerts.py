@@ -19,10 +19,10 @@ class Alerts:
         self._noted: dict[tuple[TroubleCode, str], Trouble | None] = {}
         self._told: dict[tuple[TroubleCode, str], str] = {}
 
-    async def note(self, trouble: Trouble, subject: str = "") -> None:
-        if self._noted.get((trouble.code, subject)) != trouble:
-            self._noted[trouble.code, subject] = trouble
-            await anyio.to_thread.run_sync(self._troubles.note, trouble, subject)
+    async def note(self, trouble: Trouble) -> None:
+        if self._noted.get((trouble.code, trouble.subject)) != trouble:
+            self._noted[trouble.code, trouble.subject] = trouble
+            await anyio.to_thread.run_sync(self._troubles.note, trouble)
 
     async def clear(self, code: TroubleCode, subject: str = "") -> None:
         """The first time, this clears what an earlier runner may have noted."""

@@ -200,7 +200,7 @@ class NoticeQueue:
         if faults:
             text = f"{counted(len(faults), 'notice')} could not be sent to {self.address.name}"
             say(f"{text}: {faults[0]}.", err=True)
-            trouble = Trouble("notices", f"{text}: {faults[0]}.", time() + DAY_SECONDS)
-            await anyio.to_thread.run_sync(troubles.note, trouble, key)
+            trouble = Trouble("notices", f"{text}: {faults[0]}.", time() + DAY_SECONDS, key)
+            await anyio.to_thread.run_sync(troubles.note, trouble)
         elif not self.pending:
             await anyio.to_thread.run_sync(troubles.clear, "notices", key)
