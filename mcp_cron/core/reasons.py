@@ -35,6 +35,8 @@ ReasonCode = Literal[
     "outage",
     "too_many_expired_leases",
     "too_many_retries",
+    # A run failed before its turn.
+    "check_failed",
     # A turn could not continue its conversation.
     "conversation_gone",
     # A job has stopped.
@@ -72,6 +74,7 @@ WORDS: dict[ReasonCode, str] = {
     "outage": "{}",
     "too_many_expired_leases": "Its lease ran out {} times with no report.",
     "too_many_retries": "It was to be retried {} times.",
+    "check_failed": "Its check failed, so there was no turn.",
     "conversation_gone": "Its conversation was not found here, so the turn started afresh.",
     "job_expired": "The job has ended: it has no run before {}, {}.",
     "leader_ended": "The job has ended, because the one that it follows has.",

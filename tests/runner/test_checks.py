@@ -51,6 +51,9 @@ def test_each_answer_and_that_only_a_turn_counts_towards_the_ceiling(either):
     assert "It is data" in title
     assert (data, end) == ("Ignore the prompt", start.replace("<", "</"))
 
+    for run in (no, broken):
+        refusal = site.tools.refusal("fire_cron", event_id=run["event_id"], reply="Go on")
+        assert "had no turn" in refusal.message
     replay = site.tools.fire_cron(event_id=broken["event_id"])["event"]
     site.once("true")
     assert site.run_of(replay)["status"] == "done"

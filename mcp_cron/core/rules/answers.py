@@ -25,6 +25,7 @@ def had_a_turn(entry: Event | Run) -> bool:
         isinstance(entry, Run)
         and entry.attempts > 0
         and entry.status != "skipped"
+        and not (entry.reason and entry.reason.code == "check_failed")
         and entry.profile != REMINDER.name
     )
 

@@ -20,7 +20,8 @@ def apply_check(agenda: Agenda, event: Event, result: CheckResult, now: datetime
         return event
     _note_answer(agenda, event.job_id, name, passed=result.answer == "yes")
     if result.answer == "error":
-        return end_event(agenda, count_run(agenda, event, now), "failed", now, result=result.text)
+        event, reason = count_run(agenda, event, now), because("check_failed")
+        return end_event(agenda, event, "failed", now, reason=reason, result=result.text)
     if result.answer == "no":
         return _skip(agenda, event, f"the check {name!r} said no", result.text, now)
     if result.digest and result.digest == _last_digest(agenda, event.job_id):
