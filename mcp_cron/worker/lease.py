@@ -74,12 +74,13 @@ class Lease:
                 await self._ack(report.outcome, report.result)
             self.closed = True
 
-    async def close_with_details(self) -> None:
-        """For an event that the turn itself has ended or handed back. Only the details are new."""
+    async def close_with_details(self, report: Report) -> None:
+        """For an event that the turn itself has ended or handed back. Its outcome stands."""
         async with self._acking:
             if not self.closed and (self.has_new_details or self.details.steps):
                 standing = self.standing
-                await self._ack("release")
+                # A run that is done may still lack the answer.
+                await self._ack(*(report if self.status == report.outcome == "done" else RELEASE))
                 self.standing = standing
             self.closed = True
 

@@ -168,7 +168,7 @@ class Worker:
             if self._handler.turn_has_last_word:
                 await lease.renew()
                 if lease.standing in ("reported", "lost"):
-                    await lease.close_with_details()
+                    await lease.close_with_details(turn.report)
             await lease.close(turn.report)
 
     async def _finish(self, turn: Turn) -> None:

@@ -24,6 +24,24 @@ def test_a_run_has_its_agents_usage_conversation_and_steps(site):
     assert shown["steps"] == [{"kind": "message", "tool": None, "text": "Fine"}]
 
 
+@pytest.mark.parametrize("source", ["site", "remote"])
+@pytest.mark.parametrize(("reported", "kept"), [(None, "Fine"), ("Mine", "Mine")])
+def test_an_agent_that_reports_done_with_no_result_keeps_its_answer(
+    request, source, reported, kept
+):
+    site = request.getfixturevalue(source)
+    site.agent(f"{HOLD}; answer")
+    event = site.fire()
+    runner = site.start(None, "--agent", "claude-code", "--once")
+    site.held()
+    site.tools.ack(event | {"attempt": 1}, "done", result=reported)
+    site.let_go()
+    assert runner.wait() == 0
+    run = site.run_of(event)
+    assert (run["status"], run["result"], run["unread"]) == ("done", kept, True)
+    assert run["usage"] == USAGE
+
+
 def test_a_batch_counts_its_usage_once_also_if_the_turn_reported_and_then_failed(site):
     site.agent(f"answer; {HOLD}")
     first, second = (site.fire(priority="low") for _ in range(2))

@@ -79,7 +79,7 @@ def _details(event: Event, status: Ending) -> Details | None:
 
 
 def amend_run(agenda: Agenda, run: Run, status: Ending, result: str | None, now: datetime) -> Run:
-    """Replace `delivered` or `dead` with what really came of the turn."""
+    """Record what really came of the turn, for a run that ended before that was known."""
     amended = replace(
         _with_result(run, result),
         status=status,

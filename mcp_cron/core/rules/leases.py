@@ -80,13 +80,13 @@ def acknowledge(
     if (memory := report.memory or told.memory) is not None:
         set_memory(agenda, entry.job_id, memory)
         entry = find_entry(agenda, report.event_id)
-    result, was_done = report.result, isinstance(entry, Run) and entry.status == "done"
+    was_done = isinstance(entry, Run) and entry.status == "done"
     if isinstance(entry, Event) and told.check and not entry.cancelled:
         entry = apply_check(agenda, entry, told.check, now)
     if isinstance(entry, Run):
-        entry = _report_on_run(agenda, entry, report, result, now)
+        entry = _report_on_run(agenda, entry, report, told, now)
     else:
-        entry = _report_on_event(agenda, entry, report, result, now)
+        entry = _report_on_event(agenda, entry, report, now)
     entry = keep_details(agenda, entry, told, report.attempt)
     if told.outage and was_held and report.outcome == "release" and isinstance(entry, Event):
         entry = _as_if_never_claimed(agenda, entry, told)
@@ -139,17 +139,19 @@ def _check_holder(entry: Event | Run, report: AckEvent) -> None:
 
 
 def _report_on_run(
-    agenda: Agenda, run: Run, report: AckEvent, result: str | None, now: datetime
+    agenda: Agenda, run: Run, report: AckEvent, told: TurnDetails, now: datetime
 ) -> Run:
     match report.outcome:
         case "done" | "failed" | "blocked" as status if run.status in ("delivered", "dead"):
-            return amend_run(agenda, run, status, result, now)
+            return amend_run(agenda, run, status, report.result, now)
+        case "done" if run.status == "done" and told.steps and report.result and not run.result:
+            # An agent reported `done` with no result, and then gave its answer.
+            return amend_run(agenda, run, "done", report.result, now)
     return run
 
 
-def _report_on_event(
-    agenda: Agenda, event: Event, report: AckEvent, result: str | None, now: datetime
-) -> Event | Run:
+def _report_on_event(agenda: Agenda, event: Event, report: AckEvent, now: datetime) -> Event | Run:
+    result = report.result
     match report.outcome:
         case "done" | "failed" | "blocked" | "delivered" as status:
             return end_event(agenda, count_run(agenda, event, now), status, now, result=result)
