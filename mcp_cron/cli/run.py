@@ -20,6 +20,7 @@ from mcp_cron.cli.options import (
 )
 from mcp_cron.cli.serving import Duration, config_option, flag, open_service, shown_limit_options
 from mcp_cron.config import ConfigFile, Profile
+from mcp_cron.core.capabilities import DEFAULT_PROFILE
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.hosts.registry import AGENTS
@@ -210,6 +211,11 @@ def check_options() -> tuple[Profiles, Channels]:
     names = [name.strip().lower() for name in (options["profiles"] or "").split(",")]
     default = _default_profile(options["agent"], list(options["words"]))
     profiles = Profiles(ConfigFile(options["config"]), [*filter(None, names)], default)
+    if options["agent"] and not options["words"] and DEFAULT_PROFILE in profiles.config.profiles:
+        _warn(
+            f"--agent takes the place of the default profile in {profiles.file.path}. To use that "
+            "profile, give --profiles all and no --agent."
+        )
     profiles.sends_results = options["notify_on"] == "all"
     if not (urls or profiles.config.channels):
         refuse_flags("notify_on", because="needs --notify URL, or a default channel")
@@ -229,9 +235,12 @@ def _default_profile(agent: str | None, words: list[str]) -> Profile | None:
     except CannotStartError:
         name = program_name(profile)
         hint = f" For the agent, write --agent {name}." if name in AGENTS and not agent else ""
-        warning = f"Warning: {name} was not found, so no turn can start.{hint}"
-        click.echo(printable(warning), err=True)
+        _warn(f"{name} was not found, so no turn can start.{hint}")
     return profile
+
+
+def _warn(text: str) -> None:
+    click.echo(printable(f"Warning: {text}"), err=True)
 
 
 def token() -> str:

@@ -103,8 +103,8 @@ def remedy_for(work: Job | Event) -> str:
     if turn.deliver == "foreground":
         return "To let it wake an open conversation: `mcp-cron install AGENT --wake`."
     return (
-        "It needs a runner: `mcp-cron run --agent claude-code` (or codex, gemini, opencode), or "
-        "for good, `mcp-cron service install --agent claude-code`."
+        "It needs a runner: `mcp-cron setup` starts one for good. With no configuration file, "
+        "there is also `mcp-cron run --agent claude-code` (or codex, gemini, opencode)."
     )
 
 

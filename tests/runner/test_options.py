@@ -41,6 +41,12 @@ def test_a_service_cannot_run_once(site):
     assert "--once" in site.home.run("service", "install", "--once", "--", "true", status=2).stderr
 
 
+def test_an_agent_that_replaces_the_files_default_profile_is_pointed_out(site):
+    assert "default profile" not in site.once(None, "--agent", "codex").stderr
+    site.configure("[profiles.default]\nagent = 'codex'\nmodel = 'small'")
+    assert "--profiles all" in site.once(None, "--agent", "codex").stderr
+
+
 def test_an_agent_given_as_a_command_is_pointed_out(site):
     assert "write --agent codex" in site.once(None, "codex").stderr
 
