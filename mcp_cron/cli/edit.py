@@ -33,6 +33,7 @@ NEED_A_ZONE = {"cron", "at", "rrule", "starts_at", "expires_at", "skip"}
 @click.argument("reference", metavar="JOB", shell_complete=complete_job)
 @click.option("--prompt", metavar="TEXT", help="A new prompt. With -, it is standard input.")
 @job_flags
+@click.option("--rotate-secret", is_flag=True, help="Give a webhook a new secret, and show it.")
 @click.option(
     "--clear",
     metavar="OPTIONS",

@@ -24,6 +24,7 @@ from mcp_cron.core.arguments import (
 )
 from mcp_cron.core.caller import Caller
 from mcp_cron.core.capabilities import Capabilities
+from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Limits
 from mcp_cron.core.lookup import find_job, job_named
 from mcp_cron.core.next_wake import Summary
@@ -146,7 +147,8 @@ class Service:
 
         with self.files.starting(caller.identity, path, writes=self._writes):
             applied = self._apply(caller, change)
-        (before, job), rotated = applied.answer, bool(request.rotate_secret)
+        before, job = applied.answer
+        rotated = secret_of(job) not in (None, secret_of(before))  # also by becoming a webhook
         note = notes.scheduled("Updated", job, caller, is_new=False, shows_secret=rotated)
         old = self._warnings(caller, before, applied.now)
         news = [it for it in self._warnings(caller, job, applied.now) if it not in old]

@@ -54,6 +54,14 @@ def test_flags_change_only_what_they_name(person):
     assert (edited["recurring"], edited["workspace"]) == (False, None)
 
 
+def test_a_job_that_becomes_a_webhook_drops_its_skip_and_shows_its_secret(person):
+    person.add("Look", "--name", "a", "--skip", "holidays:US")
+    assert "--clear skip" in person.run("edit", "a", "--webhook", status=1).stderr
+    first = person.json("edit", "a", "--webhook", "--clear", "skip")["webhook_secret"]
+    assert "webhook_secret" not in person.json("edit", "a", "--webhook")
+    assert person.json("edit", "a", "--rotate-secret")["webhook_secret"] != first
+
+
 def test_with_no_flags_the_job_opens_in_the_editor(person):
     job = person.add("Look", "--priority", "high")
     assert person.json("edit", job["id"][:8], **editor(person, "s/^$//"))["job"] == job

@@ -73,7 +73,9 @@ def prepared(
             job = skip_overdue(agenda, job, because("rescheduled"), now)
         blank = KINDS[kind](kind=kind, timezone=job.schedule.timezone)
         job = replace(job, schedule=cast(AnySchedule, blank))
-        job = job.with_progress(next_run_at_utc=None, zone_data=None, files=FileProgress())
+        job = job.with_progress(
+            next_run_at_utc=None, skip_through_utc=None, zone_data=None, files=FileProgress()
+        )
     if revision.moves:
         job = replace(job, turn=job.turn.model_copy(update={"workspace": revision.workspace}))
     if revision.replaces_skip:
