@@ -52,8 +52,9 @@ class Definition:
         names = {*TIMING, "max_runs", "expires_at"} - {"follows"}
         return repr(sorted(item for item in self.given.items() if item[0] in names))
 
-    def ending(self, not_before: datetime) -> "Ending":
-        return Ending(file=self.file, timing=self.timing, not_before=not_before.timestamp())
+    def ending(self, not_before: datetime | None) -> "Ending":
+        seconds = not_before.timestamp() if not_before else None
+        return Ending(file=self.file, timing=self.timing, not_before=seconds)
 
     def located(self, error: CronError) -> CronError:
         """The refusal, with the file and the line of the key that it is about."""
@@ -67,7 +68,7 @@ class Ending(TypedDict):
 
     file: str
     timing: str
-    not_before: float  # in seconds since 1970
+    not_before: float | None  # in seconds since 1970. None if it ends only with its leader
 
 
 class Draft(NamedTuple):

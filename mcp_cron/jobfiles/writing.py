@@ -32,7 +32,7 @@ def text_of(job: Job, agenda: Agenda, folder: Path | None = None) -> str:
         values["path"] = f"./{relative}" if relative.startswith("~") else relative
     if folder and workspace and folder.is_relative_to(workspace):  # so that any clone can use it
         values["workspace"] = Path(os.path.relpath(workspace, folder)).as_posix()
-    if folder and job.paused:
+    if folder and job.paused and not job.progress.paused_with_all:
         values["paused"] = True
     prompt = values.pop("prompt")
     return front_matter.dump(values | {"job_id": job.id}, prompt)

@@ -145,6 +145,17 @@ def test_a_job_that_has_ended_starts_again_only_with_a_new_schedule(repo, schedu
     assert repo.apply() == {"created": ["a", "b"]}
 
 
+def test_a_follower_stays_ended_with_a_leader_that_no_file_made(repo):
+    repo.write("b", "follows: a")
+    assert "follows" in repo.refusal()
+    repo.schedule(name="a", after="1h")
+    repo.apply()
+    repo.wait(days=1)
+    assert repo.apply() == {"ended": ["b"]}
+    repo.schedule(name="a", after="1h")
+    assert repo.apply() == {"created": ["b"]}
+
+
 def test_one_bad_file_stops_all_and_each_is_named(repo):
     repo.write("good", DAILY)
     repo.write("late", "at: 2020-01-01 09:00")

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from mcp_cron.core.arguments import Options
+from mcp_cron.core.arguments import Options, UpdateCron
 from mcp_cron.core.job_arguments import arguments_of
 
 EVERY_OPTION = {
@@ -116,6 +116,16 @@ def test_a_job_that_ends_after_its_export_stays_ended(repo, given):
     repo.export()
     repo.wait(days=2)
     assert repo.apply() == {"ended": ["a"]}
+
+
+def test_pausing_all_is_not_written_into_the_files(repo):
+    repo.schedule(name="a", every="1h")
+    repo.export()
+    repo.apply()
+    repo.service.update_all(repo.caller, UpdateCron(job_id="*", paused=True))
+    repo.export()
+    repo.service.update_all(repo.caller, UpdateCron(job_id="*", paused=False))
+    assert repo.apply() == {"unchanged": ["a"]}
 
 
 def test_no_file_is_replaced_but_the_jobs_own(repo):

@@ -13,6 +13,7 @@ from mcp_cron.core.job_arguments import request_for
 from mcp_cron.core.kinds.follower import leader_of
 from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Limits
+from mcp_cron.core.lookup import open_job_ids
 from mcp_cron.core.records import Job, Source
 from mcp_cron.core.rules.create import cancel, create
 from mcp_cron.core.rules.history import pause
@@ -172,8 +173,11 @@ class _Application:
         """A job that is gone before it could have ended was cancelled, and is made again."""
         if ending := self.files.endings.get(definition.key):
             same_file = ending["file"] == definition.file or not self.files.exists(ending["file"])
+            leader, not_before = definition.given.get("follows"), ending["not_before"]
+            is_late = not_before is not None and not_before <= self.now.timestamp()
+            is_left_behind = bool(leader and not open_job_ids(self.agenda, leader))
             same = same_file and ending["timing"] == definition.timing
-            return same and ending["not_before"] <= self.now.timestamp()
+            return same and (is_late or is_left_behind)
         if not (job_id := definition.job_id):
             return False
         # An export, whose job may have ended before the file was first applied.
@@ -217,7 +221,8 @@ class _Application:
         if job.source and not self._is_free(job.source):
             return job  # this is only an export of it
         end = earliest_end(job, self.now)
-        self.outcome.endings[definition.key] = definition.ending(end) if end else None
+        can_end = end or leader_of(job)
+        self.outcome.endings[definition.key] = definition.ending(end) if can_end else None
         return job if job.source == source else self.agenda.put_job(replace(job, source=source))
 
 
