@@ -83,6 +83,9 @@ def _call(viewer: Viewer, name: str, arguments: Json) -> Json:
     caller, tool = viewer.caller, TOOLS[name]
     if viewer.own_store and (folder := arguments.pop("workspace", None)):
         caller = replace(caller, workspace=_workspace(str(folder)))
+    elif viewer.own_store and name == "update_cron":  # a path is in the job's own workspace
+        job = viewer.service.agenda(caller).jobs.get(str(arguments.get("job_id")))
+        caller = replace(caller, workspace=job.turn.workspace if job else None)
     return dict(tool.use_case(viewer.service, caller, tool.arguments.parse(arguments)))
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import cache, partial
 from typing import Literal, TypedDict
 
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.capabilities import needed_for
+from mcp_cron.core.kinds import KINDS
 from mcp_cron.core.records import FAILURES, Event, Job, Run
 from mcp_cron.core.rules.history import SUCCESSES
 from mcp_cron.core.rules.triggers import replayable
@@ -66,10 +68,15 @@ def _unhandled(history: History, now: datetime) -> Iterator[Run]:
     agenda, since = history.agenda, now - LISTED_FOR
     replayed = {run.replay_of for run in agenda.runs}  # older runs have no `replayed_by`
     settled: set[str] = set()  # the jobs whose latest word has been seen
+    was_trigger = cache(partial(_was_trigger, history))
     for run in _candidates(history, since):
         job = agenda.jobs.get(run.job_id)
         is_trigger = job and job.schedule.IS_TRIGGER
-        if run.job_id in settled or (job and not is_trigger and _job_says_it_all(run, job)):
+        if run.job_id in settled and (
+            job or run.status in SUCCESSES or not was_trigger(run.job_id)
+        ):
+            continue
+        if job and not is_trigger and _job_says_it_all(run, job):
             continue
         if not is_trigger:
             settled.add(run.job_id)
@@ -77,6 +84,15 @@ def _unhandled(history: History, now: datetime) -> Iterator[Run]:
         is_current = run.ended_at_utc > since or (job and not is_trigger)
         if is_current and not is_handled and run.event_id not in replayed:
             yield run
+
+
+def _was_trigger(history: History, job_id: str) -> bool:
+    """Of a job that is gone. A failed run keeps its event, which has the kind."""
+    query = RunQuery(identity=history.identity, job_ids=frozenset([job_id]), statuses=FAILURES)
+    for run in history.entries(query, 1, whole=True):
+        if isinstance(run, Run) and run.details and run.details.event:
+            return KINDS[run.details.event.kind].IS_TRIGGER
+    return False
 
 
 def _job_says_it_all(run: Run, job: Job) -> bool:

@@ -94,6 +94,16 @@ def test_each_failed_call_of_a_webhook_stays_until_it_is_replayed(tools):
     assert concerns(tools, "event_id") == [second]
 
 
+@pytest.mark.parametrize(("kind", "left"), [("webhook", 2), ("cron", 0)])
+def test_the_end_of_a_job_neither_hides_nor_brings_back_a_failure(tools, kind, left):
+    hook = {"prompt": "Deploy", "durable": True, "source": "webhook"}
+    job = tools.cron() if kind == "cron" else tools.schedule_trigger(**hook)["job"]
+    for outcome in ("failed", "failed", "done"):
+        tools.run(job, outcome)
+    tools.cancel_cron(job_id=job["id"])
+    assert concerns(tools) == ["failed"] * left
+
+
 def test_a_dismissal_is_kept_in_the_store_also_for_a_run_that_only_the_log_has(tools):
     job = tools.schedule_trigger(prompt="Deploy", durable=True, source="webhook")["job"]
     failed = [tools.run(job, it)["event_id"] for it in ["failed", "done"] * 30][::2]
@@ -127,6 +137,18 @@ def test_a_bad_action_is_refused(tools, action, arguments, code):
     with pytest.raises(CronError) as refused:
         act(tools, action, **arguments)
     assert refused.value.code == code
+
+
+def test_only_the_owners_page_changes_a_path_within_the_jobs_workspace(tools, tmp_path):
+    watch = {"prompt": "Look", "durable": True, "source": "file", "path": "*.txt"}
+    job = tools.seen_by(workspace=str(tmp_path.resolve())).schedule_trigger(**watch)["job"]
+    change = {"job_id": job["id"], "path": "*.csv"}
+    with pytest.raises(CronError, match="No folder may be watched"):
+        act(tools, "update_cron", **change)
+
+    owner = Viewer(tools.service, tools.caller, own_store="store")
+    actions.act(owner, "update_cron", {}, json.dumps(change).encode())
+    assert tools.job(job)["path"] == str(tmp_path.resolve() / "*.csv")
 
 
 def test_every_failed_job_is_listed_also_if_the_agenda_holds_no_run_of_it(tools):

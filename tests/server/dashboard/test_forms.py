@@ -109,6 +109,29 @@ def test_changing_a_timers_prompt_leaves_its_time(show, ada, timing):
     assert ada.job(job) == job | {"prompt": "Reworded"}
 
 
+def test_another_zone_keeps_the_time_that_the_form_shows(show, ada):
+    job = ada.timer(name="report", at="2040-03-01 09:00", timezone="Europe/Berlin")
+    follow(open_job(page := show(), "report"), "Edit")
+
+    fill(page, Time_zone="Asia/Tokyo")
+    press(page, "Save changes")
+
+    expect(page.locator("#detail")).to_contain_text("Asia/Tokyo")
+    assert ada.job(job)["next_run_at_utc"] == "2040-03-01T00:00:00Z"
+
+
+def test_an_intervals_days_to_skip_are_the_browsers(show, ada):
+    follow(page := show(), "New job")
+    page.get_by_label("When", exact=True).select_option("At an interval")
+    page.get_by_text("More options").click()
+
+    fill(page, Name="poll", Prompt="Look", Every="3d", Days_to_skip="tomorrow")
+    press(page, "Create job")
+
+    expect(page.locator("#detail h2")).to_have_text("poll")
+    assert ada.jobs()[0]["timezone"] == "UTC"
+
+
 def test_skipping_pausing_all_and_clearing_memory(show_anywhere, ada):
     job = ada.timer(every="30d", name="report")
     ada.run(job, memory="Seen: 412")

@@ -77,8 +77,10 @@ export function callOf(values, job) {
   const names = ["prompt", "name", ...schedule.fields, ...DELIVERY, ...moreFields(schedule, job), ...(job ? [] : ["workspace"])];
   const before = job ? valuesOf(job) : {};
   const changed = names.filter((name) => (values[name] ?? "") !== (before[name] ?? ""));
-  const args = Object.fromEntries(changed.map((name) => [name, values[name]]));
-  if (TIMES.some((name) => args[name]) && !job?.timezone && schedule.tool !== "schedule_trigger") args.timezone = values.timezone;
+  // In another zone, the times that the fields show are other times.
+  const moved = changed.includes("timezone") ? TIMES.filter((name) => names.includes(name) && values[name]) : [];
+  const args = Object.fromEntries([...changed, ...moved].map((name) => [name, values[name]]));
+  if ([...TIMES, "skip"].some((name) => args[name]) && !job?.timezone && schedule.tool !== "schedule_trigger") args.timezone = values.timezone;
   if (!job) return [schedule.tool, { prompt: "", ...args, ...schedule.given, durable: true }];
   const emptied = changed.filter((name) => !values[name].trim());
   return ["update_cron", { job_id: job.id, ...args, clear: emptied.join(",") }];
