@@ -229,6 +229,18 @@ def test_a_backup_is_put_back_whole_and_revives_no_token(tools, open_tools, job,
     assert count(open_tools(replaced)) == 62
 
 
+def test_a_log_that_is_damaged_within_replaces_no_good_backup(tools, job, tmp_path):
+    add_runs(tools, job, 200)
+    back_up(tools.store, file := tmp_path / "cron.zip")
+    good, log = file.read_bytes(), tools.store.logs.main.file
+    with log.open("r+b") as stream:
+        stream.seek(log.stat().st_size - 4096)
+        stream.write(bytes(4096))
+    with pytest.raises(CronError, match=r"runs\.sqlite is damaged.*Nothing was backed up"):
+        back_up(tools.store, file)
+    assert file.read_bytes() == good
+
+
 def test_a_bad_backup_changes_nothing_and_no_other_file_is_overwritten(tools, job, tmp_path):
     tools.run(job)
     file = tmp_path / "cron.zip"

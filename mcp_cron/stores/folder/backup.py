@@ -30,7 +30,9 @@ def back_up(store: FolderStore, target: Path) -> None:
         ZipFile(temporary, "w", ZIP_DEFLATED, strict_timestamps=False) as archive,
         TemporaryDirectory(prefix=".backup.", dir=store.folder) as scratch,
     ):
-        for copy in _copy_together(store, Path(scratch)):
+        copies = _copy_together(store, Path(scratch))
+        _check(FolderStore(Path(scratch)), store.folder, "Nothing was backed up.")
+        for copy in copies:
             archive.write(copy, copy.name)
         for document in store.folder.glob("*/*.json"):
             name = document.relative_to(store.folder).as_posix()
@@ -77,19 +79,19 @@ def restore_backup(store: FolderStore, source: Path) -> Path | None:
                 files.make_private_folder((unpacked.folder / name).parent)
                 with files.replacing(unpacked.folder / name) as file, file.open("wb") as stream:
                     shutil.copyfileobj(archive.open(name), stream)
-            _check(unpacked, source)
+            _check(unpacked, source, "Nothing was restored.")
             with store.locked():
                 return _swap(store, unpacked)
 
 
-def _check(unpacked: FolderStore, source: Path) -> None:
+def _check(unpacked: FolderStore, source: Path, consequence: str) -> None:
     try:
         unpacked.summaries()
         for log in unpacked.logs.in_use():
             log.check()
     except CronError as error:
         cause = error.message.replace(str(unpacked.folder), str(source)).partition(". It has")[0]
-        raise CronError(error.code, f"{cause.rstrip('.')}. Nothing was restored.") from None
+        raise CronError(error.code, f"{cause.rstrip('.')}. {consequence}") from None
 
 
 def _swap(store: FolderStore, unpacked: FolderStore) -> Path | None:
