@@ -33,7 +33,8 @@ def refusal_text(service: Service, caller: Caller, refused: Call, error: CronErr
     dry_run = service.dry_run()
     faults, call = _correct(dry_run, caller, refused, error)
     note = ""
-    if call is None and (zoned := _with_machine_zone(refused, caller)):
+    lacks_zone = any("`timezone`" in fault.message for fault in faults)
+    if call is None and lacks_zone and (zoned := _with_machine_zone(refused, caller)):
         fault = _try(dry_run, caller, zoned)
         call = _correct(dry_run, caller, zoned, fault)[1] if fault else zoned
         note = f" {MACHINE_ZONE}" if call and "timezone" in call.arguments else ""

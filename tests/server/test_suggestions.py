@@ -97,6 +97,12 @@ def test_a_local_caller_that_gave_no_zone_is_offered_the_machines(tools, monkeyp
     assert (job["expires_at_utc"], job["state"]) == ("2026-07-01T00:00:00Z", "active")
 
 
+def test_the_machines_zone_is_not_offered_for_another_fault(tools, monkeypatch):
+    monkeypatch.setattr("mcp_cron.server.suggestions.machine_zone", lambda: zone_named("UTC"))
+    tools.cron(name="ferns", timezone="Europe/Berlin")
+    assert not tools.seen_by(local=True).suggestion("update_cron", **JOB)
+
+
 def test_a_report_keeps_its_outcome_and_result_and_a_stale_one_is_not_made_an_ending(tools):
     job = tools.cron()
     tools.fire_cron(job_id=job["id"])

@@ -137,7 +137,9 @@ def _five_fields(cron: str) -> list[str]:
     if len(texts) > 5:
         cause += " There is no field for seconds, year, zone or command, and no space in a list."
     readings = [re.sub(" ?, ?", ",", " ".join(texts)).split()]  # a space in a list
-    if texts[:1] == ["0"] and texts[6:] in ([], ["*"]):
+    # In Quartz, which writes a `?`, Sunday is 1.
+    has_other_weekdays = "?" in texts and re.search("(?<!#)[0-9]", "".join(texts[5:6]))
+    if texts[:1] == ["0"] and texts[6:] in ([], ["*"]) and not has_other_weekdays:
         readings.append(texts[1:6])  # second 0, and perhaps any year
     if texts[2:] == ["*", "*"]:
         readings.append([*texts, "*"])
@@ -160,6 +162,8 @@ def _as_timer(texts: list[str], fault: _BadTermError) -> str | None:
 
 def _corrected(texts: list[str], fault: _BadTermError) -> str | None:
     """The expression with the faulty term corrected, if that is enough."""
+    if fault.term == "24" and not set(texts[2:]) <= {"*", "?"}:
+        return None  # hour 0 of those days is a day earlier
     terms = texts[fault.position].split(",")
     field = ",".join(fault.meant or term if term == fault.term else term for term in terms)
     guess = [*texts[: fault.position], field, *texts[fault.position + 1 :]]
