@@ -51,6 +51,17 @@ def test_a_loop_ends_after_ten_turns_and_a_person_can_start_anew(tools, behaviou
     assert [turns_after_firing_a(tools, behaviour) for _ in range(2)] == [10, 10]
 
 
+def test_a_follower_that_fires_its_leader_is_a_loop(tools):
+    tools.timer(name="a", every="30d")
+    tools.schedule_trigger(name="b", prompt="Again", durable=True, source="job", follows="a")
+
+    def go_round(turn, event):
+        if event["name"] == "b":
+            turn.fire_cron(job_id="a")
+
+    assert turns_after_firing_a(tools, go_round) == 10
+
+
 def test_a_job_may_fire_another_at_every_run(tools):
     for name in "ab":
         tools.timer(name=name, every="30d")

@@ -64,7 +64,9 @@ def start_followers(agenda: Agenda, run: Run, now: datetime, limits: Limits) -> 
         if job.ends_at and job.ends_at < now:
             continue
         payload = run.whole_result and cut(run.whole_result, PAYLOAD_BYTES)
-        event = slot_event(agenda, job, floor_second(now), now, payload=payload)
+        event = slot_event(
+            agenda, job, floor_second(now), now, payload=payload, depth=run.depth + 1
+        )
         how = "paused" if job.paused else place(agenda, job, event, now, limits).how
         if how in ("paused", "full"):
             reason = because("paused" if job.paused else "no_room")
