@@ -29,9 +29,9 @@ def fire(site, workspace=None, **options):
     return site.fire(workspace=workspace or site.home.project, profile="fixer", **options)
 
 
-def run(site, script, workspace=None, **env):
+def run(site, script, workspace=None, name="Nightly fix/..", **env):
     offer(site, script)
-    event = fire(site, workspace, name="Nightly fix/..")
+    event = fire(site, workspace, name=name)
     site.once(None, "--profiles", "all", **env)
     return site.run_of(event)
 
@@ -45,6 +45,12 @@ def test_a_commit_goes_on_its_own_branch_and_the_checkout_stays_as_it_was(site, 
     assert repository.git("diff", "--name-only", "main", fixed["branch"]) == "fix.txt"
     assert repository.worktrees() == [fixed["worktree"]]
     assert repository.checkout() == before
+
+
+def test_a_commit_on_a_branch_that_the_turn_has_left_again_is_named(site, repository):
+    fixed = run(site, f"git checkout -qb fix && {COMMIT} && git checkout -q -")
+    assert (fixed["branch"], [fixed["worktree"]]) == ("fix", repository.worktrees())
+    assert run(site, "git checkout -q fix && git checkout -q -", name="Look")["branch"] is None
 
 
 def test_a_turn_that_changes_nothing_leaves_nothing_and_no_hook_runs(site, repository):

@@ -184,13 +184,25 @@ def _close(wanted: Record) -> str | None:
         return None
     branch = record.branch
     with suppress(GitError, OSError):  # what cannot be examined is kept
-        if record.state == "making" or _is_unchanged(record):
+        if record.state != "making" and not _is_unchanged(record):
+            branch = _inside(record, "branch", "--show-current") or branch
+        elif other := _branch_left_behind(record):
+            branch = other
+        else:
             _remove(record)
             return None
-        branch = _inside(record, "branch", "--show-current") or branch
     with suppress(OSError):
         replace(record, state="kept", used_at=time.time()).save()
     return branch
+
+
+def _branch_left_behind(record: Record) -> str:
+    """A turn may commit on a branch of its own making, and switch back."""
+    if record.state == "making" or not Path(record.folder).exists():
+        return ""
+    commit = _inside(record, "rev-list", "--walk-reflogs", "--grep-reflog=^commit", "-1", "HEAD")
+    holding = ("for-each-ref", "--count=1", "--format=%(refname:short)", f"--contains={commit}")
+    return commit and git(Path(record.repository), *holding, "refs/heads")
 
 
 def _inside(record: Record, *words: str) -> str:
