@@ -46,6 +46,7 @@ def _http_url(url: str) -> str:
     parts = urlsplit(url.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must begin with https:// or http://")
+    _ = parts.port  # it raises for one that is out of range
     return url.strip()
 
 

@@ -69,6 +69,7 @@ def test_spelling_and_line_ends_change_nothing(file, saved):
         ('"ntfys://secret-topic"', '["ntfys://secret-topic"]', "channels.phone should be"),
         ("[channels]", '[channels]\nheartbeat_url = "https://a.b"', "belongs at the top"),
         ("[checks.ci]", "parallel = 2\n[checks.ci]", "'profiles.review.parallel' belongs at"),
+        ("example.org", "example.org:99999", "heartbeat_url"),
         ("https://", "", "heartbeat_url must begin with"),
     ],
 )

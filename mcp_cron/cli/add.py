@@ -1,13 +1,12 @@
 """`mcp-cron add`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.help import Sectioned
-from mcp_cron.cli.job_flags import flags_given, job_flags, kind_named, read_prompt
+from mcp_cron.cli.job_flags import absolute_path, flags_given, job_flags, kind_named, read_prompt
 from mcp_cron.cli.job_text import print_scheduled
 from mcp_cron.cli.local_time import zone_or_machine
 from mcp_cron.cli.output import print_json
@@ -73,5 +72,5 @@ def _request(kind: str, given: dict[str, Any]) -> ScheduleRequest:
         return ScheduleTimer.parse(given)
     given.pop("webhook", None)
     if path := given.pop("watch", None):
-        given["path"] = str(Path(path).absolute())
+        given["path"] = absolute_path(path)
     return TriggerWithOptions.parse(given | {"source": kind})

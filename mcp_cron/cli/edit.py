@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from mcp_cron.cli.context import JOB, Context, at_context, complete_job, label
 from mcp_cron.cli.help import Sectioned
-from mcp_cron.cli.job_flags import flags_given, job_flags, kind_named, read_prompt
+from mcp_cron.cli.job_flags import absolute_path, flags_given, job_flags, kind_named, read_prompt
 from mcp_cron.cli.job_text import print_scheduled
 from mcp_cron.cli.output import hint, print_json, say
 from mcp_cron.cli.serving import limit_options
@@ -98,7 +98,7 @@ def _by_flags(
     if given.pop("once", False):
         given["recurring"] = False
     if path := given.pop("watch", None):
-        given["path"] = str(Path(path).absolute())
+        given["path"] = absolute_path(path)
     if "follows" in given:
         given["follows"] = context.job(given["follows"])
     if given.keys() & NEED_A_ZONE and not job.schedule.timezone:

@@ -1,8 +1,10 @@
 """The flags that describe a job, for `add` and `edit`."""
 
+import os
 import sys
 from collections.abc import Callable
 from functools import partial, reduce
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -121,6 +123,11 @@ def flags_given(flags: dict[str, Any]) -> dict[str, Any]:
     return {
         name: value for name, value in flags.items() if value is not None and value is not False
     }
+
+
+def absolute_path(watch: str) -> str:
+    """A glob is quoted, so the shell has left its `~`."""
+    return str(Path(os.path.expanduser(watch)).absolute())  # noqa: PTH111 (it never raises)
 
 
 def kind_named(given: dict[str, Any]) -> Kind | None:

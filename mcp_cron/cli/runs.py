@@ -121,7 +121,9 @@ def runs_command(
 def _print_page(context: Context, page: RunPage, request: ListRuns, search: str | None) -> None:
     for warning in page["warnings"]:
         warn(warning)
-    if not page["runs"]:
+    if not page["runs"] and (target := request.job_id) and not _is_on_record(context, target):
+        say(f"No job or run on record has the id {target}.")
+    elif not page["runs"]:
         say(_none_found(request, search))
     elif request.event_id:
         _print_run(context, page["runs"][0], page["now_utc"])
@@ -130,6 +132,10 @@ def _print_page(context: Context, page: RunPage, request: ListRuns, search: str 
         if page["next_cursor"]:
             total = page["totals"]["runs"]
             hint(f"These are the latest {request.limit} of {total:,}. --limit shows more.")
+
+
+def _is_on_record(context: Context, job_id: str) -> bool:
+    return bool(context.service.history(context.caller).job_ids(job_id))
 
 
 def _listed(context: Context, request: ListRuns, search: str | None) -> RunPage:

@@ -47,6 +47,11 @@ def test_each_way_to_say_when(person, flags, expected):
     assert person.json("add", "Look", *flags)["job"].items() >= expected.items()
 
 
+def test_a_quoted_glob_may_start_at_home(person):
+    job = person.json("add", "Look", "--watch", "~/notes/*.md", "--workspace", "~")["job"]
+    assert job["path"] == str(person.folder / "notes" / "*.md")
+
+
 def test_a_prompt_from_standard_input_is_added_once_and_listed_in_full(person):
     prompt = "First line\n" + "word " * 100 + "end"
     for created in (True, False):
