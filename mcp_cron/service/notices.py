@@ -38,6 +38,7 @@ class Subject(TypedDict):
 
 
 class News(TypedDict):
+    identity: str  # a runner with only a token has no other way to know it
     tick: int  # the `since` of the next call
     subjects: list[Subject]
     stopped_jobs: list[JobView]
@@ -65,6 +66,7 @@ def news(store: Store, identity: str, since: int | None) -> News:
     reminders = filter(notices.is_due_reminder, agenda.events)
     stopped = [job_view(job, brief=True) for job in agenda.jobs.values() if state_reason(job)]
     return News(
+        identity=identity,
         tick=agenda.last_tick,
         subjects=[*subjects, *map(_of_reminder, reminders)],
         stopped_jobs=[job for job in stopped if job["state"] != "active"],

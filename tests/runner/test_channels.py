@@ -43,6 +43,7 @@ def test_each_job_says_what_is_sent_and_where(request, source, receiver):
         message = receiver.notices[0]["message"]
         assert f"mcp-cron runs {events['all']['event_id']}" in message
         assert (f"/#/runs/{events['all']['event_id']}" in message) == (source == "remote")
+        assert (f"--identity {site.tools.caller.identity}" in message) == (source == "remote")
 
         site.configure(f'{channels}pager = "{phone.url}"')
         site.once("true")

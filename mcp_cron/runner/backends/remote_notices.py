@@ -12,6 +12,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_cron import notices_wire as wire
 from mcp_cron.client.connection import Connection
 from mcp_cron.core.agenda import tick_of
+from mcp_cron.core.caller import DEFAULT_IDENTITY
 from mcp_cron.core.records import Status
 from mcp_cron.core.rules.notices import Answer
 from mcp_cron.service.notices import News, NoticeReport, Subject
@@ -69,6 +70,7 @@ class RemoteNotices:
         tick = min(tick, max((subject["tick"] for subject in subjects), default=0))
         jobs = await self._source.jobs()
         return News(
+            identity=DEFAULT_IDENTITY,  # it does not say
             tick=tick,
             subjects=[it for it in subjects if since is not None and it["tick"] > since],
             stopped_jobs=[job for job in jobs if job["state"] != "active" and job["state_reason"]],

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import urljoin
 
+from mcp_cron.core.caller import DEFAULT_IDENTITY
 from mcp_cron.core.capabilities import DESKTOP
 from mcp_cron.core.notify import DEFAULT_CHANNEL, FALLBACK_DESKTOP, NO_ADDRESS
 from mcp_cron.runner.backends.base import Backend
@@ -48,10 +49,11 @@ class Channels:
         """A runner that starts nothing tells of the prompts that wait."""
         return not self._profiles.takes_work
 
-    def pointers(self, backend: Backend) -> Pointers:
+    def pointers(self, backend: Backend, identity: str) -> Pointers:
         """A server has its dashboard beside its MCP endpoint."""
         url, dashboard = backend.url, self._profiles.config.dashboard_url
-        return Pointers(backend.flags, url, dashboard or (url and urljoin(url, ".")))
+        flags = ["--identity", identity] if url and identity != DEFAULT_IDENTITY else backend.flags
+        return Pointers(flags, url, dashboard or (url and urljoin(url, ".")))
 
     @property
     def defaults(self) -> list[Address]:

@@ -20,7 +20,7 @@ from mcp_cron.runner.notices.channels import LAST_RESORT, NOWHERE, Address, Chan
 from mcp_cron.runner.notices.notice import Notice
 from mcp_cron.runner.notices.queue import FIRST_RETRY_SECONDS, NoticeQueue, Pending
 from mcp_cron.runner.notices.sent import Bookmark, load_bookmark, save_bookmark
-from mcp_cron.runner.notices.wording import of_job, of_subject, of_waiting
+from mcp_cron.runner.notices.wording import Pointers, of_job, of_subject, of_waiting
 from mcp_cron.service.notices import News, Subject
 from mcp_cron.service.replies import TurnView
 from mcp_cron.worker.tasks import alongside, task_group, wait_for
@@ -77,8 +77,9 @@ class Notifier:
         await self.open_bookmarks()
         since = min(bookmark.since for bookmark in self._bookmarks.values())
         news = await self._backend.notices.news(since)
+        pointers = self._channels.pointers(self._backend, news["identity"])
         for subject in news["subjects"]:
-            self._enqueue(subject)
+            self._enqueue(subject, pointers)
         for bookmark in self._bookmarks.values():
             bookmark.since = news["tick"]
         expected = [
@@ -89,12 +90,12 @@ class Notifier:
             queue.update(address, expecting=address in expected)
             if address.is_default and not address.url:  # it was taken out of the file
                 queue.pending.clear()
-        await self._enqueue_ongoing(news)
+        await self._enqueue_ongoing(news, pointers)
         if any(subject["run"]["ended_at_utc"] for subject in news["subjects"]):
             await self.save_bookmarks()
 
-    def _enqueue(self, subject: Subject) -> None:
-        notice = of_subject(subject, self._channels.pointers(self._backend))
+    def _enqueue(self, subject: Subject, pointers: Pointers) -> None:
+        notice = of_subject(subject, pointers)
         ended = subject["run"]["ended_at_utc"]
         addresses = self._addresses(subject)
         for key, queue in self._queues.items():
@@ -130,9 +131,8 @@ class Notifier:
             since.append(bookmark.results_since or 0)
         return subject["tick"] > max(since)
 
-    async def _enqueue_ongoing(self, news: News) -> None:
+    async def _enqueue_ongoing(self, news: News, pointers: Pointers) -> None:
         waiting = await prompts_waiting(self._backend.source) if self._channels.announces else []
-        pointers = self._channels.pointers(self._backend)
         states: list[tuple[TurnView, Notice]] = [
             *((job, of_job(job, pointers)) for job in news["stopped_jobs"]),
             *((it, of_waiting(it)) for it in waiting),

@@ -38,7 +38,7 @@ class Pointers:
         if self.url and verb == "reply":
             return f"{words} {shell_line(['--url', self.url])}"
         if self.url and verb not in ("allow", "open"):  # those go by this machine's records
-            return f"on the server, {words}"
+            words = f"on the server, {words}"
         return f"{words} {shell_line([*self.flags])}".rstrip()
 
 
@@ -88,7 +88,10 @@ def _next_steps(run: RunView, to: Pointers) -> list[str]:
         if run.get("conversation"):
             steps.append(f"To open its conversation: {to.command('open', event_id)}")
     if run["reason_code"] == "too_late":
-        steps.append("Give the job a longer max_delay, or the runner more --parallel.")
+        steps.append(
+            "Unless an outage or a ceiling held it, give the job a longer max_delay, or the runner "
+            "more --parallel."
+        )
     elif ENDINGS[status][1] == "failure":
         steps.append(f"To run it again: {to.command('fire', event_id)}")
     return steps
