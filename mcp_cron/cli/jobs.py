@@ -214,3 +214,6 @@ def print_fired(context: Context, reply: Fired) -> None:
     say(f"`mcp-cron runs {event['event_id'][:SHORT_ID]}` shows what comes of it.")
     if (queued := context.agenda().events.get(event["event_id"])) and context.untaken([queued]):
         warn(f"Nothing is there to run it, so it waits. {remedy_for(queued)}")
+    elif queued:
+        for reason in context.service.waiting_reasons(context.caller, [queued]).values():
+            warn(str(reason))

@@ -30,6 +30,7 @@ ReasonCode = Literal[
     "max_runs",
     # An attempt did not end its event, or too many did not.
     "no_consumer",  # shown, and never stored
+    "ceiling",  # likewise
     "lease_expired",
     "retry",
     "outage",
@@ -69,6 +70,7 @@ WORDS: dict[ReasonCode, str] = {
     "job_cancelled": "the job was cancelled",
     "cancelled_by_its_turn": "the job was cancelled by this turn",
     "no_consumer": "It waits for {}.",
+    "ceiling": "{}",
     "lease_expired": "Its lease ran out with no report.",
     "retry": "To be retried: {}",
     "outage": "{}",

@@ -7,7 +7,7 @@ from pathlib import Path
 from mcp_cron.core.agenda import Agenda
 from mcp_cron.core.capabilities import is_particular, is_reminder, needed_for
 from mcp_cron.core.limits import FAILURES_THAT_PAUSE
-from mcp_cron.core.records import FAILURES, Event, Job
+from mcp_cron.core.records import FAILURES, Event, Job, Turn
 from mcp_cron.core.schedules import fault_of, state_reason
 from mcp_cron.doctor.finding import Finding, command
 from mcp_cron.service.presence import Consumer, untaken
@@ -16,6 +16,7 @@ from mcp_cron.text import counted, quoted
 from mcp_cron.timing.zones import ZONE_DATA, zone_named
 
 NEWS = timedelta(days=7)  # how long a job that has ended in failure is mentioned
+START = ("service", "install", "--agent", "AGENT")
 TROUBLE_REMEDIES: dict[TroubleCode, str] = {
     "turn_limit": "Pause a job that runs too often, or give the runner more --max-turns-per-day.",
     "cost_limit": "See what each job costs with `mcp-cron costs`, or raise max_cost_per_day.",
@@ -84,25 +85,13 @@ def check_consumers(
     left = untaken(work, consumers)
     runners = sum(consumer.caller.runner for consumer in consumers)
     there = f"{counted(runners, 'runner')} and {counted(len(consumers) - runners, 'waiting host')}."
-    start_runner = command(flags, "service", "install", "--agent", "AGENT")
-    setup = command(flags, "setup")
-    add_hooks = command(flags, "install", "AGENT", "--wake")
     if consumers:
         yield Finding("consumers", "ok", there)
     elif not left:
-        yield Finding("consumers", "warning", "No runner or waiting host.", start_runner)
+        yield Finding("consumers", "warning", "No runner or waiting host.", command(flags, *START))
     groups: dict[tuple[str, str], list[Job | Event]] = {}
     for item in left:
-        who, remedy = "runner or host", start_runner
-        if item.turn.deliver == "foreground":
-            who, remedy = "open conversation", f"{add_hooks}, and keep it open"
-        elif is_reminder(item.turn):
-            remedy = setup
-        elif is_particular(item.turn):
-            remedy = f"Define it in the configuration file, and offer it with: {setup}"
-        if is_particular(item.turn):
-            who = needed_for(item.turn).split(" ", 1)[1].replace("or a host", "or host")
-        groups.setdefault((who, remedy), []).append(item)
+        groups.setdefault(_missing(item.turn, bool(runners), flags), []).append(item)
     for (who, remedy), items in groups.items():
         due = {_job_id(item) for item in items if _is_due(item, now)}
         jobs = counted(len({_job_id(item) for item in items}), "job")
@@ -111,6 +100,24 @@ def check_consumers(
             yield Finding("consumers", "problem", f"{message}, {len(due)} due already.", remedy)
         else:
             yield Finding("consumers", "warning", f"{message}.", remedy)
+
+
+def _missing(turn: Turn, has_runner: bool, flags: list[str]) -> tuple[str, str]:
+    """Who would take it, and how to have them there."""
+    who, setup = "runner or host", command(flags, "setup")
+    if is_particular(turn):
+        who = needed_for(turn).split(" ", 1)[1].replace("or a host", "or host")
+    elif turn.deliver == "foreground":
+        who = "open conversation"
+    if turn.deliver == "foreground":
+        return who, f"{command(flags, 'install', 'AGENT', '--wake')}, and keep it open"
+    if is_reminder(turn):
+        return who, setup
+    if is_particular(turn):
+        return who, f"Define it in the configuration file, and offer it with: {setup}"
+    if has_runner:
+        return who, f"Add [profiles.default] to the configuration file, and offer it with: {setup}"
+    return who, command(flags, *START)
 
 
 def check_troubles(troubles: list[Trouble]) -> Iterator[Finding]:

@@ -28,6 +28,7 @@ from mcp_cron.core.kinds.webhook import secret_of
 from mcp_cron.core.limits import Limits
 from mcp_cron.core.lookup import find_job, job_named
 from mcp_cron.core.next_wake import Summary
+from mcp_cron.core.reasons import Reason
 from mcp_cron.core.records import Event, Job, Run
 from mcp_cron.core.rules import answers, leases, triggers
 from mcp_cron.core.rules.advance import advance
@@ -55,7 +56,7 @@ from mcp_cron.service.presence import Presence, unsent_reminders, untaken
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.service.troubles import Trouble, Troubles
 from mcp_cron.service.views import available_view, event_view, scheduled_view, totals_view
-from mcp_cron.service.waiting import explain_waiting, waiting_reasons
+from mcp_cron.service.waiting import explain_waiting, waiting_reason
 from mcp_cron.service.warnings import unmet_wishes, wants_conversation, warnings_for
 from mcp_cron.service.webhooks import Webhooks
 from mcp_cron.stores.base import Store, hashed_key
@@ -203,7 +204,7 @@ class Service:
             return guard_against_loops(agenda, event, caller, self.limits)
 
         applied = self._apply(caller, fire, run)
-        waits = waiting_reasons([applied.answer], self.presence).values()
+        waits = self.waiting_reasons(caller, [applied.answer]).values()
         reply = self._reply(caller, applied, " ".join([notes.FIRED, *map(str, waits)]))
         return {**reply, "event": event_view(applied.answer, applied.now)}
 
@@ -262,6 +263,16 @@ class Service:
         noted = Troubles(self.store.key_values, hashed_key(caller.identity))
         return noted.at(self.store.now().timestamp())
 
+    def waiting_reasons(self, caller: Caller, events: Sequence[Event]) -> dict[str, Reason]:
+        """By event id, for those that cannot be taken just now."""
+        if not events:
+            return {}
+        consumers, troubles = self.presence.consumers(caller.identity), []
+        with suppress(CronError):  # the call has taken effect already
+            troubles = self.troubles(caller)
+        reasons = {event.event_id: waiting_reason(event, consumers, troubles) for event in events}
+        return {event_id: reason for event_id, reason in reasons.items() if reason}
+
     def list_jobs(self, caller: Caller, request: ListCron) -> replies.JobPage:
         seen = self._read(caller, lambda agenda, now: page_of_jobs(agenda, request, now))
         views, cursor = seen.answer
@@ -285,7 +296,8 @@ class Service:
             self.history(caller).mark_read(request.event_id)
         history, now = self.history(caller), self.store.now()
         (runs, cursor), totals = page_of_runs(history, request, now, search)
-        explain_waiting(runs, history.agenda, self.presence)
+        shown = filter(None, (history.agenda.events.get(run["event_id"]) for run in runs))
+        explain_waiting(runs, self.waiting_reasons(caller, [it for it in shown if it.in_inbox]))
         warnings = [notes.log_fault(fault) for fault in history.faults]
         note = " ".join([notes.runs_listed(runs, bool(cursor), bool(request.event_id)), *warnings])
         reply = self._reply(caller, Applied.of(None, history.agenda, caller, now), note)

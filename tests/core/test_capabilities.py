@@ -37,6 +37,15 @@ def test_nothing_falls_back(tools, options, takers):
     assert waiting == takers
 
 
+def test_a_plain_job_is_said_to_need_a_default_profile_if_the_runner_has_none(tools):
+    tools.fire_cron(job_id=tools.cron()["id"])
+    presence = tools.service.presence
+    presence.heard_from(tools.seen_by(**CONSUMERS["reviewer"]).caller)
+    assert tools.runs()[0]["reason"] == "It waits for a runner with a default profile."
+    *_, finding = check_consumers(tools.agenda, presence.consumers("default"), tools.clock.now, [])
+    assert "[profiles.default]" in finding.remedy
+
+
 @pytest.mark.parametrize(
     "options",
     [

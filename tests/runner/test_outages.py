@@ -29,12 +29,13 @@ def test_a_usage_limit_is_waited_out_across_restarts_and_other_profiles_go_on(si
     limit = {"rate_limit_info": {"status": "rejected", "resetsAt": reset}}
     site.configure(PROFILES)
     site.agent(failing("usage_limit_reached", limit))
-    held, _, other = (site.fire(profile=name) for name in "aab")
+    held, later, other = (site.fire(profile=name) for name in "aab")
     for _ in range(2):
         site.once(None, "--profiles", "all", "--max-turns-per-day", 1)
     run = site.run_of(held)
     assert (run["status"], run["reason_code"], run["attempts"]) == ("waiting", "outage", 0)
     assert "usage limit (No way)" in run["reason"]
+    assert site.run_of(later)["reason"] == run["reason"]
     assert (site.run_of(other)["status"], site.text("turns")) == ("done", "\n")
     assert site.troubles()["outage"].until == reset
 
@@ -83,6 +84,7 @@ def test_a_cost_ceiling_holds_side_by_side_and_after_a_restart(site, receiver):
         site.once(None, "--profiles", "all", "--notify", receiver.url)
     assert site.statuses() == ["done"] * 4 + ["waiting"] * 2
     assert receiver.titles == ["The profile a has reached its cost limit"]
+    assert {run["reason_code"] for run in site.tools.runs(status="waiting")} == {"ceiling"}
     assert site.troubles()["cost_limit"].until > time() + DAY_SECONDS - 3600
 
 
