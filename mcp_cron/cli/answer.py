@@ -14,7 +14,7 @@ import click
 from mcp_cron.cli.context import SHORT_ID, SHORTEST_ID, Context, at_context
 from mcp_cron.cli.help import Sectioned
 from mcp_cron.cli.jobs import print_fired
-from mcp_cron.cli.output import Column, Table, print_json, say
+from mcp_cron.cli.output import Column, Table, print_json, say, warn
 from mcp_cron.cli.serving import flag, limit_options
 from mcp_cron.core.arguments import FireCron
 from mcp_cron.core.lookup import same_name
@@ -126,17 +126,18 @@ def open_command(context: Context, run: str, only_print: bool) -> None:
     if not Path(turn.folder).is_dir():
         raise CronError("not_found", f"The run's folder, {turn.folder}, is gone.")
     if context.as_json:
-        print_json({"command": words, "folder": turn.folder})
+        print_json({"command": words, "folder": turn.folder, "env": turn.env})
     elif only_print:
-        say(f"cd {shlex.quote(turn.folder)} && {shlex.join(words)}")
+        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in turn.env.items())
+        say(f"cd {shlex.quote(turn.folder)} && {variables}{shlex.join(words)}")
     else:
-        _hand_over(words, turn.folder)
+        _hand_over(words, turn.folder, turn.env)
 
 
-def _hand_over(words: list[str], folder: str) -> None:
-    if (found := shutil.which(words[0])) is None:
+def _hand_over(words: list[str], folder: str, env: dict[str, str]) -> None:
+    if (found := shutil.which(words[0], path=env.get("PATH"))) is None:
         raise CronError("not_found", f"{words[0]} was not found. --print shows the command.")
-    program, environment = Path(found).absolute(), os.environ | {"PWD": folder}
+    program, environment = Path(found).absolute(), os.environ | env | {"PWD": folder}
     if sys.platform == "win32":
         sys.exit(subprocess.call([program, *words[1:]], cwd=folder, env=environment))
     os.chdir(folder)
@@ -190,8 +191,11 @@ def _allow(context: Context, run_id: str, *, always: bool, yes: bool) -> None:
     output = sys.stderr if context.as_json else None
     if status := grants.approve(_store(), identity, run_id, always=always, stdout=output).wait():
         sys.exit(status)
+    is_granted = always and any(it.job_id == turn.job_id for it in _grants(context))
     if context.as_json:
-        print_json({"allowed": turn.denied, "always": always})
+        print_json({"allowed": turn.denied, "always": is_granted})
+    elif always and not is_granted:
+        warn("The job has changed or ended since that run, so this was allowed only once.")
 
 
 def _grants(context: Context) -> list[Grant]:

@@ -6,17 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_cron.core.caller import DEFAULT_IDENTITY
+from mcp_cron.hosts.files import FOLDER_VARIABLES
 from mcp_cron.hosts.launch import flag_value, shell_line
 from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
 
-# So that the agent finds the configuration and login that the user has in this shell.
-_FOLDERS = (
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "GEMINI_CLI_HOME",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-)
 _CERTIFICATES = (
     "CODEX_CA_CERTIFICATE",
     "CURL_CA_BUNDLE",
@@ -44,7 +37,7 @@ class Launch:
         """With this shell's PATH, folder and network settings, and the variables in `keep`."""
         # A relative entry would find programs in whichever project a turn runs in.
         path = dict.fromkeys(folder for folder in os.get_exec_path() if Path(folder).is_absolute())
-        names = (*_FOLDERS, *_CERTIFICATES, *PROXIES, *map(str.lower, PROXIES), *keep)
+        names = (*FOLDER_VARIABLES, *_CERTIFICATES, *PROXIES, *map(str.lower, PROXIES), *keep)
         environment = {
             "PATH": os.pathsep.join(path),
             **{name: os.environ[name] for name in names if os.environ.get(name)},

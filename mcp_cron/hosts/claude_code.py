@@ -32,6 +32,10 @@ from mcp_cron.service.replies import EventView
 TITLE = "Claude Code"
 INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 MODEL_INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
+NO_EXACT_RULE = (
+    "For this command, a rule may allow too much or too little. `mcp-cron allow RUN --always` "
+    "allows exactly it."
+)
 
 
 class ClaudeCodeReader(Reader):
@@ -111,11 +115,12 @@ class ClaudeCodeReader(Reader):
             self.conversation_gone = True
 
     def advice(self, remedies: list[str]) -> str:
+        is_inexact = any(re.match(r"(?s)Bash(\(.*[*|&;<>]|$)", rule) for rule in remedies)
         return (
             "To allow it, add these flags to the profile's args, or end the runner's command "
             f"with: -- --allowedTools {shlex.join(remedies)}"
             " (or list it under permissions.allow in Claude Code's settings)."
-        )
+        ) + (f" {NO_EXACT_RULE}" if is_inexact else "")
 
 
 def _sum(tables: Iterable[object], *names: str) -> Any:
@@ -236,12 +241,12 @@ def _process_record() -> Mapping[str, object]:
     return json_object(read_file(path) or b"")
 
 
-def _sessions() -> dict[int, str]:
+def _sessions(env: Mapping[str, str] = {}) -> dict[int, str]:
     """The conversation of each of its processes. One that was killed leaves its record."""
     import psutil
 
     sessions = {}
-    for path in (_folder() / "sessions").glob("*.json"):
+    for path in (_folder(env) / "sessions").glob("*.json"):
         match json_object(read_file(path) or b""):
             case {"sessionId": str(session), "pid": int(pid)} if psutil.pid_exists(pid):
                 sessions[pid] = session
@@ -281,8 +286,8 @@ def _hook_command(words: list[str]) -> Settings:
     return hook
 
 
-def _folder() -> Path:
-    return folder_in("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+def _folder(env: Mapping[str, str] = {}) -> Path:
+    return folder_in("CLAUDE_CONFIG_DIR", env) or Path.home() / ".claude"
 
 
 HOST = Host(
@@ -301,7 +306,7 @@ HOST = Host(
         allow=_allow,
         resume="--resume",
         interactive=["claude", "--resume"],
-        open_conversations=lambda: set(_sessions().values()),
+        open_conversations=lambda env: set(_sessions(env).values()),
         writable_flag="--add-dir",
         login=Login(["claude", "auth", "status"], 1, "Log in with: claude auth login"),
         reports_cost=True,

@@ -3,12 +3,21 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from mcp_cron.errors import CronError
 from mcp_cron.stores.files import replacing
+
+# They say where an agent has its configuration, login and conversations.
+FOLDER_VARIABLES = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+)
 
 
 def read_file(path: Path) -> bytes | None:
@@ -41,8 +50,9 @@ def xdg_config_home() -> Path:
     return folder_in("XDG_CONFIG_HOME") or Path.home() / ".config"
 
 
-def folder_in(variable: str) -> Path | None:
-    value = os.environ.get(variable)
+def folder_in(variable: str, env: Mapping[str, str] = {}) -> Path | None:
+    """`env` is a profile's, which goes before this process's."""
+    value = env.get(variable, os.environ.get(variable))
     return Path(value).absolute() if value else None
 
 

@@ -36,6 +36,7 @@ class TurnRecord:
     agent: str  # empty for a plain command
     command: list[str] | None
     args: list[str]
+    env: dict[str, str]  # what its profile says of where the agent and its files are
     workspace: str
     folder: str  # the same, or its place in a worktree
     first_run: str  # of those that reply to one another. A worktree is named after it
@@ -111,6 +112,8 @@ class LocalRecords:
         self._folder = folder
         self.turns = Records(folder, "turns", TurnRecord)  # by run
         self.grants = Records(folder, "grants", Grant)  # by job
+        # By a reply that has yet to have its turn: the blocked turn whose calls it is allowed.
+        self.approvals = Records(folder, "approvals", TurnRecord)
         # By conversation, as its agent last reported it. Some count from its beginning.
         self.usage = Records(folder, "usage", Usage)
 

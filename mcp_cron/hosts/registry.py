@@ -1,5 +1,7 @@
 """Every host, by the name that commands and profiles know it by."""
 
+from collections.abc import Mapping
+
 from mcp_cron.hosts import claude_code, claude_desktop, codex, cursor, gemini, opencode, vscode
 
 HOSTS = {
@@ -18,5 +20,5 @@ AGENTS = {name: host.agent for name, host in HOSTS.items() if host.agent}
 HOOKS = {name: host.hooks for name, host in HOSTS.items() if host.hooks}
 
 
-def is_open(agent: str, conversation: str) -> bool:
-    return agent in AGENTS and conversation in AGENTS[agent].open_conversations()
+def is_open(agent: str, conversation: str, env: Mapping[str, str]) -> bool:
+    return agent in AGENTS and conversation in AGENTS[agent].open_conversations(env)

@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
+from functools import partial
 
 from mcp_cron.core.capabilities import DEFAULT_PROFILE
 from mcp_cron.core.turn_records import Denied, describe_call
 from mcp_cron.errors import CronError
 from mcp_cron.hosts.agents import Report, Verdict
+from mcp_cron.hosts.files import FOLDER_VARIABLES
 from mcp_cron.hosts.local_records import KnownConversation, LocalRecords, TurnRecord
 from mcp_cron.hosts.registry import is_open
 from mcp_cron.runner import grants
@@ -25,6 +27,7 @@ from mcp_cron.worker.turn import Turn
 
 APPROVAL = "I approve these calls. Make them again, exactly as they were, and go on with the task."
 IS_OPEN = "Its conversation is open, and is continued once that has closed."
+PLACES = ("PATH", *FOLDER_VARIABLES)  # a profile's other variables may hold secrets
 SHOWN_CHARACTERS = 1500  # of each call, so that the reply stays within a prompt's size
 
 
@@ -39,10 +42,10 @@ class Conversations:
         self._backend = backend
         self._profiles = profiles
         self._records = LocalRecords(backend.folder)
-        self._approved: dict[str, list[Denied]] = {}  # by event
-        self._postponed: dict[str, tuple[str, str]] = {}  # an agent and its conversation
+        self._postponed: dict[str, Callable[[], bool]] = {}  # whether its conversation is open
         self._records.turns.delete_old()
         self._records.usage.delete_old()
+        self._records.approvals.delete_old()
 
     async def approve(self, blocked: TurnRecord) -> EventView:
         """Make and claim the reply in whose turn the denied calls are allowed."""
@@ -51,7 +54,7 @@ class Conversations:
         event = await self._backend.source.reply(blocked.event_id, text)
         if not event["message"] or not self._earlier(event):
             raise CronError("conflict", "The reply was queued, but nothing is allowed in it.")
-        self._approved[event["event_id"]] = blocked.denied
+        self._records.approvals.put(event["event_id"], blocked)
         return event
 
     def needs_own_turn(self, event: EventView) -> bool:
@@ -83,23 +86,30 @@ class Conversations:
         """Continue the event's conversation if it has one, and else start afresh."""
         event, agent = turn.event, plan.profile.agent
         earlier = self._earlier(event)
-        allowed = self._approved.get(event["event_id"]) or grants.granted(
-            self._records, event, agent
-        )
+        allowed = await self._allowed(event, agent)
         plan = replace(
             plan,
             options=replace(plan.options, allowed=allowed if len(turn.leases) == 1 else ()),
             on_report=lambda plan, reported: self._record(turn, plan, reported, earlier),
         )
         if agent and (conversation := self._to_continue(event, plan)):
-            if is_open(agent, conversation):
-                return self._postpone(turn, agent, conversation)
+            if (is_in_use := partial(is_open, agent, conversation, plan.profile.env))():
+                return self._postpone(turn, is_in_use)
             ending = await launch(self._continuing(plan, event, conversation))
             if not ending.reported.conversation_gone:
                 return ending
         if agent and (event.get("reply_to") or event.get("conversation_id")):
             turn.add_details(afresh=True)
         return await launch(plan)
+
+    async def _allowed(self, event: EventView, agent: str | None) -> list[Denied]:
+        if approved := self._records.approvals.get(event["event_id"]):
+            return approved.denied if approved.agent == agent else []
+        calls = grants.granted(self._records, event, agent)
+        if calls and event["replay_of"]:  # once its job is gone, `allow` no longer lists a grant
+            jobs = await self._backend.source.jobs()
+            return calls if any(job["id"] == event["job_id"] for job in jobs) else []
+        return calls
 
     def _to_continue(self, event: EventView, plan: Plan) -> str | None:
         if self._known(event, plan.profile.agent or ""):
@@ -109,21 +119,21 @@ class Conversations:
             return earlier.conversation
         return None
 
-    def _postpone(self, turn: Turn, agent: str, conversation: str) -> Ending:
+    def _postpone(self, turn: Turn, is_in_use: Callable[[], bool]) -> Ending:
         """A turn from outside would be refused, or lost to the window that has it open."""
-        self._postponed[turn.event["event_id"]] = agent, conversation
+        self._postponed[turn.event["event_id"]] = is_in_use
         turn.released_because = "its conversation is open"
         turn.add_details(outage=IS_OPEN)
         return Ending(RELEASE, Report(Verdict("retry", IS_OPEN)))
 
     def still_open(self) -> Collection[str]:
         """The events that wait for their conversation to close."""
-        self._postponed = {key: it for key, it in self._postponed.items() if is_open(*it)}
+        self._postponed = {key: it for key, it in self._postponed.items() if it()}
         return self._postponed.keys()
 
     def _continuing(self, plan: Plan, event: EventView, conversation: str) -> Plan:
         reply, agent = event.get("reply"), agent_of(plan.profile)
-        used = agent.used_so_far(conversation) if agent else None
+        used = agent.used_so_far(conversation, plan.profile.env) if agent else None
         return replace(
             plan,
             messages=[reply_message(event["event_id"], reply)] if reply else plan.messages,
@@ -136,6 +146,8 @@ class Conversations:
         if not (reported.conversation or reported.denied or plan.profile.worktree):
             return
         try:
+            if plan.options.allowed and not (reported.outage or reported.conversation_gone):
+                self._records.approvals.delete(turn.event["event_id"])
             if reported.conversation and reported.usage and reported.cumulative:
                 self._records.usage.put(reported.conversation, reported.usage)
             for event in (lease.event for lease in turn.leases):
@@ -151,6 +163,7 @@ class Conversations:
                     agent=plan.profile.agent or "",
                     command=plan.profile.command,
                     args=plan.profile.args,
+                    env={name: it for name, it in plan.profile.env.items() if name in PLACES},
                     workspace=str(in_checkout(plan.folder)),
                     folder=str(plan.folder),
                     first_run=earlier.first_run if earlier else event["event_id"],

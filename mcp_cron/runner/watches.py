@@ -85,7 +85,8 @@ class ClosedConversations:
         if not (profile and profile.agent in AGENTS) or profile.worktree:
             return ()
         known = set(self._records.origins(profile.agent).latest_keys(MOST_OFFERED))
-        return tuple(sorted(known - AGENTS[profile.agent].open_conversations())) if known else ()
+        still_open = AGENTS[profile.agent].open_conversations(profile.env) if known else set()
+        return tuple(sorted(known - still_open))
 
 
 class UpgradeWatch:

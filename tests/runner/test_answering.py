@@ -9,6 +9,7 @@ import pytest
 
 from mcp_cron.core.arguments import AckEvent
 from mcp_cron.core.turn_records import TurnDetails
+from tests.runner.test_outages import failing
 from tests.support.runner import ANSWER
 
 PUSH = {"tool": "Bash", "input": {"command": "git push"}}
@@ -157,6 +158,44 @@ def test_a_grant_is_for_one_jobs_own_runs_until_it_changes(site):
         site.tools.update_cron(job_id=job["id"], prompt=prompt)
         site.fire(job)
         assert ALLOWED not in work(site)
+
+
+def test_a_replay_has_the_grant_only_while_its_job_is_there(site):
+    job, run = blocked(site)
+    command(site, "allow", run, "--always", "--yes")
+    site.tools.fire_cron(event_id=run)
+    assert ALLOWED in work(site)
+    site.tools.cancel_cron(job_id=job["id"])
+    site.tools.fire_cron(event_id=run)
+    assert ALLOWED not in work(site)
+    assert not json.loads(command(site, "allow", run, "--always", "-y", "--json").stdout)["always"]
+
+
+def test_an_approval_outlasts_an_outage_which_is_told_once(site, receiver):
+    _, run = blocked(site)
+    site.configure(f'[channels]\ndefault = "{receiver.url}"')
+    site.agent(failing("no_credential"))
+    site.fire()
+    site.once(None, "--agent", "claude-code")
+    command(site, "allow", run, "--yes")
+    assert receiver.titles == ["The profile default cannot work"]
+    work(site)
+    assert ALLOWED in last_call(site)
+    assert site.statuses() == ["blocked", "done", "done"]
+    assert not list((site.store / "approvals").iterdir())
+
+
+def test_a_conversation_is_looked_for_where_its_profile_keeps_it(site):
+    folder = site.home / "second"
+    env = f"env = {{ CLAUDE_CONFIG_DIR = '{folder}', KEY = 'secret' }}"
+    site.configure(f"[profiles.second]\nagent = 'claude-code'\n{env}")
+    run = site.fire(profile="second")["event_id"]
+    work(site, "--profiles", "second")
+    opened = command(site, "open", run, "--print").stdout
+    assert opened.endswith(f" && CLAUDE_CONFIG_DIR={folder} claude --resume c1\n")
+    site.home.write("second/sessions/1.json", json.dumps({"pid": os.getpid(), "sessionId": "c1"}))
+    site.tools.fire_cron(event_id=run, reply="Go on")
+    assert "--resume" not in work(site, "--profiles", "second")
 
 
 def test_a_grant_is_revoked(site):

@@ -50,9 +50,10 @@ class Agent:
     allow: Callable[[TurnOptions], Launch]
     resume: str  # the word before a conversation's id
     interactive: Sequence[str] = ()  # the words before its id, for a person
-    open_conversations: Callable[[], set[str]] = set  # in the host's processes, if it says
+    # In the host's processes, if it says. This and the next take a profile's `env`.
+    open_conversations: Callable[[Mapping[str, str]], set[str]] = lambda _: set()
     # What a conversation has used, also with a person, if its reports count from the beginning.
-    used_so_far: Callable[[str], Usage | None] = lambda _: None
+    used_so_far: Callable[[str, Mapping[str, str]], Usage | None] = lambda *_: None
     after: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     model_flags: Sequence[str] = ("--model", "-m")

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,13 +15,13 @@ TURN_MARK = re.compile(rb'"payload":\{"type":"(task_started|task_complete|turn_a
 TOTALS = re.compile(rb'"total_token_usage":\{"input_tokens":(\d+),[^}]*?"output_tokens":(\d+)')
 
 
-def codex_folder() -> Path:
-    return folder_in("CODEX_HOME") or Path.home() / ".codex"
+def codex_folder(env: Mapping[str, str] = {}) -> Path:
+    return folder_in("CODEX_HOME", env) or Path.home() / ".codex"
 
 
-def open_threads() -> set[str]:
+def open_threads(env: Mapping[str, str] = {}) -> set[str]:
     """Whoever has a thread loaded locks its file, until a minute after its terminal closes."""
-    locks = (codex_folder() / "thread-writer-locks").glob("[!.]*.lock")
+    locks = (codex_folder(env) / "thread-writer-locks").glob("[!.]*.lock")
     return {lock.stem for lock in locks if _is_locked(lock)}
 
 
@@ -37,8 +38,8 @@ def _is_locked(lock: Path) -> bool:
     return False
 
 
-def used_so_far(thread: str) -> Usage | None:
-    for path in (codex_folder() / "sessions").glob("*/*/*/rollout-*.jsonl"):
+def used_so_far(thread: str, env: Mapping[str, str]) -> Usage | None:
+    for path in (codex_folder(env) / "sessions").glob("*/*/*/rollout-*.jsonl"):
         if path.stem.endswith(thread) and (totals := TOTALS.findall(_tail(path))):
             return Usage(input_tokens=int(totals[-1][0]), output_tokens=int(totals[-1][1]))
     return None

@@ -73,10 +73,7 @@ class Outages:
         """The profiles of which no turn may start. One turn at a time finds out if it is over."""
         held, busy = set(), {profile_name(turn.event) for turn in running}
         async with self._mutex:
-            key_values = self._backend.key_values
-            stored = await anyio.to_thread.run_sync(key_values.items, KIND, self._backend.key)
-            unsaved = {key: self._holds[key] for key in self._unsaved}
-            self._holds = {key: Hold(**hold) for key, hold in stored.items()} | unsaved
+            await self._load()
             for name, profile in self._profiles.offered.items():
                 if hold := self._holds.get(self._key(name, profile)):
                     if waits := self._is_too_early(hold, profile):
@@ -84,6 +81,12 @@ class Outages:
                     if waits or name in busy:
                         held.add(name)
         return held
+
+    async def _load(self) -> None:
+        key_values = self._backend.key_values
+        stored = await anyio.to_thread.run_sync(key_values.items, KIND, self._backend.key)
+        unsaved = {key: self._holds[key] for key in self._unsaved}
+        self._holds = {key: Hold(**hold) for key, hold in stored.items()} | unsaved
 
     def _is_too_early(self, hold: Hold, profile: Profile) -> bool:
         """A changed profile is tried at once. So is one with no reset time, by a new runner."""
@@ -94,6 +97,8 @@ class Outages:
     async def begin(self, name: str, profile: Profile, outage: Outage) -> str:
         """Note that a turn has met an outage, which may be known already. Gives it in words."""
         async with self._mutex:
+            with suppress(CronError):  # another process may have met it first
+                await self._load()
             key, now = self._key(name, profile), self._clock()
             since = min(now, self._holds[key].since) if key in self._holds else now
             reset = outage.resets_at.timestamp() if outage.resets_at else 0

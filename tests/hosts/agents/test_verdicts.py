@@ -247,6 +247,7 @@ def test_claude_codes_remedy_is_a_rule_for_that_very_call(tool, arguments, rule)
     denial = {"tool_name": tool, "tool_input": arguments}
     _, result = verdict("claude-code", [claude_result(permission_denials=[denial])])
     assert f"--allowedTools '{rule}' " in result
+    assert ("mcp-cron allow RUN" in result) == (tool == "Bash")  # these two are not simple
 
 
 @pytest.mark.parametrize(
