@@ -1,5 +1,6 @@
 """Making and changing jobs."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -27,7 +28,8 @@ def test_a_job_is_made_with_its_next_runs_in_view_and_then_changed(show_anywhere
     view.get_by_label("Profile").select_option("review")
     expect(view.get_by_label("Profile")).to_have_accessible_description("Reads pull requests")
     next_runs = view.get_by_role("region", name="Next runs").get_by_role("listitem")
-    expect(next_runs).to_contain_text(["29 Feb"] * 3)
+    # A host's frame may start before it gets the browser's emulated locale.
+    expect(next_runs).to_contain_text([re.compile("29 Feb|Feb 29")] * 3)
     press(view, "Create job")
     expect(view.get_by_label("Prompt")).to_be_focused()
     expect(view.get_by_role("main").get_by_role("alert")).to_contain_text("must say what to do")
