@@ -77,7 +77,6 @@ class Profiles:
         """None if it is run by the profile of the command line."""
         return None if (name := profile_name(event)) in self._default else name
 
-    def refresh(self) -> bool:
-        """Take up a changed file, and say whether there was one. A mistake is a `CronError`."""
-        earlier, self.config = self.config, read_config(self.file)
-        return self.config is not earlier
+    def refresh(self) -> None:
+        """Take up the file. Unchanged, it gives the same `config`. A mistake is a `CronError`."""
+        self.config = read_config(self.file)

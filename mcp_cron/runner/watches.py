@@ -33,6 +33,7 @@ class ConfigWatch:
         self._profiles = profiles
         self._backend = backend
         self._alerts = alerts
+        self._declared = profiles.config
 
     async def run(self) -> NoReturn:
         while True:
@@ -41,7 +42,7 @@ class ConfigWatch:
 
     async def look(self) -> None:
         try:
-            changed = self._profiles.refresh()
+            self._profiles.refresh()
         except CronError as error:
             text = f"{error.message} The runner keeps the last good configuration."
             until = (time() // DAY_SECONDS + 2) * DAY_SECONDS  # so it is noted once a day
@@ -51,7 +52,8 @@ class ConfigWatch:
                 Notice(f"config-{hashed_key(text)}", title, text, "warning"), "config"
             )
             return
-        if changed:
+        if self._profiles.config is not self._declared:
+            self._declared = self._profiles.config
             say(f"Now working with the changed {self._profiles.file.path}.", err=True)
             self._backend.declare(self._profiles.capabilities())
             self._backend.source.changes.notify()

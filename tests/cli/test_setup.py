@@ -54,7 +54,6 @@ def test_from_nothing_to_a_turn_and_again(home):
     with Receiver() as receiver:
         channel = f'[channels]\ndefault = "{receiver.url}"\n'
         home.write(CONFIG, (home / CONFIG).read_text() + channel)
-        until(lambda: "default" in str(home.json("list")["available"]["channels"]))
         before = settings(home)
         again = home.run("setup", stdin="\n").stdout
         assert "test reminder" in receiver.awaited("Reminder")["message"]

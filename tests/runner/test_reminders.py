@@ -19,6 +19,17 @@ def remind(site, prompt="Water the plants", **options):
     return site.fire(prompt=prompt, profile="reminder", **options)
 
 
+def test_a_reminder_goes_to_a_channel_that_was_defined_just_now(site, receiver):
+    site.configure("")
+    runner = site.start("true")
+    site.awaited(site.fire(), "done")
+    site.configure(f'[channels]\ndefault = "{receiver.url}"')
+    event = remind(site)
+    until(lambda: (run := site.run_of(event))["status"] == "done" or run["notice_error"])
+    assert receiver.titles == ["Reminder"]
+    site.stop(runner)
+
+
 @pytest.fixture
 def desktop(site):
     """dunst on a private bus and screen. Gives a function that lists what it has shown."""

@@ -1,12 +1,14 @@
 """Where notices go: `--notify` URLs, the channels of the configuration file, and the desktop."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urljoin
 
 from mcp_cron.core.caller import DEFAULT_IDENTITY
 from mcp_cron.core.capabilities import DESKTOP
 from mcp_cron.core.notify import DEFAULT_CHANNEL, FALLBACK_DESKTOP, NO_ADDRESS
+from mcp_cron.errors import CronError
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.notices.wording import Pointers
 from mcp_cron.runner.profiles import Profiles
@@ -38,6 +40,7 @@ class Channels:
 
     def __init__(self, profiles: Profiles, urls: Sequence[str]) -> None:
         self._profiles = profiles
+        self._config = profiles.config  # it changes only between two readings of the news
         self._urls = urls
 
     @property
@@ -49,21 +52,27 @@ class Channels:
         """A runner that starts nothing tells of the prompts that wait."""
         return not self._profiles.takes_work
 
+    def refresh(self) -> None:
+        """So that a notice goes where the file says now. `ConfigWatch` reports a mistake."""
+        with suppress(CronError):
+            self._profiles.refresh()
+        self._config = self._profiles.config
+
     def pointers(self, backend: Backend, identity: str) -> Pointers:
         """A server has its dashboard beside its MCP endpoint."""
-        url, dashboard = backend.url, self._profiles.config.dashboard_url
+        url, dashboard = backend.url, self._config.dashboard_url
         flags = ["--identity", identity] if url and identity != DEFAULT_IDENTITY else backend.flags
         return Pointers(flags, url, dashboard or (url and urljoin(url, ".")))
 
     @property
     def defaults(self) -> list[Address]:
-        in_file = self._profiles.config.channels.get(DEFAULT_CHANNEL)
+        in_file = self._config.channels.get(DEFAULT_CHANNEL)
         urls = dict.fromkeys(filter(None, (*self._urls, in_file)))
         return [Address(hashed_key(url), name_of(url), url, is_default=True) for url in urls]
 
     @property
     def defined(self) -> list[Address]:
-        others = self._profiles.config.channels.keys() - {DEFAULT_CHANNEL}
+        others = self._config.channels.keys() - {DEFAULT_CHANNEL}
         return [*self.defaults, *map(self.named, {DESKTOP.name, *others})]
 
     def of(self, channel: str | None) -> list[Address]:
@@ -74,7 +83,7 @@ class Channels:
 
     def named(self, channel: str) -> Address:
         built_in = DESKTOP.name if channel == DESKTOP.name else None
-        url = self._profiles.config.channels.get(channel, built_in)
+        url = self._config.channels.get(channel, built_in)
         return Address(f"channel-{hashed_key(channel)}", f"the channel {quoted(channel)}", url)
 
     def current(self, address: Address) -> Address:

@@ -74,6 +74,7 @@ class Notifier:
             await wait_for(changed, pause)
 
     async def read(self) -> None:
+        self._channels.refresh()
         await self.open_bookmarks()
         since = min(bookmark.since for bookmark in self._bookmarks.values())
         news = await self._backend.notices.news(since)
