@@ -125,7 +125,7 @@ class Progress:
     last_result: str | None = None
     memory: str | None = None
     failures: int = 0  # in a row
-    check: CheckProgress | None = None
+    last_check: CheckProgress | None = None
     digest: str | None = None  # of the check's output, for the last run that succeeded
     files: FileProgress = FileProgress()
 

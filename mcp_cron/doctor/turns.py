@@ -18,7 +18,7 @@ def check_checks(agenda: Agenda, now: datetime, flags: list[str]) -> Iterator[Fi
         return Finding("checks", "warning", message, f"If it should have, see why with: {runs}")
 
     for job in agenda.jobs.values():
-        check = job.progress.check
+        check = job.progress.last_check
         if check and check.name == job.turn.check and not check.has_passed:
             title = job.name or quoted(job.prompt)
             yield finding(f"The check {check.name!r} of {title} has never passed.", job.id)

@@ -1,10 +1,15 @@
 import json
+from collections import Counter
+from dataclasses import fields
 
 import pytest
 
 from mcp_cron.core.caller import Caller
+from mcp_cron.core.kinds import KINDS
+from mcp_cron.core.records import CheckProgress, Job, Policy, Progress, Turn
 from mcp_cron.core.schedules import next_slot
 from mcp_cron.importers.native import export
+from tests.jobfiles.test_export import EVERY_OPTION
 from tests.support.tools import ScriptedClock, ToolCaller
 
 JOB = {
@@ -127,6 +132,20 @@ def test_an_export_carries_rules_starts_skips_and_followers(bring, identity):
         here |= {"follows": brought["b"]["id"]} if job["name"] == "c" else {}
         assert brought[job["name"]] == job | here
     assert bring(export(tools.agenda), caller=Caller(identity)) == []
+
+
+def test_an_export_carries_every_option_and_what_a_check_has_said(bring):
+    tools = ToolCaller(clock=ScriptedClock(bring.now.isoformat()))
+    job, said = tools.cron(**EVERY_OPTION), CheckProgress(name="ci", has_passed=True)
+    tools.store.update("default", lambda it, _: it.edit_progress(job["id"], last_check=said))
+    assert bring(export(tools.agenda)) == tools.jobs()
+    assert bring.store.read("default").jobs[job["id"]].progress.last_check == said
+
+
+def test_no_two_parts_of_a_job_share_a_field_since_an_export_is_flat():
+    for kind in KINDS.values():
+        names = [field.name for part in (Job, kind, Policy, Progress) for field in fields(part)]
+        assert [name for name, n in Counter([*names, *Turn.model_fields]).items() if n > 1] == []
 
 
 def test_followers_in_a_circle_are_refused(bring):

@@ -32,9 +32,9 @@ def apply_check(agenda: Agenda, event: Event, result: CheckResult, now: datetime
 
 def _note_answer(agenda: Agenda, job_id: str, name: str, *, passed: bool) -> None:
     if job := agenda.jobs.get(job_id):
-        before = job.progress.check
+        before = job.progress.last_check
         passed = passed or bool(before and before.name == name and before.has_passed)
-        agenda.edit_progress(job_id, check=CheckProgress(name=name, has_passed=passed))
+        agenda.edit_progress(job_id, last_check=CheckProgress(name=name, has_passed=passed))
 
 
 def _last_digest(agenda: Agenda, job_id: str) -> str | None:
