@@ -15,6 +15,7 @@ from mcp_cron.cli.options import timezone_option
 from mcp_cron.cli.output import hint, print_json, say, warn
 from mcp_cron.cli.serving import limit_options
 from mcp_cron.core.agenda import Agenda
+from mcp_cron.core.kinds.follower import leader_of
 from mcp_cron.core.records import Job
 from mcp_cron.importers import formats, native
 from mcp_cron.importers.foreign import PAUSED_BY_IMPORT
@@ -108,6 +109,9 @@ def _warnings(context: Context, reading: Reading, imported: Imported) -> list[st
             f"{', '.join(arguments)}. Use `mcp-cron edit`, or cancel it and import again."
         )
         about.setdefault(warning, []).append(job)
+    here = {*context.agenda().jobs, *(job.id for job in imported.added)}
+    if alone := [job for job in imported.added if (it := leader_of(job)) and it not in here]:
+        about["The job that it follows is neither in the file nor here, so it will end."] = alone
     warnings = reading.warnings + [f"{named(jobs)}: {text}" for text, jobs in about.items()]
     if imported.rezoned:
         warnings.append(

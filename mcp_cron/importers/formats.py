@@ -108,6 +108,9 @@ def _read_json(text: str, wanted: Format | None, reading: Reading) -> Format:
     entries = _entries(document, key)
     _check_count(entries, reading.limits.max_jobs)
     reader(entries, reading)
+    if isinstance(document, dict) and document.get("hasMore") is True:
+        with reading.at("the file"):
+            reading.warn("It is only one page of a listing, so other jobs are missing from it.")
     return found
 
 

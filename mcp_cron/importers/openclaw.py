@@ -61,6 +61,7 @@ class Delivery(ForeignModel):
     mode: str | None = None
     channel: str | None = None
     to: Any = None
+    failure_destination: Any = None
 
 
 class Entry(ForeignModel):
@@ -145,11 +146,13 @@ def _delivery(entry: Entry, reading: Reading) -> turn.TurnOptions:
     if not delivery:  # as nanobot and older versions of OpenClaw have it
         if payload.origin_channel:
             return turn.sent_to(reading, payload.origin_channel, payload.origin_chat_id)
-        if payload.deliver is None:
+        if payload.deliver is None and not payload.to:
             return {}
-        mode = "announce" if payload.deliver else "none"
+        mode = "none" if payload.deliver is False else "announce"
         delivery = Delivery(mode=mode, channel=payload.channel, to=payload.to)
-    match (delivery.mode or ("announce" if delivery.channel else "none")).strip().lower():
+    turn.warn_of_lost(reading, failureDestination=delivery.failure_destination)
+    implied = "announce" if delivery.channel or delivery.to else "none"
+    match (delivery.mode or implied).strip().lower():
         case "none":
             return {"notify_on": "never"}
         case "announce" | "deliver":
@@ -165,7 +168,7 @@ def _take(entry: Entry, given: dict[str, Any], reading: Reading) -> None:
     match schedule.kind.strip().lower():
         case "cron":
             jitter = _duration(schedule.stagger_ms) if schedule.stagger_ms else None
-            cron = {"cron": _five_fields(schedule), "timezone": schedule.tz, "jitter": jitter}
+            cron = {"cron": _five_fields(entry), "timezone": schedule.tz, "jitter": jitter}
             take_cron(reading, given | cron, extras)
         case "at":
             # OpenClaw reads a time without an offset as UTC.
@@ -183,10 +186,13 @@ def _take(entry: Entry, given: dict[str, Any], reading: Reading) -> None:
             )
 
 
-def _five_fields(schedule: Schedule) -> str:
-    """OpenClaw also takes a sixth field, for seconds, in front."""
-    fields = needed(schedule.expr, "schedule.expr").split()
-    return " ".join(fields[1:] if len(fields) == 6 and fields[0] == "0" else fields)
+def _five_fields(entry: Entry) -> str:
+    """A sixth field, for seconds, comes first in OpenClaw and last in nanobot."""
+    fields = needed(entry.schedule.expr, "schedule.expr").split()
+    seconds = -1 if entry.payload.kind in NANOBOT_KINDS else 0
+    if len(fields) == 6 and fields[seconds] == "0":
+        del fields[seconds]
+    return " ".join(fields)
 
 
 def _time(schedule: Schedule) -> str:

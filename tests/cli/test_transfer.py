@@ -83,6 +83,12 @@ def test_every_job_goes_to_postgresql_and_back_unchanged(tmp_path, postgres_url)
     assert person.run("export", *back).stdout == exported
 
 
+def test_a_follower_without_its_leader_is_named(person, tmp_path):
+    follower = {"id": "f", "kind": "job", "follows": "gone", "prompt": "Go on", "durable": True}
+    (file := tmp_path / "jobs.json").write_text(json.dumps({"version": 1, "jobs": [follower]}))
+    assert "neither in the file nor here" in str(person.json("import", file)["warnings"])
+
+
 def test_an_export_says_what_stays_behind(person):
     person.add("Look", "--name", "look")
     person.run("fire", "look")

@@ -106,6 +106,9 @@ TURN = {"kind": "agentTurn", "message": "Look", "model": "openai/gpt-5", "timeou
         ({"delivery": {"mode": "none"}}, {"notify_on": "never"}, None),
         ({"delivery": {"mode": "announce", "channel": "telegram"}}, {"channel": "telegram"}, None),
         ({"delivery": {"mode": "announce", "channel": "slack"}}, {"channel": None}, "'slack'"),
+        ({"delivery": {"to": "55"}}, {"notify_on": "all"}, "to a chat"),
+        ({"payload": TURN | {"channel": "telegram", "to": "55"}}, {"channel": "telegram"}, "recip"),
+        ({"delivery": {"mode": "none", "failureDestination": {"to": "55"}}}, {}, "failureDest"),
         ({"delivery": {"mode": "webhook"}}, {"notify_on": None}, "'webhook'"),
     ],
 )
@@ -114,6 +117,17 @@ def test_a_setting_is_carried_over_or_named_and_the_id_stays(bring, change, opti
     assert {name: job.get(name) for name in options} == options
     assert warning in str(bring.reading.warnings) if warning else not bring.reading.warnings
     assert job["id"] == "82a4226c-4bea-59d3-ab56-07641663b330"  # as version 0.1.0 made it
+
+
+def test_nanobot_has_its_seconds_last(bring):
+    schedule = {"kind": "cron", "expr": "0 9 * * * 0", "tz": "UTC"}
+    job = {"schedule": schedule, "payload": {"kind": "agent_turn", "message": "Look"}}
+    assert bring(file_of(job))[0]["cron"] == "0 9 * * *"
+
+
+def test_one_page_of_a_listing_is_named(bring):
+    bring(file_of({}) | {"total": 120, "hasMore": True})
+    assert "only one page" in str(bring.reading.warnings)
 
 
 def test_nanobot_s_jobs_come_without_its_own_tasks(bring):
