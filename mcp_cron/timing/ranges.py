@@ -5,7 +5,14 @@ from datetime import datetime, timedelta
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.text import quoted
 from mcp_cron.timing.durations import parse_duration
-from mcp_cron.timing.times import BareDate, floor_second, format_utc, looks_like_time, parse_time
+from mcp_cron.timing.times import (
+    BareDate,
+    floor_second,
+    format_utc,
+    looks_like_time,
+    parse_time,
+    recurs,
+)
 from mcp_cron.timing.zones import zone_named
 
 _CENTURY = timedelta(days=36_600)
@@ -31,6 +38,8 @@ def parse_range(
         zone_named(timezone)
     start = bound(since, "since", "start") if since else None
     end = bound(until, "until", "end") if until else None
+    if start and end and until and start > end and recurs(until):  # as in monday to friday
+        end = parse_time(until, timezone, "until", start, bare_date="end")
     if start and end and start > end:
         raise CronError(
             "invalid_argument",

@@ -125,6 +125,12 @@ def looks_like_time(text: str) -> bool:
     return bool(numeric) or any(word in MONTH_NUMBERS or word in RELATIVE_WORDS for word in words)
 
 
+def recurs(text: str) -> bool:
+    """Whether it is a weekday or a time of day, which has many occurrences."""
+    relative = read_relative(_plain(text))
+    return bool(relative and (not relative.day or relative.day in WEEKDAY_NUMBERS))
+
+
 def with_midnight(text: str) -> str:
     """A bare date as the time at which it begins. Any other text is left as it is."""
     return f"{text} 00:00" if re.fullmatch(r"[0-9-]+", text.strip()) else text
