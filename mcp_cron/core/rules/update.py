@@ -123,9 +123,10 @@ def _check_applies(job: Job, given: dict[str, Any]) -> None:
     harmless = {"rotate_secret": False, "recurring": job.recurring}
     for name in sorted(given.keys() & others):
         if given[name] != harmless.get(name):
+            what = "follower" if job.kind == "job" else f"{job.kind} job"
             raise CronError(
                 "invalid_argument",
-                f"`{name}` does not apply to a {job.kind} job, whose kind cannot change. It "
+                f"`{name}` does not apply to a {what}, whose kind cannot change. It "
                 f"takes {', '.join(sorted(own))}. For another kind, cancel it and schedule anew.",
             )
         del given[name]
