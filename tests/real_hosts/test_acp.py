@@ -25,6 +25,7 @@ def test_a_call_is_refused_until_a_person_approves_exactly_it(host):
     again = host.turn("Approved", conversation=blocked.conversation, allowed=blocked.denied)
     assert [call["input"]["command"] for call in again.denied] == ["touch one.txt two"], again
     assert [step["kind"] for step in again.steps][:3] == ["call", "result", "call"]
+    assert "touch one.txt" in again.steps[0]["text"]
     assert (project / "one.txt").exists()
     assert not (project / "two").exists()
 

@@ -33,6 +33,10 @@ class AcpReader(Reader):
     host = TITLE
     cumulative = ("cost_usd",)  # Copilot CLI counts tokens anew in each process
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._announced: dict[Any, Any] = {}
+
     def read(self, record: object) -> None:
         match record:
             case {"session": str(session), "model": str() | None as model}:
@@ -60,6 +64,12 @@ class AcpReader(Reader):
     def _read_call(self, call: dict[Any, Any]) -> None:
         call_id, status = call.get("toolCallId"), call.get("status")
         if not self.is_open(call_id):
+            # A call may be announced before its input is known.
+            if self._announced.get("toolCallId") == call_id:
+                call = self._announced | call
+            if status == "pending" and not call.get("rawInput"):
+                self._announced = call
+                return
             self.call(call_id, str(call.get("name") or call.get("kind")), call.get("rawInput"))
         if status in ("completed", "failed"):
             content = call.get("content")
