@@ -40,6 +40,16 @@ def test_a_usage_limit_is_waited_out_across_restarts_and_other_profiles_go_on(si
     assert site.troubles()["outage"].until == reset
 
 
+def test_a_usage_limit_is_forgotten_once_the_profile_works_with_another_agent(site):
+    limit = {"rate_limit_info": {"status": "rejected", "resetsAt": int(time()) + 5 * 3600}}
+    site.agent(failing("usage_limit_reached", limit))
+    site.fire()
+    site.once(None, "--agent", "claude-code")
+    assert list(site.troubles()) == ["outage"]
+    site.once("true")
+    assert (site.statuses(), site.troubles()) == (["done"], {})
+
+
 def test_each_run_once_tries_a_login_again_and_only_the_start_and_end_are_told(site, receiver):
     site.configure(PROFILES)
     site.agent(failing("no_credential"))

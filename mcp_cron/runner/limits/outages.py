@@ -125,7 +125,10 @@ class Outages:
         """A turn has worked. One that began before the outage says nothing about it."""
         async with self._mutex:
             key = self._key(name, profile)
-            if not (hold := self._holds.get(key)) or began_at < hold.tried_at <= self._clock():
+            if not (hold := self._holds.get(key)):
+                await self._alerts.clear("outage", name)  # of an agent that it had before
+                return
+            if began_at < hold.tried_at <= self._clock():
                 return
             del self._holds[key]
             self._unsaved.discard(key)
