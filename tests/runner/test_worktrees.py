@@ -47,8 +47,12 @@ def test_a_commit_goes_on_its_own_branch_and_the_checkout_stays_as_it_was(site, 
     assert repository.checkout() == before
 
 
-def test_a_commit_on_a_branch_that_the_turn_has_left_again_is_named(site, repository):
-    fixed = run(site, f"git checkout -qb fix && {COMMIT} && git checkout -q -")
+@pytest.mark.parametrize(
+    "work",
+    [f"{COMMIT} && git checkout -q - && touch left", "git revert HEAD && git checkout -q -"],
+)
+def test_a_commit_on_a_branch_that_the_turn_has_left_again_is_named(site, repository, work):
+    fixed = run(site, f"git checkout -qb fix && {work}")
     assert (fixed["branch"], [fixed["worktree"]]) == ("fix", repository.worktrees())
     assert run(site, "git checkout -q fix && git checkout -q -", name="Look")["branch"] is None
 

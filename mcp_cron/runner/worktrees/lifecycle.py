@@ -184,13 +184,11 @@ def _close(wanted: Record) -> str | None:
         return None
     branch = record.branch
     with suppress(GitError, OSError):  # what cannot be examined is kept
-        if record.state != "making" and not _is_unchanged(record):
-            branch = _inside(record, "branch", "--show-current") or branch
-        elif other := _branch_left_behind(record):
-            branch = other
-        else:
+        other = _branch_left_behind(record)
+        if record.state == "making" or (not other and _is_unchanged(record)):
             _remove(record)
             return None
+        branch = other or _inside(record, "branch", "--show-current") or branch
     with suppress(OSError):
         replace(record, state="kept", used_at=time.time()).save()
     return branch
@@ -200,7 +198,10 @@ def _branch_left_behind(record: Record) -> str:
     """A turn may commit on a branch of its own making, and switch back."""
     if record.state == "making" or not Path(record.folder).exists():
         return ""
-    commit = _inside(record, "rev-list", "--walk-reflogs", "--grep-reflog=^commit", "-1", "HEAD")
+    if _inside(record, "rev-parse", "HEAD") != record.base:
+        return ""
+    making = (f"--grep-reflog=^{verb}" for verb in ("commit", "cherry-pick", "revert", "merge"))
+    commit = _inside(record, "rev-list", "--walk-reflogs", *making, "-1", "HEAD")
     holding = ("for-each-ref", "--count=1", "--format=%(refname:short)", f"--contains={commit}")
     return commit and git(Path(record.repository), *holding, "refs/heads")
 
