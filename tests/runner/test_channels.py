@@ -147,6 +147,14 @@ def test_a_result_is_shortened_for_a_service_that_takes_less(site, receiver):
     assert notice["message"].endswith(f"mcp-cron runs {event['event_id']} --store {site.store}")
 
 
+def test_a_service_that_takes_very_little_still_gets_the_way_to_the_rest(site, receiver):
+    receiver.most_characters = 300
+    event = site.fire(notify_on="all")
+    site.once("seq 1000", "--notify", receiver.url)
+    [notice] = receiver.notices
+    assert notice["message"].endswith(f"mcp-cron runs {event['event_id']}")
+
+
 @pytest.mark.parametrize("source", ["site", "remote"])
 def test_a_long_result_arrives_whole_where_it_fits(request, source, receiver):
     site = request.getfixturevalue(source)

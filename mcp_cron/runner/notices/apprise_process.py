@@ -18,7 +18,8 @@ MARKDOWN = (
     MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table").disable("image")
 )
 TITLE_MARKUP = 20  # what Apprise puts around a title that goes into the body
-SHORTER_TRIES = (4000, 600)  # characters. A service may take less than Apprise knows of
+# In characters. A service may take less than Apprise knows of, or count bytes.
+SHORTER_TRIES = (4000, 600, 200)
 
 
 def send(apprise: Any, notice: Notice) -> bool:
