@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -174,19 +175,19 @@ def _allow(options: TurnOptions) -> Launch:
     for call in options.allowed:
         if call["tool"] != SHELL:
             raise approvals.cannot_allow(TITLE, call, "only a command can be compared")
-        if not _has_approval_hook():
+        if not _has_approval_hook(options.env):
             why = "run `mcp-cron install codex --wake` first, and trust its hooks in Codex"
             raise approvals.cannot_allow(TITLE, call, why)
     as_hooks_see_them = [Denied(tool="Bash", input=call["input"]) for call in options.allowed]
     return Launch([], approvals.environment(TITLE, as_hooks_see_them))
 
 
-def _has_approval_hook() -> bool:
+def _has_approval_hook(env: Mapping[str, str]) -> bool:
     from mcp_cron.hosts.install.hooks import installed_commands
     from mcp_cron.hosts.install.settings_file import SettingsFile
 
     return bool(
-        installed_commands(SettingsFile.read(codex_folder() / "hooks.json"), "PermissionRequest")
+        installed_commands(SettingsFile.read(codex_folder(env) / "hooks.json"), "PermissionRequest")
     )
 
 

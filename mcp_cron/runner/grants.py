@@ -54,7 +54,7 @@ def blocked_turn(store: str, identity: str, run_id: str) -> TurnRecord:
     if turn.conversation and is_open(turn.agent, turn.conversation, turn.env):
         raise CronError("conflict", "Its conversation is open. Go on there, or close it first.")
     if agent := agent_of(Profile.model_construct(agent=turn.agent, command=turn.command)):
-        agent.launch(TurnOptions(turn.args, allowed=turn.denied, env=os.environ))
+        agent.launch(TurnOptions(turn.args, allowed=turn.denied, env=os.environ | turn.env))
     return turn
 
 
