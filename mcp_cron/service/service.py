@@ -343,6 +343,8 @@ class Service:
 
     def _warnings(self, caller: Caller, job: Job, now: datetime) -> list[str]:
         is_left = not job.paused and untaken([job], self.presence.consumers(caller.identity))
+        if caller.conversation and caller.conversation == job.turn.conversation_id:
+            is_left = False  # it is open, though no hook waits for it during its first turn
         warnings = warnings_for(job, now, partial(self.known_names, caller))
         return [notes.nothing_would_run(job), *warnings] if is_left else warnings
 

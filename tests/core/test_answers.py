@@ -82,6 +82,11 @@ def test_only_a_run_that_had_a_turn_can_be_replied_to(tools):
     assert tools.refusal("fire_cron", event_id=waiting, reply="Yes").code == "conflict"
 
 
+def test_the_conversation_that_is_calling_counts_as_there(tools):
+    timer = {"prompt": "Look", "durable": True, "after": "1h", "deliver": "conversation"}
+    assert tools.seen_by(conversation="c1").schedule_timer(**timer)["warnings"] == []
+
+
 def test_only_its_own_conversation_takes_a_jobs_events_or_a_runner_that_offers_to(tools, runner):
     own = tools.seen_by(conversation="c1")
     job = own.cron(deliver="conversation")
