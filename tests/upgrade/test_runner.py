@@ -22,7 +22,8 @@ def site(tmp_path):
 
 def told_by_doctor(site):
     checks = site.home.json("doctor", *site.flags, status=0)["checks"]
-    return [f"{it['message']} {it['remedy']}" for it in checks if it["check"] == "runner"]
+    found = (it for it in checks if it["check"] in ("runner", "notices"))
+    return [f"{it['message']} {it['remedy']}" for it in found]
 
 
 def upgraded_during_a_turn(site):
@@ -93,7 +94,7 @@ def test_doctor_names_an_address_that_refuses_until_it_accepts(site):
         site.fire()
         site.once("false", "--notify", receiver.url)
         (told,) = told_by_doctor(site)
-        assert "1 notice could not be sent to json://" in told
+        assert "1 notice did not arrive. Not sent to json://" in told
         assert "secret-path" not in told
         receiver.status = 200
         site.once("false", "--notify", receiver.url)
