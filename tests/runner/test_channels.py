@@ -10,11 +10,6 @@ from tests.support.runner import HOLD, Receiver, Site
 from tests.support.waiting import until
 
 
-def told_by_doctor(site):
-    findings = site.home.json("doctor", *site.flags)["checks"]
-    return " ".join(it["message"] for it in findings if it["check"] == "notices")
-
-
 @pytest.mark.parametrize("source", ["site", "remote", "postgres"])
 def test_each_job_says_what_is_sent_and_where(request, source, receiver):
     site = request.getfixturevalue(source)
@@ -56,7 +51,7 @@ def test_doctor_names_an_unknown_channel_and_a_notice_with_nowhere_to_go(site):
     site.job(channel="pager")
     site.fire(notify_on="all")
     site.once("echo news")
-    told = told_by_doctor(site)
+    told = " ".join(site.told_by_doctor("notices"))
     assert "the channel 'pager'" in told
     assert "1 notice did not arrive. Not sent to a default channel" in told
 

@@ -91,6 +91,10 @@ class Site(ExitStack):
     def troubles(self):
         return {it.code: it for it in self.tools.service.troubles(self.tools.caller)}
 
+    def told_by_doctor(self, *checks):
+        findings = self.home.json("doctor", *self.flags, status=0)["checks"]
+        return [it["message"] for it in findings if it["check"] in checks]
+
     def statuses(self):
         return sorted(run["status"] for run in self.tools.runs())
 

@@ -20,12 +20,6 @@ def site(tmp_path):
         yield site
 
 
-def told_by_doctor(site):
-    checks = site.home.json("doctor", *site.flags, status=0)["checks"]
-    found = (it for it in checks if it["check"] in ("runner", "notices"))
-    return [f"{it['message']} {it['remedy']}" for it in found]
-
-
 def upgraded_during_a_turn(site):
     code = shutil.copytree(Path(mcp_cron.__file__).parent, site.home / "code/mcp_cron")
     site.env["PYTHONPATH"] = str(code.parent)
@@ -82,10 +76,10 @@ def test_a_service_works_in_its_folder_and_at_home_once_that_is_gone(site):
 def test_doctor_names_the_daily_limit_until_it_is_raised(site):
     site.fire()
     site.once("true", "--max-turns-per-day", "1")
-    (told,) = told_by_doctor(site)
+    (told,) = site.told_by_doctor("runner")
     assert "The limit of 1 turn in 24 hours is reached" in told
     site.once("true")
-    assert told_by_doctor(site) == []
+    assert site.told_by_doctor("runner", "notices") == []
 
 
 def test_doctor_names_an_address_that_refuses_until_it_accepts(site):
@@ -93,9 +87,10 @@ def test_doctor_names_an_address_that_refuses_until_it_accepts(site):
         receiver.status = 403
         site.fire()
         site.once("false", "--notify", receiver.url)
-        (told,) = told_by_doctor(site)
+        (told,) = site.told_by_doctor("notices")
+        assert site.told_by_doctor("runner") == []
         assert "1 notice did not arrive. Not sent to json://" in told
-        assert "secret-path" not in told
+        assert "secret-path" not in site.home.run("doctor", *site.flags, "--json").stdout
         receiver.status = 200
         site.once("false", "--notify", receiver.url)
-    assert told_by_doctor(site) == []
+    assert site.told_by_doctor("runner", "notices") == []
