@@ -71,6 +71,15 @@ def test_a_long_result_is_cut_in_lists_and_whole_by_its_id(connect, clock, durab
     assert whole_result(tools, event) == LONG
 
 
+def test_a_result_of_200_kb_is_whole_after_a_thousand_other_runs(tools, job):
+    result = "".join(f"Line {number:04}\n" for number in range(10_000)) * 2
+    event = tools.run(job, result=result)
+    add_runs(tools, job, 1000)
+    prune(tools)
+    assert tools.list_runs()["totals"]["runs"] == 1001
+    assert whole_result(tools, event) == result
+
+
 def test_a_result_is_cut_at_a_mebibyte(tools, job):
     event = tools.run(job, result="x" * 2**21)
     result = History(tools.store, "default").get(event["event_id"]).whole_result
