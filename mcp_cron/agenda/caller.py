@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from mcp_cron.agenda.limits import IDENTITY_CHARACTERS
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.agenda.records import Event, Job, Turn
 from mcp_cron.agenda.turn_options import CHOOSING_THE_AGENT
 from mcp_cron.timing.zones import machine_zone
 
 DEFAULT_PROFILE = "default"
 COMMAND_LINE = "mcp-cron"  # as a caller's `client`
-DEFAULT_IDENTITY = "default"
-IDENTITY_RULE = f"1 to {IDENTITY_CHARACTERS} printable characters, with no space at either end"
 
 _choices_of_agent = attrgetter(*CHOOSING_THE_AGENT)
 
@@ -112,11 +110,6 @@ def needed_for(turn: Turn) -> str:
     wanted = {"profile": turn.profile, "model": turn.model, "check": turn.check}
     has = " and ".join(f"the {what} {name!r}" for what, name in wanted.items() if name)
     return f"{who} with {has}" if has else who
-
-
-def is_identity(name: str) -> bool:
-    """Whether this can be the name of an identity."""
-    return 0 < len(name) <= IDENTITY_CHARACTERS and name.isprintable() and name == name.strip()
 
 
 @dataclass(frozen=True)

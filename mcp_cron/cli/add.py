@@ -15,9 +15,9 @@ from mcp_cron.agenda.records import Job
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.job_flags import absolute_path, flags_given, job_flags, kind_named, read_prompt
 from mcp_cron.cli.job_text import print_scheduled
-from mcp_cron.cli.options import Sectioned
+from mcp_cron.cli.options import Sectioned, limit_options
 from mcp_cron.cli.output import say, show, warn, zone_or_machine
-from mcp_cron.cli.serving import limit_options, local_caller
+from mcp_cron.cli.serving import local_caller
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import NAME, StoreAddress, shell_line, store_flags
 from mcp_cron.jobfiles.reading import repository_of

@@ -14,9 +14,8 @@ from mcp_cron.agenda.arguments import FireCron
 from mcp_cron.agents.registry import AGENTS
 from mcp_cron.cli.context import SHORTEST_ID, Context, at_context
 from mcp_cron.cli.jobs import print_fired
-from mcp_cron.cli.options import Sectioned
+from mcp_cron.cli.options import Sectioned, flag, limit_options
 from mcp_cron.cli.output import show, wants_json
-from mcp_cron.cli.serving import flag, limit_options
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import TOKEN_VARIABLE, endpoint
 from mcp_cron.permissions.records import LocalRecords

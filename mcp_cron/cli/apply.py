@@ -12,9 +12,8 @@ from mcp_cron.agenda.schedules import describe
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.grants import offering_to_keep_grants
 from mcp_cron.cli.job_text import named, print_secrets, webhooks
-from mcp_cron.cli.options import Sectioned
+from mcp_cron.cli.options import Sectioned, limit_options
 from mcp_cron.cli.output import say, show, warn
-from mcp_cron.cli.serving import limit_options
 from mcp_cron.errors import CronError
 from mcp_cron.jobfiles.applying import apply, warnings_about
 from mcp_cron.jobfiles.reading import files_in, misnamed_in, read_all

@@ -11,17 +11,19 @@ import click
 
 from mcp_cron.agenda.agenda import Agenda
 from mcp_cron.agenda.argument_values import UNSTORABLE
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY, Caller
+from mcp_cron.agenda.caller import Caller
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.records import Event, Job, Run
 from mcp_cron.agenda.run_query import RunQuery
 from mcp_cron.cli.options import (
+    config_option,
     identity_option,
     json_option,
     store_option,
     workspace_option,
 )
-from mcp_cron.cli.serving import config_option, local_caller, open_service
+from mcp_cron.cli.serving import local_caller, open_service
 from mcp_cron.cli.through_server import server_of_this_turn
 from mcp_cron.errors import CronError
 from mcp_cron.service.history import History

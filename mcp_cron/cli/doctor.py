@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.cli.options import (
     Sectioned,
+    config_option,
     identity_option,
     json_option,
     store_option,
     workspace_option,
 )
 from mcp_cron.cli.output import say, show, styled, warn
-from mcp_cron.cli.serving import config_option
 from mcp_cron.config import ConfigFile, default_path
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import NAME, StoreAddress, is_same_store, shell_line, store_flags

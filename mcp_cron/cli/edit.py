@@ -18,9 +18,8 @@ from mcp_cron.cli.context import JOB, Context, at_context, complete_job, label
 from mcp_cron.cli.grants import offering_to_keep_grants
 from mcp_cron.cli.job_flags import absolute_path, flags_given, job_flags, kind_named, read_prompt
 from mcp_cron.cli.job_text import print_scheduled
-from mcp_cron.cli.options import Sectioned
+from mcp_cron.cli.options import Sectioned, limit_options
 from mcp_cron.cli.output import hint, say, show, wants_json
-from mcp_cron.cli.serving import limit_options
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.jobfiles.definitions import JobFile, with_changes
 from mcp_cron.jobs.spec import JobSpec, differences

@@ -21,8 +21,16 @@ from mcp_cron.agents.wake.hook import (
     json_object,
     mention_unread,
 )
-from mcp_cron.cli.options import Sectioned, identity_option, store_option, workspace_option
-from mcp_cron.cli.serving import config_option, flag, limit_options, open_service
+from mcp_cron.cli.options import (
+    Sectioned,
+    config_option,
+    flag,
+    identity_option,
+    limit_options,
+    store_option,
+    workspace_option,
+)
+from mcp_cron.cli.serving import open_service
 from mcp_cron.config import Check
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import EVENT_ID_VARIABLE, STORE_VARIABLE

@@ -14,9 +14,8 @@ from mcp_cron.agenda.kinds import JobKind
 from mcp_cron.agenda.limits import PROMPT_BYTES
 from mcp_cron.agenda.records import Misfire, Overlap
 from mcp_cron.agenda.turn_options import MEANINGS, Turn
-from mcp_cron.cli.options import SKIP, TIMEZONE, Option
+from mcp_cron.cli.options import SKIP, TIMEZONE, Command, Option
 from mcp_cron.cli.output import flag_for
-from mcp_cron.cli.serving import Command
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.text import NotTextError, decode
 from mcp_cron.timing.wall_schedule import RepeatedTime

@@ -11,9 +11,8 @@ from mcp_cron.agenda.lookup import SHORT_ID
 from mcp_cron.agenda.records import Run
 from mcp_cron.cli.context import JOB, JOB_OR_RUN, Context, at_context, complete_job
 from mcp_cron.cli.job_text import label_and_id, print_due, print_job, print_jobs, print_scheduled
-from mcp_cron.cli.options import Sectioned, timezone_option
+from mcp_cron.cli.options import Sectioned, limit_options, timezone_option
 from mcp_cron.cli.output import for_terminal, hint, say, show, warn, zone_or_machine
-from mcp_cron.cli.serving import limit_options
 from mcp_cron.cli.through_server import call_tool, server_of_this_turn
 from mcp_cron.errors import CronError
 from mcp_cron.jobs.updating import EVERY_JOB

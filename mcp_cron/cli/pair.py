@@ -15,10 +15,10 @@ import click
 from pydantic import TypeAdapter, ValidationError
 
 from mcp_cron.agenda.argument_values import Label
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY, DESKTOP
-from mcp_cron.cli.options import Sectioned, json_option
+from mcp_cron.agenda.caller import DESKTOP
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
+from mcp_cron.cli.options import Sectioned, config_option, flag, json_option
 from mcp_cron.cli.output import hint, say, show, wants_json
-from mcp_cron.cli.serving import config_option, flag
 from mcp_cron.config import ConfigFile
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.install.files import write_file

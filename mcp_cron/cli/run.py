@@ -16,15 +16,19 @@ from mcp_cron.agents.registry import AGENTS
 from mcp_cron.cli.imports import quick_imports
 from mcp_cron.cli.options import (
     UP_TO_THE_SERVER,
+    Duration,
     Sectioned,
+    config_option,
+    flag,
     identity_option,
     json_option,
     refuse_flags,
+    shown_limit_options,
     store_option,
     workspace_option,
 )
 from mcp_cron.cli.output import wants_json
-from mcp_cron.cli.serving import Duration, config_option, flag, open_service, shown_limit_options
+from mcp_cron.cli.serving import open_service
 from mcp_cron.config import ConfigFile, Profile
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import TOKEN_VARIABLE, endpoint

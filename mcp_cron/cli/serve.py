@@ -13,20 +13,17 @@ import click
 
 from mcp_cron.cli.imports import models_built_on_use, quick_imports
 from mcp_cron.cli.options import (
+    Command,
     Sectioned,
+    config_option,
+    flag,
     identity_option,
     refuse_flags,
+    shown_limit_options,
     store_option,
     workspace_option,
 )
-from mcp_cron.cli.serving import (
-    Command,
-    config_option,
-    flag,
-    local_caller,
-    open_service,
-    shown_limit_options,
-)
+from mcp_cron.cli.serving import local_caller, open_service
 from mcp_cron.install.launch import flags_for_notices
 from mcp_cron.stores.opening import is_database
 

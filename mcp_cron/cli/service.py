@@ -10,7 +10,8 @@ from time import time
 import click
 from click.core import ParameterSource
 
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY, DEFAULT_PROFILE
+from mcp_cron.agenda.caller import DEFAULT_PROFILE
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.cli.options import (
     UP_TO_THE_SERVER,
     identity_option,

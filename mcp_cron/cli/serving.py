@@ -1,17 +1,12 @@
-"""The options of the commands that fire jobs or make them, and the service that they describe."""
+"""The service that a command's options describe, and its caller."""
 
 import os
-from collections.abc import Callable, Sequence
-from datetime import timedelta
-from functools import partial, reduce
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
-
-import click
+from typing import Any
 
 from mcp_cron.agenda.caller import COMMAND_LINE, Caller
 from mcp_cron.agenda.limits import Limits
-from mcp_cron.cli.options import COMMON, LIMITS, Folder, Option
 from mcp_cron.config import ConfigFile
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import StoreAddress, shell_line, store_flags
@@ -21,70 +16,6 @@ from mcp_cron.protocol import EVENT_ID_VARIABLE
 from mcp_cron.service.service import Service
 from mcp_cron.stores.layered import LayeredStore
 from mcp_cron.stores.opening import folder_for, open_store
-from mcp_cron.timing.durations import parse_duration
-
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-class Duration(click.ParamType[timedelta]):
-    """An option's value that is a length of time, such as `20m`."""
-
-    name = "duration"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> timedelta:
-        try:
-            return value if isinstance(value, timedelta) else parse_duration(value)
-        except CronError as error:
-            self.fail(error.message, param, ctx)
-
-
-def flag(name: str, **settings: Any) -> Callable[[Command], Command]:
-    """An option that is also an environment variable: `--max-jobs` is MCP_CRON_MAX_JOBS."""
-    variable = "MCP_CRON_" + name.removeprefix("--").replace("-", "_").upper()
-    return click.option(name, cls=Option, envvar=variable, show_default=True, **settings)
-
-
-config_option = flag(
-    "--config",
-    section=COMMON,
-    type=click.Path(dir_okay=False, path_type=Path, resolve_path=True),
-    metavar="FILE",
-    help="The file of profiles, checks and channels.  [default: your config.toml]",
-)
-
-
-def limit_options(command: Command, *, hidden: bool = True) -> Command:
-    """Add the options that `open_service` takes. Every command that writes accepts them."""
-    limit = partial(flag, section=LIMITS, hidden=hidden)
-    count = partial(limit, type=click.IntRange(min=1), metavar="N")
-    duration = partial(limit, type=Duration())
-    options: list[Callable[[Command], Command]] = [
-        count("--max-jobs", default=Limits.max_jobs, help="Most jobs for one identity."),
-        count(
-            "--max-events",
-            default=Limits.max_events,
-            help="Most waiting and running runs for one identity.",
-        ),
-        duration("--min-interval", default="1s", help="Refuse jobs that run more often."),
-        duration("--max-age", help="End a recurring job this long after its last change."),
-        duration("--keep-runs", help="Remove your runs that are older.  [default: 365d]"),
-        limit("--allow-nested", is_flag=True, help="Let a scheduled turn make recurring jobs."),
-        limit(
-            "--watch-root",
-            multiple=True,
-            type=Folder(),
-            metavar="FOLDER",
-            help="A folder that file triggers may watch, besides the workspace. Repeatable.",
-        ),
-    ]
-    return reduce(lambda decorated, option: option(decorated), reversed(options), command)
-
-
-def shown_limit_options(command: Command) -> Command:
-    """Add the limits and list them in the help, for a server or a runner."""
-    return limit_options(command, hidden=False)
 
 
 def open_service(

@@ -16,9 +16,9 @@ from mcp_cron.agents.host import Host, Settings
 from mcp_cron.agents.install import entries
 from mcp_cron.agents.install.changes import Wake, install_local, server_file
 from mcp_cron.agents.registry import AGENTS, HOSTS
-from mcp_cron.cli.options import Sectioned, identity_option, store_option
+from mcp_cron.cli.options import Sectioned, config_option, identity_option, store_option
 from mcp_cron.cli.output import Questions, say, warn
-from mcp_cron.cli.serving import config_option, open_service
+from mcp_cron.cli.serving import open_service
 from mcp_cron.cli.setup_notices import set_up_notices
 from mcp_cron.config import ConfigFile
 from mcp_cron.errors import CronError

@@ -13,9 +13,8 @@ from mcp_cron.agenda.kinds.follower import leader_of
 from mcp_cron.agenda.records import Job
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.job_text import named, print_jobs, print_secrets, webhooks
-from mcp_cron.cli.options import Sectioned, timezone_option
+from mcp_cron.cli.options import Sectioned, limit_options, timezone_option
 from mcp_cron.cli.output import hint, say, show, warn, zone_or_machine
-from mcp_cron.cli.serving import limit_options
 from mcp_cron.errors import CronError
 from mcp_cron.importers import formats, native
 from mcp_cron.importers.foreign import PAUSED_BY_IMPORT

@@ -7,9 +7,18 @@ from typing import Any
 
 import click
 
-from mcp_cron.cli.options import Option, Sectioned, identity_option, json_option, store_option
+from mcp_cron.cli.options import (
+    Option,
+    Sectioned,
+    config_option,
+    flag,
+    identity_option,
+    json_option,
+    limit_options,
+    store_option,
+)
 from mcp_cron.cli.output import show
-from mcp_cron.cli.serving import config_option, flag, limit_options, local_caller, open_service
+from mcp_cron.cli.serving import local_caller, open_service
 from mcp_cron.config import ConfigFile
 from mcp_cron.stores.opening import folder_for
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from platformdirs import user_config_path
 
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.errors import CronError
 from mcp_cron.install.files import write_file
 from mcp_cron.stores.opening import database_url, default_store, is_database

@@ -10,7 +10,7 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import ClassVar
 
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.errors import CronError
 from mcp_cron.install.files import FOLDER_VARIABLES, delete_file, write_file
 from mcp_cron.install.launch import NAME, flag_value, shell_line, without_flags

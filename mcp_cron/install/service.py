@@ -5,7 +5,7 @@ import re
 import sys
 from itertools import count
 
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.install.manager import Manager
 from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
 

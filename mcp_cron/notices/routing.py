@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.config import Config
 from mcp_cron.notices.channels import DESKTOP_URL, is_built_in, name_of
 from mcp_cron.notices.channels.base import Origin

@@ -13,7 +13,7 @@ import anyio.lowlevel
 import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.errors import CronError
 from mcp_cron.notices.calls import NoticeCalls

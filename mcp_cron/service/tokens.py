@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass
 from hashlib import sha256
 
-from mcp_cron.agenda.caller import IDENTITY_RULE, is_identity
+from mcp_cron.agenda.identity import IDENTITY_RULE, is_identity
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.tables import Kind, Table

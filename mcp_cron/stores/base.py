@@ -38,17 +38,6 @@ def too_new(location: object, version: int, known: int) -> CronError:
     )
 
 
-def unreadable_url() -> CronError:
-    """The error for a malformed database URL. It never shows the URL."""
-    return CronError(
-        "invalid_argument",
-        "The store's URL cannot be read; it is not shown, as it may hold a password. Write it as "
-        "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=require, with libpq's parameters "
-        "only. Within a part, write @ as %40, / as %2F, ? as %3F, & as %26, = as %3D, % as %25 "
-        "and a space as %20.",
-    )
-
-
 @contextmanager
 def reporting_os_errors(location: object) -> Iterator[None]:
     """Turn an `OSError` in the block into `store_unavailable`."""

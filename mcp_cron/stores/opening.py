@@ -1,17 +1,19 @@
 """Finding and opening the store at a location, which is a folder or a database's URL.
 
 A URL is taken apart with no driver, since `install` and `doctor` keep its password out of sight
-without the `postgres` extra.
+without the `postgres` extra. A store is imported only when it is opened.
 """
 
 import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mcp_cron.errors import CronError, needs_extra
-from mcp_cron.stores.base import Store, unreadable_url
-from mcp_cron.stores.folder.store import FolderStore
+
+if TYPE_CHECKING:
+    from mcp_cron.stores.base import Store
 
 _URL = re.compile(
     r"(?P<scheme>postgres(?:ql)?://)"
@@ -46,6 +48,17 @@ class DatabaseUrl:
         """Refuse a URL that seems to have a password in a part that gets shown."""
         if _STRAY_PASSWORD.search("?".join([self.place, *self.settings])):
             raise unreadable_url()
+
+
+def unreadable_url() -> CronError:
+    """The error for a malformed database URL. It never shows the URL."""
+    return CronError(
+        "invalid_argument",
+        "The store's URL cannot be read; it is not shown, as it may hold a password. Write it as "
+        "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=require, with libpq's parameters "
+        "only. Within a part, write @ as %40, / as %2F, ? as %3F, & as %26, = as %3D, % as %25 "
+        "and a space as %20.",
+    )
 
 
 def database_url(location: str) -> DatabaseUrl | None:
@@ -104,12 +117,14 @@ def folder_for(location: str) -> Path:
     return Path(default_store() if is_database(location) else location).expanduser().absolute()
 
 
-def open_store(location: str) -> Store:
+def open_store(location: str) -> "Store":
     """The store at a folder or a database's URL.
 
     It touches nothing yet, so a server starts even when its store is in trouble.
     """
     if not is_database(location):
+        from mcp_cron.stores.folder.store import FolderStore
+
         return FolderStore(folder_for(location))
     try:
         from mcp_cron.stores.postgres.store import PostgresStore

@@ -15,7 +15,7 @@ import jwt
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 
-from mcp_cron.agenda.caller import is_identity
+from mcp_cron.agenda.identity import is_identity
 from mcp_cron.errors import CronError
 from mcp_cron.server.http.auth import InsufficientScopeError, TokenGrant
 from mcp_cron.server.http.logs import fields

@@ -23,8 +23,8 @@ from psycopg.rows import TupleRow
 
 from mcp_cron.clock import Clock, system_clock
 from mcp_cron.errors import CronError
-from mcp_cron.stores.base import BUSY, CLOSING, TIMEOUT_SECONDS, unavailable, unreadable_url
-from mcp_cron.stores.opening import database_url
+from mcp_cron.stores.base import BUSY, CLOSING, TIMEOUT_SECONDS, unavailable
+from mcp_cron.stores.opening import database_url, unreadable_url
 from mcp_cron.stores.postgres.schema import migrate
 
 # With an @ anywhere but at the end of the user's part or in the parameters, libpq could take a
