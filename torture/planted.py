@@ -51,12 +51,12 @@ def _ignore_leases():
 def _ignore_new_prompts():
     """An edit of the prompt is confirmed, but not stored."""
     from mcp_cron.jobs.updating import updated
-    from mcp_cron.service import service
+    from mcp_cron.service import job_calls
 
     def with_old_prompt(request, spec, now, zone):
         return updated(request, spec, now, zone).with_turn(prompt=spec.turn.prompt)
 
-    service.updated = with_old_prompt
+    job_calls.updated = with_old_prompt
 
 
 def _cut_results():

@@ -19,8 +19,9 @@ from mcp_cron.problems.situation import RemedyReader, Situation
 from mcp_cron.runner.budgets.outages import COMMON_ERRORS, HOLDS
 from mcp_cron.runner.budgets.tally import DOLLARS, TURNS, TURNS_OF_JOBS
 from mcp_cron.runner.profiles import read_config
+from mcp_cron.service.base import ENDINGS
 from mcp_cron.service.retention import RETENTION
-from mcp_cron.service.service import ENDINGS, Service
+from mcp_cron.service.service import Service
 from mcp_cron.service.webhooks import ENDED_HOOKS
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.folder.store import FolderStore

@@ -152,7 +152,7 @@ class Metrics:
 
     def _read_totals(self) -> None:
         try:
-            summaries, now = self.service.summaries(), self.service.now()
+            summaries, now = self.service.store.summaries().values(), self.service.now()
         except CronError:  # unknown, which is not the same as none
             for gauge in (self._jobs, self._open_events, self._overdue):
                 gauge.set(nan)
