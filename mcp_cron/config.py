@@ -211,7 +211,7 @@ class ConfigFile:
 
     def mistake_at(self, place: typed_toml.Place, cause: str) -> CronError:
         """Name a mistake, with its line, in a value of the file as it was last read."""
-        text = self._last[0].decode("utf-8-sig") if self._last else ""
+        text = decode(self._last[0]) if self._last else ""
         # The names in a `Config` are in small letters.
         return mistake(self.path, typed_toml.with_line(text.lower(), place, cause))
 

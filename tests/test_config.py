@@ -151,6 +151,12 @@ def test_a_typed_mistake_is_named_with_its_line(file, old, new, line, cause, lin
     assert cause in refused.value.message
 
 
+def test_a_mistake_is_named_with_its_line_in_a_file_that_powershell_saved(file):
+    file.path.write_bytes(WHOLE.replace("claude-code", "clod").encode("utf-16"))
+    with pytest.raises(CronError, match=r"line 6: .*is unknown"):
+        read_config(file)
+
+
 def test_only_a_file_that_was_asked_for_has_to_exist(tmp_path, monkeypatch):
     monkeypatch.setattr("mcp_cron.config.default_path", lambda: tmp_path / "none.toml")
     assert ConfigFile().read().parallel == 1
