@@ -90,7 +90,7 @@ def run_of(event: Event, status: Ending, now: datetime) -> Run:
         base=work.base,
         changed=work.changed,
         log=work.log,
-        triggered=status in FAILURES and KINDS[event.kind].IS_TRIGGER,
+        triggered=KINDS[event.kind].IS_TRIGGER,
         replay_of=cause.replay_of,
         reply_to=cause.reply.to if cause.reply else None,
         depth=cause.depth,

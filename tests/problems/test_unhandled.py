@@ -59,3 +59,16 @@ def test_a_failure_that_was_made_up_for_does_not_come_back_when_its_success_is_f
         tools.run(other)
     assert (tools.agenda.knows(failed), tools.agenda.knows(done)) == (True, False)
     assert listed(tools) == []
+
+
+@pytest.mark.parametrize("reports", [["failed"], ["delivered", "failed"]], ids=["at once", "late"])
+def test_a_triggers_failure_outlasts_a_later_success_and_its_job(tools, reports):
+    job = tools.schedule_trigger(prompt="Triage", durable=True, source="webhook")["job"]
+    tools.fire_cron(job_id=job["id"])
+    event = tools.claim()
+    for outcome in reports:
+        tools.ack(event, outcome)
+    tools.run(job)
+    assert listed(tools) == [event["event_id"]]
+    tools.cancel_cron(job_id=job["id"])
+    assert listed(tools) == [event["event_id"]]
