@@ -88,7 +88,7 @@ def machine_of(target: Target) -> Machine:
     reader, store_fault = RemedyReader(flags=shell_line(target.flags)), None
     try:
         _read_every_table(target)
-        situation = target.service.diagnoser.situation(Caller(target.identity), reader)
+        situation = target.service.diagnoser.situation(Caller(target.identity, local=True), reader)
     except CronError as error:
         situation = Situation(agenda=Agenda(), now=target.store.now(), reader=reader)
         store_fault = error

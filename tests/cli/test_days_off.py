@@ -79,6 +79,7 @@ def test_a_change_of_the_machines_zone_is_said_until_the_user_has_chosen(person)
     person.add("Look", "--name", "here")
     person.add("Look", "--name", "elsewhere", "--timezone", "UTC")
     assert "changed_zone" in codes()
+    assert "zone is now Europe/Paris" in person.run("doctor", TZ="Europe/Paris").stdout
     person.run("edit", "here", "--timezone", "Asia/Tokyo", TZ="Europe/Paris")
     assert "changed_zone" not in codes()
 
