@@ -11,6 +11,7 @@ from mcp_cron.agenda.turn_options import CHOOSING_THE_AGENT
 from mcp_cron.timing.zones import machine_zone
 
 DEFAULT_PROFILE = "default"
+DEFAULT_CHANNEL = "default"
 COMMAND_LINE = "mcp-cron"  # as a caller's `client`
 
 _choices_of_agent = attrgetter(*CHOOSING_THE_AGENT)

@@ -111,6 +111,11 @@ class Notice:
         return any(delivery.is_over for delivery in self.deliveries)
 
     @property
+    def has_left(self) -> bool:
+        """Whether it has arrived anywhere or is on its way, and so cannot be taken back."""
+        return self.has_arrived or self.is_being_sent
+
+    @property
     def is_over(self) -> bool:
         """Whether all its addresses have it."""
         return bool(self.deliveries) and all(delivery.is_over for delivery in self.deliveries)

@@ -15,7 +15,7 @@ import click
 from pydantic import TypeAdapter, ValidationError
 
 from mcp_cron.agenda.argument_values import Label
-from mcp_cron.agenda.caller import DESKTOP
+from mcp_cron.agenda.caller import DEFAULT_CHANNEL, DESKTOP
 from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.cli.options import Sectioned, config_option, flag, json_option
 from mcp_cron.cli.output import hint, say, show, wants_json
@@ -23,7 +23,6 @@ from mcp_cron.config import ConfigFile
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.install.files import write_file
 from mcp_cron.install.service import service_of
-from mcp_cron.notices.requests import DEFAULT_CHANNEL
 from mcp_cron.permissions.approving import refuse_inside_a_turn
 from mcp_cron.telegram import pairings
 from mcp_cron.telegram.api import NOT_A_BOT_API, POLL_SECONDS, TELEGRAM_URL, Bot, TelegramError

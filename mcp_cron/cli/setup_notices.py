@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import anyio
 
-from mcp_cron.agenda.caller import DESKTOP
+from mcp_cron.agenda.caller import DEFAULT_CHANNEL, DESKTOP
 from mcp_cron.agents.install.settings_file import SettingsFile
 from mcp_cron.cli.output import Questions, say, warn
 from mcp_cron.config import ConfigFile
@@ -19,7 +19,6 @@ from mcp_cron.install.launch import NAME
 from mcp_cron.notices.channels import desktop, name_of, open_channel
 from mcp_cron.notices.channels.apprise import problems_with
 from mcp_cron.notices.channels.base import Message, SendProgress
-from mcp_cron.notices.requests import DEFAULT_CHANNEL
 from mcp_cron.telegram.pairings import SCHEME as PAIRED
 
 TEST = Message(title=f"{NAME}: Reminder", news=f"{NAME} is set up. This is a test reminder.")

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from mcp_cron.agenda.agenda import Agenda
+from mcp_cron.agenda.caller import DEFAULT_CHANNEL
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.records import Event, Run
 from mcp_cron.agenda.window import recall, trim
@@ -15,7 +16,6 @@ from mcp_cron.notices import outbox
 from mcp_cron.notices.answers import answer_notice
 from mcp_cron.notices.problems import note_problems
 from mcp_cron.notices.requests import (
-    DEFAULT_CHANNEL,
     AdoptEarlier,
     AnswerNotice,
     Claim,

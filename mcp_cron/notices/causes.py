@@ -7,7 +7,7 @@ from datetime import datetime
 from mcp_cron.agenda.agenda import Agenda, tick_of
 from mcp_cron.agenda.caller import REMINDER, is_plain_reminder
 from mcp_cron.agenda.notice_records import Notice, NoticeKind, Streak
-from mcp_cron.agenda.records import FAILURES, Event, Job, NotifyOn, Run
+from mcp_cron.agenda.records import FAILURES, Event, Job, Run
 from mcp_cron.text import counted, hashed_key, one_line, shorten, title
 
 SECOND = 10**6  # in ticks
@@ -41,11 +41,6 @@ ENDINGS = {
     "skipped": "was skipped",
 }
 WORD_WITH_A_DIGIT = re.compile(r"\b[^\W\d]*\d\w*")  # such as a time, a count or an id
-
-
-def notify_on_for(own: NotifyOn | None, channel: str | None, runners_default: NotifyOn) -> NotifyOn:
-    """Which of a job's runs are told. To name a channel is to ask for all."""
-    return own or ("all" if channel else runners_default)
 
 
 def write_notices(agenda: Agenda, now: datetime) -> None:
@@ -289,7 +284,7 @@ def _has_had_its_time(agenda: Agenda, notice: Notice, tick: int) -> bool:
         sent_tick = max(delivery.since_tick for delivery in notice.deliveries)
         kept = NEWS_KEPT if notice.kind in ("result", "reminder") else TROUBLE_KEPT
         return abs(tick - sent_tick) > kept
-    if not (notice.has_arrived or notice.is_being_sent or _is_still_true(agenda, notice)):
+    if not (notice.has_left or _is_still_true(agenda, notice)):
         return True
     tried_for = [
         delivery.since_tick - (delivery.failing_since_tick or delivery.since_tick)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from mcp_cron.agenda.agenda import Agenda, tick_of
+from mcp_cron.agenda.caller import DEFAULT_CHANNEL
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.notice_records import Delivery, DeliveryState, Notice, SentMessage
 from mcp_cron.agenda.records import Run
@@ -18,7 +19,6 @@ from mcp_cron.notices.causes import SECOND, reminder_id, write_notices
 from mcp_cron.notices.order import SERVICE_IN_TROUBLE, known_since, next_for
 from mcp_cron.notices.problems import drop_unsent_of_stand_in
 from mcp_cron.notices.requests import (
-    DEFAULT_CHANNEL,
     LAST_RESORT,
     ClaimNotice,
     RecordDelivery,
@@ -41,12 +41,6 @@ class Claimed(NamedTuple):
 
     notice: Notice
     delivery: Delivery
-
-
-def undelivered(agenda: Agenda) -> list[Notice]:
-    """The notices that have failed to reach an address, and are still being tried. Oldest first."""
-    failing = (notice for notice in agenda.notices.values() if notice.errors)
-    return sorted(failing, key=lambda notice: notice.created_tick)
 
 
 def claim_notice(
@@ -98,7 +92,7 @@ def _address(agenda: Agenda, notice: Notice, request: ClaimNotice, tick: int) ->
 def _is_unplaced(notice: Notice) -> bool:
     """Whether any new address may have it. One that is set up for the first time gets nothing
     about earlier runs, which had only the desktop to go to."""
-    if notice.has_arrived or notice.is_being_sent:
+    if notice.has_left:
         return False
     return notice.kind in ("reminder", "pause", "problem") or not notice.delivery_to(LAST_RESORT)
 

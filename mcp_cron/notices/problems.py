@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from mcp_cron.agenda.agenda import Agenda, tick_of
+from mcp_cron.agenda.caller import DEFAULT_CHANNEL
 from mcp_cron.agenda.notice_records import Notice, ToldProblem
 from mcp_cron.notices.causes import is_due_again, prune
-from mcp_cron.notices.requests import DEFAULT_CHANNEL, STAND_IN, ReportProblems
+from mcp_cron.notices.requests import STAND_IN, ReportProblems
 from mcp_cron.text import hashed_key
 
 
@@ -40,8 +41,7 @@ def note_problems(agenda: Agenda, identity: str, report: ReportProblems, now: da
 def drop_unsent_of_stand_in(agenda: Agenda) -> None:
     """Drop what a stdio server has yet to tell of waiting prompts, now that a runner is there."""
     for notice in list(agenda.notices.values()):
-        is_unsent = not (notice.has_arrived or notice.is_being_sent)
-        if is_unsent and notice.problem and notice.problem.reporter == STAND_IN:
+        if notice.problem and notice.problem.reporter == STAND_IN and not notice.has_left:
             del agenda.notices[notice.id]
 
 
@@ -49,10 +49,7 @@ def _end_those_gone(agenda: Agenda, report: ReportProblems, tick: int) -> None:
     present = {(problem.code, problem.subject) for problem in report.problems}
     for notice in list(agenda.notices.values()):
         told = notice.problem
-        if told is None or told.reporter != report.reporter:
-            continue
-        was_looked_for = report.codes is None or told.code in report.codes
-        if was_looked_for and (told.code, told.subject) not in present:
+        if told and told.reporter == report.reporter and (told.code, told.subject) not in present:
             _end_problem(agenda, notice, told, tick)
 
 
@@ -74,10 +71,9 @@ def _end_problem(agenda: Agenda, notice: Notice, told: ToldProblem, tick: int) -
 
     One that ends in silence is remembered, so that it is not told each time it comes back.
     """
-    was_told = notice.has_arrived or notice.is_being_sent
-    if told.over or not was_told:
+    if told.over or not notice.has_left:
         del agenda.notices[notice.id]
-    if told.over and was_told:
+    if told.over and notice.has_left:
         agenda.put_notice(
             Notice(
                 id=f"over-{notice.id}",

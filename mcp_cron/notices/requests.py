@@ -13,7 +13,6 @@ from mcp_cron.text import cut
 if TYPE_CHECKING:
     from mcp_cron.service.replies import RunView
 
-DEFAULT_CHANNEL = "default"
 LAST_RESORT = "desktop"  # the address that stands in where no default channel is defined
 STAND_IN = "stand-in"  # as a reporter: any stdio server, while no runner is there
 LONGEST_WAIT_SECONDS = 24 * 3600  # that a service may ask for
@@ -89,13 +88,12 @@ class ProblemNews(Part):
 
 
 class ReportProblems(Request):
-    """List all the problems that a process sees, or all those with one of `codes`."""
+    """List all the problems that a process sees."""
 
     NAME = "report_problems"
 
     reporter: Key
     problems: Annotated[list[ProblemNews], Field(max_length=5000)]
-    codes: list[Key] | None = None
 
 
 class Bookmark(Part):

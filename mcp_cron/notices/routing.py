@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urljoin
 
+from mcp_cron.agenda.caller import DEFAULT_CHANNEL
 from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.config import Config
 from mcp_cron.notices.channels import DESKTOP_URL, is_built_in, name_of
 from mcp_cron.notices.channels.base import Origin
 from mcp_cron.notices.masking import secrets_in_settings, secrets_in_variables
-from mcp_cron.notices.requests import DEFAULT_CHANNEL, LAST_RESORT
+from mcp_cron.notices.requests import LAST_RESORT
 from mcp_cron.notices.wording import Pointers
 from mcp_cron.text import hashed_key, quoted
 
@@ -26,7 +27,7 @@ class Address(NamedTuple):
     url: str
 
     @property
-    def is_built_in(self) -> bool:
+    def is_implied(self) -> bool:
         """Whether it is the channel `desktop`, which is there without being asked for."""
         return self.channel == self.url == DESKTOP_URL
 

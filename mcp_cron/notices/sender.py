@@ -13,6 +13,7 @@ import anyio.lowlevel
 import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
+from mcp_cron.agenda.caller import DEFAULT_CHANNEL
 from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.errors import CronError
@@ -21,7 +22,6 @@ from mcp_cron.notices.channels.base import Message
 from mcp_cron.notices.lines import Attempt, Line
 from mcp_cron.notices.outbox import FIRST_RETRY_SECONDS
 from mcp_cron.notices.requests import (
-    DEFAULT_CHANNEL,
     AdoptEarlier,
     ClaimAnswer,
     ClaimNotice,
@@ -80,17 +80,13 @@ class Sender:
         self._last_fault: str | None = None
         self._deliveries = anyio.CancelScope(shield=True)  # a stop lets those on their way arrive
 
-    async def report_problems(
-        self, problems: Sequence[ProblemNews], codes: Sequence[str] | None = None
-    ) -> None:
+    async def report_problems(self, problems: Sequence[ProblemNews]) -> None:
         """Have the user told of each problem that has begun or ended since the last report.
 
-        `problems` are all that there are, or all those with one of `codes`. If the outbox is out
-        of reach this raises a `CronError`, but those that are `about_store` have been taken.
+        `problems` are all that there are. If the outbox is out of reach this raises a `CronError`,
+        but those that are `about_store` have been taken.
         """
-        report = partial(
-            ReportProblems, reporter=self._reporter, codes=None if codes is None else [*codes]
-        )
+        report = partial(ReportProblems, reporter=self._reporter)
         of_store = [problem for problem in problems if problem.about_store]
         if of_store or self._spare:
             self._spare = self._spare or SpareOutbox()
@@ -240,5 +236,5 @@ def _all_as_default(lines: Iterable[Line]) -> list[Offer]:
 
     A store that cannot be used holds up every job, so every channel is told.
     """
-    by_url = {line.address.url: line for line in reversed([*lines]) if not line.address.is_built_in}
+    by_url = {line.address.url: line for line in reversed([*lines]) if not line.address.is_implied}
     return [it.offer().model_copy(update={"channel": DEFAULT_CHANNEL}) for it in by_url.values()]

@@ -6,9 +6,8 @@ from hashlib import sha256
 from mcp_cron.agenda.caller import is_reminder
 from mcp_cron.agenda.event_parts import UserReply
 from mcp_cron.agenda.kinds import KINDS
-from mcp_cron.agenda.records import Event, NotifyOn
+from mcp_cron.agenda.records import Event
 from mcp_cron.errors import CronError
-from mcp_cron.notices.causes import notify_on_for
 from mcp_cron.runs.answer_text import memory_tag
 from mcp_cron.text import counted
 from mcp_cron.timing.durations import describe_duration
@@ -124,8 +123,10 @@ def _runs_again(event: Event) -> bool:
 
 
 def _is_sent(event: Event) -> bool:
-    usual: NotifyOn = "all" if event.claims.runner_sends_results else "failures"
-    return notify_on_for(event.turn.notify_on, event.turn.channel, usual) == "all"
+    """Whether its result is sent to the user. To name a channel is to ask for that."""
+    if event.turn.notify_on:
+        return event.turn.notify_on == "all"
+    return bool(event.turn.channel or event.claims.runner_sends_results)
 
 
 def _how_a_runners_turn_ends(event: Event) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 from mcp_cron.agenda.limits import FAILURES_THAT_PAUSE
 from mcp_cron.notices import causes
 from mcp_cron.notices.order import FEW
-from mcp_cron.notices.outbox import LEASE_SECONDS, undelivered
+from mcp_cron.notices.outbox import LEASE_SECONDS
 from mcp_cron.notices.requests import (
     STAND_IN,
     ClaimNotice,
@@ -16,6 +16,7 @@ from mcp_cron.notices.requests import (
     RecordDelivery,
     ReportProblems,
 )
+from tests.support.problems import problems_of
 
 
 class Post:
@@ -138,7 +139,7 @@ def test_a_mended_url_gets_what_the_wrong_one_never_did(tools):
     Post(tools, "default/wrong").send("refused")
     assert tools.runs()[0]["notice_error"] == "Not sent."
     assert Post(tools, "default/right").titles() == ["backup failed"]
-    assert (undelivered(tools.agenda), tools.runs()[0]["notice_error"]) == ([], None)
+    assert (problems_of(tools, "undelivered"), tools.runs()[0]["notice_error"]) == ([], None)
 
 
 @pytest.mark.parametrize("outcome", ["delayed", "refused"])

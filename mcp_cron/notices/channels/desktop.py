@@ -5,12 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import anyio.to_thread
 
 from mcp_cron.notices.channels.base import Channel, Message, OnProgress, SendProgress, SendResult
 from mcp_cron.text import shorten
+
+BusCall = Callable[..., Any]  # takes a method, with its signature and arguments if it has any
 
 TIMEOUT_SECONDS = 15
 MOST_CHARACTERS = 1000
@@ -46,20 +50,7 @@ def is_there() -> bool:
     """Whether this machine has a desktop that takes notifications just now. It shows nothing."""
     if sys.platform in SCRIPTS:
         return shutil.which(SCRIPTS[sys.platform][0]) is not None
-    if not (address := _session_bus()):
-        return False
-    from jeepney import DBusAddress, DBusErrorResponse, new_method_call
-    from jeepney.io.blocking import open_dbus_connection
-    from jeepney.wrappers import unwrap_msg
-
-    service = DBusAddress("/org/freedesktop/Notifications", BUS_NAME, BUS_NAME)
-    try:
-        with open_dbus_connection(address) as bus:
-            question = new_method_call(service, "GetCapabilities")
-            unwrap_msg(bus.send_and_get_reply(question, timeout=LOOK_SECONDS))
-    except (OSError, RuntimeError, ValueError, DBusErrorResponse):
-        return False
-    return True
+    return _on_the_bus(lambda call: call("GetCapabilities"), LOOK_SECONDS)
 
 
 def may_hide_notices() -> bool:
@@ -98,27 +89,32 @@ def _by_script(title: str, body: str) -> bool:
 
 
 def _by_dbus(title: str, body: str) -> bool:
+    def notify(call: BusCall) -> None:
+        has_markup = "body-markup" in call("GetCapabilities")[0]
+        text = html.escape(body, quote=False) if has_markup else body
+        # The last 0 keeps it on the screen until it is closed, since it now counts as read.
+        call("Notify", "susssasa{sv}i", ("mcp-cron", 0, "", title, text, [], {}, 0))
+
+    return _on_the_bus(notify, TIMEOUT_SECONDS)
+
+
+def _on_the_bus(talk: Callable[[BusCall], object], seconds: float) -> bool:
+    """Let `talk` call the notification service, and say whether each call was answered."""
+    if not (address := _session_bus()):
+        return False
     from jeepney import DBusAddress, DBusErrorResponse, new_method_call
     from jeepney.io.blocking import open_dbus_connection
     from jeepney.wrappers import unwrap_msg
 
     service = DBusAddress("/org/freedesktop/Notifications", BUS_NAME, BUS_NAME)
-    if not (address := _session_bus()):
-        return False
+
+    def call(*method: object) -> Any:
+        message = new_method_call(service, *method)
+        return unwrap_msg(bus.send_and_get_reply(message, timeout=seconds))
+
     try:
         with open_dbus_connection(address) as bus:
-
-            def call(*method: object) -> tuple[list[str]]:
-                message = new_method_call(service, *method)
-                reply: tuple[list[str]] = unwrap_msg(
-                    bus.send_and_get_reply(message, timeout=TIMEOUT_SECONDS)
-                )
-                return reply
-
-            if "body-markup" in call("GetCapabilities")[0]:
-                body = html.escape(body, quote=False)
-            # The last 0 keeps it on the screen until it is closed, since it now counts as read.
-            call("Notify", "susssasa{sv}i", ("mcp-cron", 0, "", title, body, [], {}, 0))
+            talk(call)
     except (OSError, RuntimeError, ValueError, DBusErrorResponse):
         return False
     return True

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from mcp_cron.agenda.lookup import SHORT_ID
-from mcp_cron.notices.outbox import undelivered
 from mcp_cron.problems.problem import Problem
 from mcp_cron.problems.situation import Situation
 from mcp_cron.text import counted
@@ -16,7 +15,7 @@ CHECK_THE_ADDRESS = (
 def diagnose(situation: Situation) -> Iterator[Problem]:
     """A warning for each cause. It has no notice of its own, which could not arrive either."""
     runs_by_error: dict[str, list[str | None]] = {}
-    for notice in sorted(undelivered(situation.agenda), key=lambda notice: notice.created_tick):
+    for notice in sorted(situation.agenda.notices.values(), key=lambda notice: notice.created_tick):
         for error in notice.errors:
             runs_by_error.setdefault(error, []).append(notice.run_id)
     reader = situation.reader

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from mcp_cron.agenda.caller import DEFAULT_PROFILE, Capabilities, find
+from mcp_cron.agenda.caller import DEFAULT_CHANNEL, DEFAULT_PROFILE, Capabilities, find
 from mcp_cron.agenda.records import Turn
-from mcp_cron.notices.requests import DEFAULT_CHANNEL
 from mcp_cron.problems.problem import Problem
 from mcp_cron.problems.situation import Situation
 
