@@ -13,10 +13,10 @@ from mcp_cron.agenda.kinds import JobKind
 from mcp_cron.agenda.lookup import SHORT_ID
 from mcp_cron.agenda.records import Job
 from mcp_cron.cli.context import Context, at_context
-from mcp_cron.cli.job_flags import absolute_path, flags_given, job_flags, kind_named, read_prompt
+from mcp_cron.cli.job_flags import as_arguments, flags_given, job_flags, kind_named
 from mcp_cron.cli.job_text import print_scheduled
 from mcp_cron.cli.options import Sectioned, limit_options
-from mcp_cron.cli.output import say, show, warn, zone_or_machine
+from mcp_cron.cli.output import machine_zone_name, say, show, warn, zone_or_machine
 from mcp_cron.cli.serving import local_caller
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import NAME, StoreAddress, shell_line, store_flags
@@ -25,7 +25,6 @@ from mcp_cron.jobs.spec import ScheduleRequest, TriggerWithOptions
 from mcp_cron.service.notes import is_worth_trying
 from mcp_cron.service.replies import Scheduled
 from mcp_cron.text import UNPRINTABLE
-from mcp_cron.timing.zones import machine_zone
 
 
 @click.command("add", cls=Sectioned)
@@ -50,11 +49,7 @@ def add_command(context: Context, prompt: str, **flags: Any) -> None:
       mcp-cron add "Sum up the new file" --watch inbox --workspace .
     """
     given = flags_given(flags)
-    kind = _kind(given)
-    if "follows" in given:
-        given["follows"] = context.job(given["follows"])
-    given |= {"prompt": read_prompt() if prompt == "-" else prompt, "durable": True}
-    request = _request(kind, given)
+    request = _request(_kind(given), as_arguments(context, given | {"prompt": prompt}))
     reply = context.service.schedule(_with_workspace(context.caller, request), request)
     show(reply, lambda: _print_added(context, reply))
 
@@ -65,7 +60,7 @@ def _print_added(context: Context, reply: Scheduled) -> None:
     if job and _lacks_a_repository(context, job):
         warn("Its profile works in a git worktree, so give the job a repository with --workspace.")
     if job and is_worth_trying(job) and context.caller.shows_the_user:
-        store = StoreAddress.of(click.get_current_context().params["store"])
+        store = StoreAddress.of(context.store)
         reference = job.name if job.name and not job.name.startswith("-") else job.id[:SHORT_ID]
         words = [NAME, "try", reference, *store_flags(store, job.identity)]
         say(f"To run it now and settle what it may do: {shell_line(words)}")
@@ -113,16 +108,13 @@ def _kind(given: dict[str, Any]) -> JobKind:
     return kind
 
 
-def _request(kind: str, given: dict[str, Any]) -> ScheduleRequest:
+def _request(kind: JobKind, given: dict[str, Any]) -> ScheduleRequest:
+    given = given | {"durable": True}
     if kind == "cron":
         given["timezone"] = zone_or_machine(given.get("timezone"))
-        recurring = not given.pop("once", False)
-        return ScheduleCron.parse(given | {"recurring": recurring})
-    if zone := machine_zone():  # the other kinds can do without one
-        given["timezone"] = given.get("timezone") or zone.key
+        return ScheduleCron.parse({"recurring": True} | given)
+    if zone := machine_zone_name():  # the other kinds can do without one
+        given["timezone"] = given.get("timezone") or zone
     if kind == "timer":
         return ScheduleTimer.parse(given)
-    given.pop("webhook", None)
-    if path := given.pop("watch", None):
-        given["path"] = absolute_path(path)
     return TriggerWithOptions.parse(given | {"source": kind})

@@ -75,8 +75,7 @@ def allow_command(
 
 
 def _allow(context: Context, run_id: str, *, similar: bool, always: bool, yes: bool) -> None:
-    store = click.get_current_context().params["store"]
-    turn = Approvals(folder_for(store)).blocked(context.caller.identity, run_id)
+    turn = Approvals(folder_for(context.store)).blocked(context.caller.identity, run_id)
     if wants_json() and not yes:
         raise click.UsageError("With --json nothing can be asked, so add --yes.")
     for_good = Allowance(calls=tuple(turn.denied) if always else ())
@@ -91,7 +90,7 @@ def _allow(context: Context, run_id: str, *, similar: bool, always: bool, yes: b
     if not yes:
         once = "Allow exactly this once?"
         click.confirm("Grant that to this job, and go on?" if for_good else once, abort=True)
-    approved = _continue(context, store, turn, for_good)
+    approved = _continue(context.store, turn, for_good)
     rules = for_good.in_words() if approved.granted else []
     # The text was printed while the turn ran.
     show({"allowed": turn.denied, "always": approved.granted, "granted": rules}, lambda: None)
@@ -114,7 +113,7 @@ def _show(turn: TurnRecord, for_good: Allowance, allowance: Allowance) -> None:
         warn(warning)
 
 
-def _continue(context: Context, store: str, turn: TurnRecord, for_good: Allowance) -> Approved:
+def _continue(store: str, turn: TurnRecord, for_good: Allowance) -> Approved:
     """Run the reply here, under the profile or agent that the blocked turn had."""
     approved: list[Approved] = []
 

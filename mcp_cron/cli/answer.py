@@ -18,7 +18,7 @@ from mcp_cron.cli.options import Sectioned, flag, limit_options
 from mcp_cron.cli.output import show, wants_json
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import TOKEN_VARIABLE, endpoint
-from mcp_cron.permissions.records import LocalRecords
+from mcp_cron.permissions.records import LocalRecords, TurnRecord
 from mcp_cron.runner.conversations import origin_of
 from mcp_cron.runner.worktrees.git import GitError
 from mcp_cron.runner.worktrees.lifecycle import make_again
@@ -29,20 +29,22 @@ from mcp_cron.text import quoted
 RUN = "RUN is a run's id, or its start."
 
 
-def _store() -> str:
-    return str(click.get_current_context().params["store"])
+def _records(context: Context) -> LocalRecords:
+    return LocalRecords(folder_for(context.store))
 
 
-def _records() -> LocalRecords:
-    return LocalRecords(folder_for(_store()))
+def _only_turn(context: Context, reference: str) -> TurnRecord | None:
+    """This machine's record of the turn whose run's id starts so, if there is just one."""
+    start = reference.strip().lower()
+    turns = _records(context).turns.all(start) if len(start) >= SHORTEST_ID else []
+    return turns[0] if len(turns) == 1 else None
 
 
 def run_id_of(context: Context, reference: str) -> str:
     """The whole id of a run of the store, or of one that this machine ran for a server."""
-    start = reference.strip().lower()
-    turns = _records().turns.all(start) if len(start) >= SHORTEST_ID else []
-    if len(turns) == 1 and turns[0].url:
-        return turns[0].event_id
+    turn = _only_turn(context, reference)
+    if turn and turn.url:
+        return turn.event_id
     found = context.job_or_run(reference)
     if isinstance(found, str):
         message = f"{quoted(reference)} is not a run's id. `mcp-cron runs` lists them."
@@ -65,25 +67,26 @@ def reply_command(context: Context, run: str, text: str, url: str | None) -> Non
     """
     if not text.strip():
         raise CronError("invalid_argument", "The reply is empty.")
-    turns = _records().turns.all(run.strip().lower()) if url else []
-    run_id = (turns[0].event_id if len(turns) == 1 else run) if url else run_id_of(context, run)
+    turn = _only_turn(context, run)
+    url = url or (turn.url if turn else None)
+    # A server's run is not in this machine's store.
+    run_id = (turn.event_id if turn else run) if url else run_id_of(context, run)
     request = FireCron.parse({"event_id": run_id, "reply": text})
-    turn = _records().turns.get(run_id)
-    if url := url or (turn.url if turn else None):
-        event = _reply_at(url, run_id, text)
+    if url:
+        event = _reply_at(url, folder_for(context.store), run_id, text)
         show({"event": event}, f"Queued the reply as run {event['event_id']}.")
     else:
         print_fired(context, context.service.fire(context.caller, request))
 
 
-def _reply_at(url: str, run_id: str, text: str) -> EventView:
+def _reply_at(url: str, folder: Path, run_id: str, text: str) -> EventView:
     import anyio
 
     from mcp_cron.cli.run import token
     from mcp_cron.runner.backends.remote import remote_backend
 
     async def send() -> EventView:
-        async with remote_backend(endpoint(url), token(), folder_for(_store()), None) as backend:
+        async with remote_backend(endpoint(url), token(), folder, None) as backend:
             return await backend.source.reply(run_id, text)
 
     return anyio.run(send)
@@ -100,7 +103,7 @@ def open_command(context: Context, run: str, only_print: bool) -> None:
     Example:
       mcp-cron open 3f2a9c1e
     """
-    turn = _records().turns.get(run_id_of(context, run))
+    turn = _records(context).turns.get(run_id_of(context, run))
     if not (turn and turn.conversation):
         raise CronError(
             "not_found",

@@ -45,10 +45,11 @@ LIMITS = {"watch_root", "config", *(field.name for field in fields(Limits))}
 
 @dataclass(frozen=True)
 class Context:
-    """The service that a command uses, and who is calling it."""
+    """The service that a command uses, who is calling it, and where its jobs are kept."""
 
     service: Service
     caller: Caller
+    store: str  # as `--store` gives it
 
     def agenda(self) -> Agenda:
         return self.service.agenda(self.caller)
@@ -125,7 +126,7 @@ def at_context(command: Callable[..., None]) -> Callable[..., None]:
         limits = {name: rest.pop(name) for name in list(rest) if name in LIMITS}
         service = open_service(store, **limits)
         click.get_current_context().call_on_close(service.store.close)
-        command(Context(service, local_caller(identity, workspace)), **rest)
+        command(Context(service, local_caller(identity, workspace), store), **rest)
 
     return json_option(store_option(identity_option(workspace_option(config_option(run)))))
 

@@ -6,12 +6,11 @@ from mcp_cron.agenda.lookup import SHORT_ID
 from mcp_cron.agenda.run_query import RunQuery
 from mcp_cron.cli.context import Context, at_context
 from mcp_cron.cli.options import Sectioned, timezone_option
-from mcp_cron.cli.output import Column, Table, say, show, warn
+from mcp_cron.cli.output import Column, Table, machine_zone_name, say, show, warn
 from mcp_cron.service.history import ranked
 from mcp_cron.service.replies import TotalsView
 from mcp_cron.text import SHORT_CHARACTERS, counted, title
 from mcp_cron.timing.times import format_utc, parse_range
-from mcp_cron.timing.zones import machine_zone
 
 COLUMNS = (
     Column("ID", optional=True),
@@ -40,9 +39,7 @@ def costs_command(
       mcp-cron costs --since 14d --until 7d
     """
     history, now = context.service.history(context.caller), context.service.now()
-    if not timezone and (zone := machine_zone()):
-        timezone = zone.key
-    start, end = parse_range(since, until, timezone, now, looks_back=True)
+    start, end = parse_range(since, until, timezone or machine_zone_name(), now, looks_back=True)
     query = RunQuery(identity=history.identity, since=start, until=end)
     jobs, totals = ranked(history, history.totals_by_job(query))
     warnings = context.service.diagnoser.log_warnings(context.caller, history)

@@ -4,28 +4,27 @@ import shutil
 import sys
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from mcp_cron.agenda.arguments import UpdateCron
 from mcp_cron.agenda.lookup import find_job
 from mcp_cron.agenda.records import Job
 from mcp_cron.cli.context import JOB, Context, at_context, complete_job, label
 from mcp_cron.cli.grants import offering_to_keep_grants
-from mcp_cron.cli.job_flags import absolute_path, flags_given, job_flags, kind_named, read_prompt
+from mcp_cron.cli.job_flags import as_arguments, flags_given, job_flags, kind_named
 from mcp_cron.cli.job_text import print_scheduled
-from mcp_cron.cli.options import Sectioned, limit_options
-from mcp_cron.cli.output import hint, say, show, wants_json
+from mcp_cron.cli.options import Sectioned, limit_options, was_typed
+from mcp_cron.cli.output import hint, machine_zone_name, say, show, wants_json
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.jobfiles.definitions import JobFile, with_changes
 from mcp_cron.jobs.spec import JobSpec, differences
-from mcp_cron.jobs.updating import updated
+from mcp_cron.jobs.updating import edited
 from mcp_cron.service.replies import Scheduled
-from mcp_cron.timing.zones import machine_zone
 
 NEED_A_ZONE = {"cron", "at", "rrule", "starts_at", "expires_at", "skip"}
 
@@ -56,14 +55,12 @@ def edit_command(context: Context, reference: str, clear: tuple[str, ...], **fla
       mcp-cron edit reviews --workspace ~/code/shop --clear max-runs
     """
     job, given = find_job(context.agenda(), context.job(reference)), flags_given(flags)
-    # MCP_CRON_WORKSPACE is for new jobs.
-    source = click.get_current_context().get_parameter_source("workspace")
-    moves = source is ParameterSource.COMMANDLINE
+    moves = was_typed("workspace")  # MCP_CRON_WORKSPACE is for new jobs
     if given or clear or moves:
         names = " ".join(clear).lower().replace("-", "_").replace(",", " ").split()
         reply = _by_flags(context, job, given, names, moves)
-    elif edited := _in_editor(context, job):
-        reply = edited
+    elif saved := _in_editor(context, job):
+        reply = saved
     elif wants_json():
         as_it_is = UpdateCron(job_id=job.id, prompt=job.prompt)
         reply = context.service.dry_run().update(context.caller, as_it_is)
@@ -71,10 +68,6 @@ def edit_command(context: Context, reference: str, clear: tuple[str, ...], **fla
         say(f"{label(job)} is unchanged.")
         return
     show(reply, lambda: print_scheduled("Updated", reply))
-
-
-def _machine_zone() -> str | None:
-    return zone.key if (zone := machine_zone()) else None
 
 
 def _by_flags(
@@ -86,27 +79,14 @@ def _by_flags(
     kind = kind_named(given)
     if kind == "cron" and job.kind != "cron" and "cron" not in given:
         raise click.UsageError("--once and --starts-at go with --cron.")
-    if given.setdefault("prompt", job.prompt) == "-":
-        given["prompt"] = read_prompt()
-    if given.pop("once", False):
-        given["recurring"] = False
-    if path := given.pop("watch", None):
-        given["path"] = absolute_path(path)
-    if "follows" in given:
-        given["follows"] = context.job(given["follows"])
+    given = as_arguments(context, given)
     if given.keys() & NEED_A_ZONE and not job.schedule.timezone:
-        given.setdefault("timezone", _machine_zone())
-    given.pop("webhook", None)
+        given.setdefault("timezone", machine_zone_name())
     options = ",".join(name for name in clear if name != "workspace")
     request = UpdateCron.parse(given | {"job_id": job.id, "clear": options})
     unmoved = None if "workspace" in clear else job.turn.workspace
     workspace = context.caller.workspace if moves else unmoved
-
-    def change(spec: JobSpec, now: datetime) -> JobSpec:
-        if kind and kind != spec.kind:
-            spec = spec.with_blank_schedule(kind)
-        return updated(request, spec.with_turn(workspace=workspace), now)
-
+    change = partial(edited, request, None if kind == job.kind else kind, workspace)
     caller = replace(context.caller, workspace=workspace)
     return context.service.edit(caller, job.id, change, request.at)
 
@@ -152,7 +132,7 @@ def _save(context: Context, job_id: str, opened: JobFile, saved: JobFile) -> Sch
         saved = replace(saved, given=given)
 
     def change(spec: JobSpec, now: datetime) -> JobSpec:
-        spec = with_changes(spec, opened.settings, saved, _machine_zone(), now)
+        spec = with_changes(spec, opened.settings, saved, machine_zone_name(), now)
         return spec if saved.paused is None else spec.with_arguments({"paused": saved.paused}, now)
 
     now = context.service.now()

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -14,7 +14,8 @@ from mcp_cron.agenda.kinds import JobKind
 from mcp_cron.agenda.limits import PROMPT_BYTES
 from mcp_cron.agenda.records import Misfire, Overlap
 from mcp_cron.agenda.turn_options import MEANINGS, Turn
-from mcp_cron.cli.options import SKIP, TIMEZONE, Command, Option
+from mcp_cron.cli.context import Context
+from mcp_cron.cli.options import SKIP, TIMEZONE, Command, Option, with_options
 from mcp_cron.cli.output import flag_for
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.text import NotTextError, decode
@@ -101,7 +102,7 @@ def job_flags(command: Command) -> Command:
             help="What to do if the last run has not ended.  [default: merge]",
         ),
     ]
-    return reduce(lambda decorated, flag: flag(decorated), reversed(flags), command)
+    return with_options(command, flags)
 
 
 def flags_given(flags: dict[str, Any]) -> dict[str, Any]:
@@ -111,9 +112,20 @@ def flags_given(flags: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def absolute_path(watch: str) -> str:
-    """The path of `--watch`, made absolute. A glob is quoted, so the shell has left its `~`."""
-    return str(Path(os.path.expanduser(watch)).absolute())  # noqa: PTH111 (it never raises)
+def as_arguments(context: Context, given: dict[str, Any]) -> dict[str, Any]:
+    """The tools' arguments for these flags. A prompt of - is read from standard input."""
+    arguments = given.copy()
+    arguments.pop("webhook", None)  # it only names the kind
+    if arguments.pop("once", False):
+        arguments["recurring"] = False
+    if path := arguments.pop("watch", None):
+        # A glob is quoted, so the shell has left its `~`. Unlike pathlib's, this never raises.
+        arguments["path"] = str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111
+    if "follows" in given:
+        arguments["follows"] = context.job(given["follows"])
+    if given.get("prompt") == "-":
+        arguments["prompt"] = _read_prompt()
+    return arguments
 
 
 def kind_named(given: dict[str, Any]) -> JobKind | None:
@@ -133,8 +145,7 @@ def kind_named(given: dict[str, Any]) -> JobKind | None:
     return next(iter(first_flags), None)
 
 
-def read_prompt() -> str:
-    """Read a prompt from standard input."""
+def _read_prompt() -> str:
     content = sys.stdin.buffer.read(MOST_INPUT_BYTES + 1)
     refuse_if(len(content) > MOST_INPUT_BYTES, "The prompt on standard input is over 16 KiB.")
     try:

@@ -4,9 +4,9 @@ Nothing here imports the engine, since a hook reads its options before it knows 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -21,14 +21,12 @@ from mcp_cron.stores.opening import default_store
 from mcp_cron.text import UNPRINTABLE
 from mcp_cron.timing.durations import parse_duration
 
-UP_TO_THE_SERVER = "is up to the server, so it cannot go with --url"
-
-
 if TYPE_CHECKING:
     from click.types import OptionHelpExtra
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+UP_TO_THE_SERVER = "is up to the server, so it cannot go with --url"
 OWN, COMMON, LIMITS = "Options", "Common options", "Limits"
 
 
@@ -61,13 +59,25 @@ class Sectioned(click.Command):
                     formatter.write_dl(sections[title])
 
 
+def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    """Add options to a command. Its help lists them in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def was_typed(name: str) -> bool:
+    """Whether this option is on the command line, and not from a variable or a default."""
+    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
+
+
 def refuse_flags(*names: str, because: str) -> None:
     """Refuse these options, if they are on the command line.
 
     An environment variable may be meant for another command, so only a flag is refused.
     """
     for name in names:
-        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+        if was_typed(name):
             raise click.UsageError(f"--{name.replace('_', '-')} {because}.")
 
 
@@ -219,7 +229,7 @@ def limit_options(command: Command, *, hidden: bool = True) -> Command:
             help="A folder that file triggers may watch, besides the workspace. Repeatable.",
         ),
     ]
-    return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+    return with_options(command, options)
 
 
 def shown_limit_options(command: Command) -> Command:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from unicodedata import category, east_asian_width
 
 import click
-from click.core import ParameterSource
 
+from mcp_cron.cli.options import was_typed
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.text import one_line, printable
 from mcp_cron.timing.times import format_date
@@ -88,7 +88,7 @@ def warn(text: str) -> None:
 
 def wants_json() -> bool:
     """Whether the running command was given `--json`."""
-    return click.get_current_context().get_parameter_source("json") is ParameterSource.COMMANDLINE
+    return was_typed("json")
 
 
 def show(
@@ -99,15 +99,11 @@ def show(
     `text` is the text itself, or a function that prints it.
     """
     if wants_json():
-        print_json(value, indent=indent)
+        click.echo(json.dumps(value, indent=indent))
     elif isinstance(text, str):
         say(text)
     else:
         text()
-
-
-def print_json(value: Mapping[str, object], *, indent: int | None = 2) -> None:
-    click.echo(json.dumps(value, indent=indent))
 
 
 def print_details(details: Mapping[str, object]) -> None:
@@ -196,12 +192,18 @@ class Table:
         return GAP.join(shown).rstrip()
 
 
+def machine_zone_name() -> str | None:
+    """The name of this machine's zone, if it has one."""
+    zone = machine_zone()
+    return zone.key if zone else None
+
+
 def zone_or_machine(timezone: str | None) -> str:
     """The proper name of the given zone, or else of this machine's."""
     if timezone:
         return zone_named(timezone).key
-    if zone := machine_zone():
-        return zone.key
+    if name := machine_zone_name():
+        return name
     raise CronError(
         "invalid_timezone",
         "This machine's time zone has no IANA name. Give one, as in --timezone Europe/Berlin.",

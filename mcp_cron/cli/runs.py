@@ -21,6 +21,7 @@ from mcp_cron.cli.output import (
     Column,
     Table,
     hint,
+    machine_zone_name,
     on_terminal,
     print_details,
     say,
@@ -36,7 +37,6 @@ from mcp_cron.service.threads import thread_of
 from mcp_cron.service.turn_logs import own_log
 from mcp_cron.text import SHORT_CHARACTERS, counted, title
 from mcp_cron.timing.times import format_utc
-from mcp_cron.timing.zones import machine_zone
 
 STEP_LABELS = {
     "message": "Message",
@@ -86,7 +86,7 @@ def _usage(usage: UsageView) -> str:
     return ", ".join(words.format(value) for words, value in parts.items() if value is not None)
 
 
-def print_steps(context: Context, page: RunPage) -> None:
+def _print_steps(context: Context, page: RunPage) -> None:
     """Show the steps of the page's one run."""
     [run] = page["runs"]
     steps = context.service.history(context.caller).steps(run["event_id"])
@@ -157,8 +157,8 @@ def runs_command(
         wanted["job_id"] = found
     else:
         wanted["event_id"] = found.event_id
-    if (wanted["since"] or wanted["until"]) and not wanted["timezone"] and (zone := machine_zone()):
-        wanted["timezone"] = zone.key
+    if wanted["since"] or wanted["until"]:
+        wanted["timezone"] = wanted["timezone"] or machine_zone_name()
     request = ListRuns.parse(wanted)
     if (steps or log) and (follow or not request.event_id):
         flag = "--steps" if steps else "--log"
@@ -171,7 +171,7 @@ def runs_command(
         return
     page = listed_runs(context, request, search)
     if steps and page["runs"]:
-        print_steps(context, page)
+        _print_steps(context, page)
     elif log and page["runs"]:
         _print_log(page["runs"][0]["log"], context.service.store.location)
     elif request.event_id and page["runs"]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from mcp_cron.cli.options import (
     refuse_flags,
     shown_limit_options,
     store_option,
+    with_options,
     workspace_option,
 )
 from mcp_cron.cli.serving import local_caller, open_service
@@ -104,7 +105,7 @@ OPTIONS: dict[str, Callable[[Any], Any]] = {
 
 def http_options(command: Command) -> Command:
     """Add the options of an HTTP server to a command."""
-    return reduce(lambda decorated, option: option(decorated), reversed(OPTIONS.values()), command)
+    return with_options(command, list(OPTIONS.values()))
 
 
 def http_settings(given: dict[str, Any]) -> "HttpSettings":

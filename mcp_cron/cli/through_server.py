@@ -3,17 +3,14 @@
 import os
 from typing import Any
 
-import click
-from click.core import ParameterSource
-
+from mcp_cron.cli.options import was_typed
 from mcp_cron.install.launch import TOKEN_VARIABLE
 from mcp_cron.protocol import EVENT_ID_VARIABLE, URL_VARIABLE
 
 
 def server_of_this_turn() -> str | None:
     """The address of the server that this turn works for, unless the command names a store."""
-    source = click.get_current_context().get_parameter_source("store")
-    if not os.environ.get(EVENT_ID_VARIABLE) or source is ParameterSource.COMMANDLINE:
+    if not os.environ.get(EVENT_ID_VARIABLE) or was_typed("store"):
         return None
     return os.environ.get(URL_VARIABLE)
 

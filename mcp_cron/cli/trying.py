@@ -9,7 +9,6 @@ from pathlib import Path
 
 import anyio.to_thread
 import click
-from click.core import ParameterSource
 
 from mcp_cron.agenda.arguments import ListRuns
 from mcp_cron.agenda.lookup import SHORT_ID, find_job
@@ -17,7 +16,7 @@ from mcp_cron.agenda.turn_records import Step
 from mcp_cron.agents.registry import AGENTS
 from mcp_cron.cli.context import JOB, Context, at_context, complete_job
 from mcp_cron.cli.denials import PersonAtTerminal
-from mcp_cron.cli.options import Sectioned
+from mcp_cron.cli.options import Sectioned, was_typed
 from mcp_cron.cli.output import print_details, say, show, styled, wants_json
 from mcp_cron.cli.run import Errand, run_command, run_errand
 from mcp_cron.cli.runs import listed_runs, turn_details
@@ -49,7 +48,7 @@ class LivePrinter(EventPrinter):
         if status == "running":
             self._print(f"Running {title(event)}...")
         elif self.shows_ending:
-            self._print(f"\nRun {event['event_id'][:8]}: {status}\n{detail}".rstrip())
+            self._print(f"\nRun {event['event_id'][:SHORT_ID]}: {status}\n{detail}".rstrip())
 
     def show_step(self, step: Step) -> None:
         text = f"{step['tool']}: {_command_in(step)}" if step["kind"] == "call" else step["text"]
@@ -103,11 +102,14 @@ def try_command(context: Context, reference: str, agent: str | None) -> None:
         progress=LivePrinter(wants_json(), shows_ending=False),
         person=PersonAtTerminal(err=wants_json()),
     )
-    given = click.get_current_context()
-    options = {"store": given.params["store"], "identity": context.caller.identity, "url": None}
-    service = _installed_service(given.params["store"], context.caller.identity)
-    if not service or given.get_parameter_source("config") is ParameterSource.COMMANDLINE:
-        options["config"] = given.params["config"]
+    options: dict[str, object] = {
+        "store": context.store,
+        "identity": context.caller.identity,
+        "url": None,
+    }
+    service = _installed_service(context.store, context.caller.identity)
+    if not service or was_typed("config"):
+        options["config"] = click.get_current_context().params["config"]
     if agent:
         options |= {"agent": agent, "words": ()}
     if service:

@@ -10,7 +10,7 @@ It sends a tool's arguments, and beside them these, which no tool has:
 import os
 from copy import copy
 from dataclasses import replace
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from mcp_cron.agenda.arguments import ScheduleCron, ScheduleTimer, UpdateCron
@@ -18,8 +18,8 @@ from mcp_cron.agenda.kinds import KINDS
 from mcp_cron.agenda.lookup import find_job
 from mcp_cron.dashboard.viewer import Json, Viewer
 from mcp_cron.errors import refuse_if
-from mcp_cron.jobs.spec import JobSpec, ScheduleRequest, TriggerWithOptions
-from mcp_cron.jobs.updating import EVERY_JOB, updated
+from mcp_cron.jobs.spec import ScheduleRequest, TriggerWithOptions
+from mcp_cron.jobs.updating import EVERY_JOB, edited
 from mcp_cron.service.service import Service
 from mcp_cron.text import quoted
 
@@ -49,21 +49,11 @@ def _update(viewer: Viewer, arguments: Json) -> Json:
     refuse_if(kind not in (None, *KINDS), f"There is no kind of schedule {quoted(kind)}.")
     workspace = _workspace(viewer, arguments, job.turn.workspace)
     request = UpdateCron.parse(arguments)
-
-    def change(spec: JobSpec, now: datetime) -> JobSpec:
-        if kind:
-            spec = spec.with_blank_schedule(kind)
-        if workspace != job.turn.workspace:
-            spec = spec.with_turn(workspace=workspace)
-        if request.model_fields_set == {"job_id"}:  # a webhook or a folder needs no argument
-            return spec.with_arguments({}, now)
-        return updated(request, spec, now)
-
     service = _able_to_watch(viewer, request.path, workspace)
     if viewer.own_store and keeps_grant is True:
         service.on_grant_ended = lambda grant: service.grants.put(grant.job_id, grant)
     caller = replace(viewer.caller, workspace=workspace) if viewer.own_store else viewer.caller
-    return dict(service.edit(caller, job.id, change))
+    return dict(service.edit(caller, job.id, partial(edited, request, kind, workspace)))
 
 
 def _workspace(viewer: Viewer, arguments: Json, present: str | None) -> str | None:

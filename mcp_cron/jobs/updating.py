@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from mcp_cron.agenda.agenda import Agenda
 from mcp_cron.agenda.arguments import Options, UpdateCron
 from mcp_cron.agenda.caller import Caller
-from mcp_cron.agenda.kinds import KINDS
+from mcp_cron.agenda.kinds import KINDS, JobKind
 from mcp_cron.agenda.kinds.timer import Timer
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.records import Event, Job
@@ -46,6 +46,21 @@ def updated(request: UpdateCron, spec: JobSpec, now: datetime, zone: str | None 
     spec = spec.with_arguments(cleared | given, now)
     spec.check_skip_is_ahead(request.skip, now)
     return spec
+
+
+def edited(
+    request: UpdateCron, kind: JobKind | None, workspace: str | None, spec: JobSpec, now: datetime
+) -> JobSpec:
+    """The spec after a person's edit, which can do two things that `update_cron` cannot.
+
+    It gives the job this workspace and, with a `kind`, a new schedule of that kind.
+    """
+    if kind:
+        spec = spec.with_blank_schedule(kind)
+    spec = spec.with_turn(workspace=workspace)
+    if request.model_dump(exclude_none=True, exclude={"job_id"}):
+        return updated(request, spec, now)
+    return spec.with_arguments({}, now)  # a webhook or a workspace needs no argument
 
 
 def _unskipped(spec: JobSpec, text: str, now: datetime) -> JobSpec:

@@ -77,6 +77,12 @@ def test_a_job_that_becomes_a_webhook_keeps_its_days_off_and_shows_its_secret(pe
     assert person.json("edit", "a", "--rotate-secret")["webhook_secret"] != first
 
 
+def test_a_flag_leaves_a_prompt_that_is_only_a_dash(person):
+    person.json("apply", person.write("project/a.md", "---\nevery: 1h\n---\n-"))
+    job = person.json("edit", "a", "--priority", "high", stdin="The rest of a script")["job"]
+    assert (job["prompt"], job["priority"]) == ("-", "high")
+
+
 def test_with_no_flags_the_job_opens_in_the_editor(person):
     job = person.add("Look", "--priority", "high")
     assert person.json("edit", job["id"][:8], **editor(person, "s/^$//"))["job"] == job
