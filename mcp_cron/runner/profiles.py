@@ -5,10 +5,9 @@ profile is withheld if the lines that say what its turns may do are no longer th
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 
@@ -24,12 +23,12 @@ from mcp_cron.telegram.pairings import machine_id
 from mcp_cron.text import hashed_key, quoted
 from mcp_cron.typed_toml import Place
 
-# Every other key of a profile counts as a permission, and so does what one might be taken for.
-NO_PERMISSIONS = frozenset({"description", "agent", "command", "model", "models", "timeout"})
-LIKE_PERMISSIONS = ("commands", "tools", "edits", "deny", "sandbox", "permissions", "read_only")
-ANY_PROFILE = "*"
-HEADER = re.compile(r"\[+(?P<path>[\w.\"'-]+)\]*(#.*)?$")
-KEY = re.compile(r"(?:^|[{,])([\w.\"'-]+)[=:]")
+# Every other key of a profile limits what its turns may do, and so does an ACP agent's command.
+NO_PERMISSIONS = frozenset({"description", "agent", "model", "models", "timeout"})
+PROFILE_KEYS = frozenset(field.alias or name for name, field in Profile.model_fields.items())
+DOTTED = r"""(?:[\w.-]|"[^"]*"|'[^']*')+"""
+HEADER = re.compile(rf"\[({DOTTED})\]?(#.*)?$")
+KEY = re.compile(rf"({DOTTED})=")
 ALL = "all"
 NO_PROGRAM = Profile.model_construct()  # a reminder's
 
@@ -51,49 +50,50 @@ class LastGood:
             write_whole(self.path, content)
 
 
-def withheld_profiles(names: Iterable[str], good: bytes, broken: bytes) -> frozenset[str]:
-    """Those of the profiles whose permissions the broken file may have been meant to change."""
-    before, after = _permission_lines(good), _permission_lines(broken)
-    changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
-    return frozenset(name for name in names if changed & {name, ANY_PROFILE})
+def withheld_profiles(profiles: Mapping[str, Profile], good: bytes, broken: bytes) -> set[str]:
+    """Those of the good file's profiles whose permissions read differently in the broken one."""
+    withheld = set()
+    for key in _changed_keys(good, broken):
+        for name, profile in profiles.items():
+            # A shorter key is that of an inline table, which holds the whole profile.
+            is_its_own = key[:2] == ("profiles", name)[: len(key)]
+            is_script = key[2:] == ("command",) and not profile.agent
+            if is_its_own and NO_PERMISSIONS.isdisjoint(key[2:3]) and not is_script:
+                withheld.add(name)
+    return withheld
 
 
-@lru_cache(maxsize=2)  # a runner asks every two seconds
-def _permission_lines(content: bytes) -> dict[str, list[str]]:
-    """The lines that say what each profile may do.
+@lru_cache(maxsize=1)  # a runner asks every two seconds
+def _changed_keys(good: bytes, broken: bytes) -> list[tuple[str, ...]]:
+    """The keys that were changed, removed or added.
 
-    The text need not be valid TOML, so it is read a line at a time.
+    An unknown new key is no setting, and nor is a stray line after a whole value.
     """
-    lines: dict[str, list[str]] = {}
-    profile: str | None = ANY_PROFILE
-    in_subtable = counts = False
+    before, after = _lines_by_key(good), _lines_by_key(broken)
+    changed = [key for key, lines in before.items() if after.get(key, [])[: len(lines)] != lines]
+    return changed + [it for it in after.keys() - before if PROFILE_KEYS.issuperset(it[2:3])]
+
+
+def _lines_by_key(content: bytes) -> dict[tuple[str, ...], list[str]]:
+    """The lines of each key, and of each table inside a profile. They need not be valid TOML."""
+    lines: dict[tuple[str, ...], list[str]] = {}
+    table: tuple[str, ...] = ()
+    current: list[str] = []
     for raw in content.decode("utf-8-sig", errors="replace").splitlines():
         line = "".join(raw.split())
-        if not line or line.startswith("#"):
-            continue
-        header, keys = HEADER.match(line), KEY.findall(line)
-        if header:
-            table, *rest = _parts(header["path"])
-            is_profile = rest and get_close_matches(table, ["profiles"])
-            profile = rest[0] if is_profile else ANY_PROFILE
-            if table in ("channels", "checks"):
-                profile = None
-            in_subtable = counts = len(rest) > 1 or any(map(_is_permission, [table, *rest[1:]]))
-        elif keys:  # a line with no key goes on with the value above it
-            parts = [part for key in keys for part in _parts(key)]
-            counts = in_subtable or any(map(_is_permission, parts))
-        if counts and profile:
-            lines.setdefault(profile, []).append(line)
+        if header := HEADER.match(line):
+            table = _parts(header[1])
+            current = lines.setdefault(table, []) if len(table) > 2 else []
+        elif key := KEY.match(line):
+            current = lines.setdefault((*table, *_parts(key[1])), [])
+        if line and not line.startswith("#"):
+            current.append(line)
     return lines
 
 
-def _parts(dotted: str) -> list[str]:
-    return [part.strip("\"'") for part in dotted.lower().split(".")]
-
-
-def _is_permission(key: str) -> bool:
-    meant = get_close_matches(key, [*Profile.model_fields, *LIKE_PERMISSIONS], 1)
-    return bool(meant) and meant[0] not in NO_PERMISSIONS
+def _parts(dotted: str) -> tuple[str, ...]:
+    """The first four parts of a dotted key, since no setting lies deeper."""
+    return tuple(part.strip("\"'") for part in dotted.lower().split(".", 3))
 
 
 def profile_name(event: EventView) -> str:
@@ -148,7 +148,7 @@ class Profiles:
         self.notify_on: str | None = None  # `--notify-on`, which goes before the file's
         self.conversations: tuple[str, ...] = ()  # that the default profile would continue
         self._default = {DEFAULT_PROFILE: default} if default else {}
-        self.withheld: frozenset[str] = frozenset()  # no turn of these starts, until it is mended
+        self.withheld: set[str] = set()  # no turn of these starts, until it is mended
         self._last_good = last_good
         self._good_content: bytes | None = None
         self.config = Config()
@@ -212,7 +212,7 @@ class Profiles:
         except CronError:
             self._withhold()
             raise
-        self.withheld = frozenset()
+        self.withheld = set()
         if self.file.content != self._good_content:
             self._good_content = self.file.content
             if self._last_good:
@@ -232,5 +232,5 @@ class Profiles:
         return True
 
     def _withhold(self) -> None:
-        names = self.offered.keys() - self._default.keys()
-        self.withheld = withheld_profiles(names, self._good_content or b"", self.file.content)
+        in_file = {name: it for name, it in self.offered.items() if name not in self._default}
+        self.withheld = withheld_profiles(in_file, self._good_content or b"", self.file.content)
