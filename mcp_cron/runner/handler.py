@@ -15,7 +15,7 @@ from mcp_cron.errors import CronError
 from mcp_cron.problems.diagnoses import runner as notes
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.budgets.daily import CostLimits, TurnLimit
-from mcp_cron.runner.budgets.outages import Outages
+from mcp_cron.runner.budgets.outages import Outages, error_before_first_step
 from mcp_cron.runner.console import EventPrinter, say
 from mcp_cron.runner.conversations import Conversations
 from mcp_cron.runner.lookout import Lookout
@@ -29,7 +29,7 @@ from mcp_cron.runner.worktrees.git import GitError, outside_any_repository
 from mcp_cron.runner.worktrees.lifecycle import Recipe, Work, WorktreeOrigin, worktree
 from mcp_cron.runner.worktrees.preparing import run_prepare
 from mcp_cron.service.replies import EventView
-from mcp_cron.text import title
+from mcp_cron.text import shorten, title
 from mcp_cron.worker.turn import RELEASE, EventFilter, Handler, Lease, Report, RunningTurn
 
 
@@ -69,6 +69,7 @@ class Runner(Handler):
         self._cost_limits = CostLimits(backend, self._profiles, lookout)
         self._outages = Outages(backend, self._profiles, lookout)
         self._cannot_start: CronError | None = None
+        self._turns: set[RunningTurn] = set()
 
     def parallel(self) -> int:
         return self._settings.parallel or self._profiles.config.parallel
@@ -98,16 +99,18 @@ class Runner(Handler):
         busy = {turn.event["workspace"] for turn in running if not self._has_worktree(turn.event)}
         busy.discard(None)
         waiting = self._conversations.still_open()
-        later = await self._outages.jobs_to_try_later()
+        later: set[str] = set()
 
         def fits(event: EventView) -> bool:
             has_room = event["workspace"] not in busy or self._has_worktree(event)
             has_room &= event["event_id"] not in waiting and event["job_id"] not in later
             return has_room and profile_name(event) not in held and allowed(event)
 
+        later = await self._outages.jobs_to_try_later(running, fits)
         return fits if busy or held or waiting or later else allowed
 
     async def run(self, turn: RunningTurn) -> Report:
+        self._turns.add(turn)
         await self._config_watch.look()
         if (profile := self._profiles.of(turn.event)) is None:
             turn.released_because = "its profile has changed"
@@ -174,13 +177,22 @@ class Runner(Handler):
             return RELEASE
         if outage := await self._outages.judge(turn, plan.profile, ending, began_at):
             return await self._postpone(turn, plan, outage)
+        error = error_before_first_step(ending) if ending.report.outcome == "failed" else None
+        if error and turn.may_wait and await self._outages.put_off(turn, plan.profile, self._turns):
+            turn.is_put_off = True
+            words = f"Another job is tried first, to see whether this error is the agent's: {error}"
+            return await self._take_back(turn, shorten(words, 400), "another job is tried first")
         return ending.report
 
     async def _postpone(self, turn: RunningTurn, plan: Plan, outage: Outage) -> Report:
         words = await self._outages.begin(profile_name(turn.event), plan.profile, outage)
+        return await self._take_back(turn, words, "its agent cannot work")
+
+    async def _take_back(self, turn: RunningTurn, reason: str, in_short: str) -> Report:
+        """Release the event, so that its turn counts as no attempt and towards no limit."""
         await self._turn_limit.take_back(turn)
-        turn.add_details(outage=words)
-        turn.released_because = "its agent cannot work"
+        turn.add_details(outage=reason)
+        turn.released_because = in_short
         return RELEASE
 
     async def _give_up(self, turn: RunningTurn, error: CannotStartError) -> Report:
@@ -203,7 +215,10 @@ class Runner(Handler):
         self._backend.source.changes.notify()
 
     def ended(self, turn: RunningTurn, lease: Lease) -> None:
+        self._turns.discard(turn)
         self._turn_limit.forget(turn)
+        if not turn.is_put_off:
+            self._outages.forget(lease.event)
         if lease.status == "done" and lease.event.get("check"):
             EarlierOutputs(lease.event["job_id"]).mark_seen()
         if lease.closed:

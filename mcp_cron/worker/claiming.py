@@ -60,6 +60,11 @@ class Claimer:
             if run["event_id"] in claimable or not run["attempts"]  # not one that backs off
         )
 
+    def count_as_due(self, turn: RunningTurn) -> None:
+        """Let a turn's events be claimed again, also after `only_what_is_due`."""
+        if self._due is not None:
+            self._due.update(lease.event["job_id"] for lease in turn.leases)
+
     async def next(self, fits: EventFilter, running: Sequence[RunningTurn]) -> Lease | None:
         """Claim the first event that fits, if there is one."""
         if fits is any_event and self._due is None and not running:

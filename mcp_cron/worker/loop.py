@@ -77,6 +77,7 @@ class Worker:
     async def run_one(self, event: EventView) -> None:
         """Run the turn of an event that the source has claimed already, in place of `run`."""
         self._turns.append(turn := RunningTurn(Lease(self._source, event)))
+        turn.may_wait = False
         try:
             async with alongside(self._keep_leases):
                 await self._run(turn)
@@ -176,6 +177,8 @@ class Worker:
             if not all(lease.closed for lease in turn.leases):
                 await self._close_leases(turn)
         self._turns.remove(turn)
+        if turn.is_put_off:
+            self._claimer.count_as_due(turn)
         turn.ended.set()
         self._source.changes.notify()
         for lease in turn.leases:

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
 import anyio
+import pytest
 
 from mcp_cron.agents.headless import Outage
 from mcp_cron.config import Profile
@@ -70,17 +71,46 @@ def unforeseen(only_for=""):
     return f"if grep -q '{only_for}'; then echo '{error}'; exit 1; fi; answer"
 
 
-def test_an_unforeseen_error_is_an_outage_from_the_second_job_on(site):
-    site.configure(PROFILES)
+@pytest.mark.parametrize("parallel", [1, 3])
+def test_an_unforeseen_error_that_several_jobs_meet_fails_none_of_them(site, parallel):
+    site.configure(f"parallel = {parallel}\n{PROFILES}")
     site.agent(unforeseen())
     events = [site.fire(profile="a", name=name) for name in "xyz"]
     site.once(None, "--profiles", "all")
-    assert [site.run_of(event)["status"] for event in events] == ["failed", "waiting", "waiting"]
+    assert site.statuses() == ["waiting"] * 3
     assert "in the same way for different jobs (Odd" in site.run_of(events[1])["reason"]
     site.agent("answer")
     site.once(None, "--profiles", "all")
-    assert [site.run_of(event)["status"] for event in events] == ["failed", "done", "done"]
+    assert site.statuses() == ["done"] * 3
     assert "outage" not in site.troubles()
+
+
+@pytest.mark.parametrize("parallel", [1, 2])
+def test_a_jobs_own_error_fails_its_run_once_another_job_has_worked(site, receiver, parallel):
+    site.configure(f"parallel = {parallel}\n{PROFILES}")
+    site.agent(unforeseen("Faulty"))
+    events = [site.fire(profile="a", name=name, prompt=name) for name in ("Faulty", "Fine")]
+    site.once(None, "--profiles", "all", "--notify", receiver.url)
+    runs = map(site.run_of, events)
+    assert [(run["status"], run["attempts"]) for run in runs] == [("failed", 1), ("done", 1)]
+    assert receiver.titles == ["Faulty failed"]
+
+
+def test_jobs_with_different_errors_all_fail(site):
+    site.configure(PROFILES)
+    site.agent("""echo '{"is_error": true, "result": "'$(grep -o Odd.)'"}'; exit 1""")
+    for name in "XYZ":
+        site.fire(profile="a", prompt=f"Odd{name}")
+    site.once(None, "--profiles", "all")
+    assert site.statuses() == ["failed"] * 3
+
+
+def test_a_run_fails_at_once_if_no_other_job_could_show_whose_the_error_is(site):
+    site.configure(PROFILES)
+    site.agent(COUNT + unforeseen())
+    site.fire(profile="a"), site.fire(profile="b")
+    site.once(None, "--profiles", "all")
+    assert (site.statuses(), site.text("turns")) == (["done", "failed"], "\n")
 
 
 def test_two_jobs_with_the_same_fault_do_not_hold_up_a_third(site):
@@ -98,13 +128,13 @@ def test_a_plain_commands_failure_is_never_an_outage(site):
     assert site.statuses() == ["failed", "failed"]
 
 
-def test_an_unforeseen_error_fails_a_run_each_day():
+def test_an_unforeseen_outage_fails_no_further_run_however_long_it_lasts():
     common, failed_at = CommonError(), []
     for hour in range(72):
         common = common.after_error("ab"[hour % 2], "Odd", 10**9 + hour * 3600)
         if not common.is_outage_for("ab"[hour % 2]):
             failed_at.append(hour)
-    assert failed_at == [0, 24, 48]
+    assert failed_at == [0]
 
 
 def test_a_long_outage_is_tried_every_quarter_of_an_hour():

@@ -1,13 +1,11 @@
 """Telling an outage that nobody foresaw from a job's own fault.
 
 An error of no known kind is an outage once it has ended two jobs' turns alike, before their first
-step. The first job's run has failed by then, and stays so.
+step. So the first job's run is put off, not failed, while another job is there to show which it is.
 """
 
 import re
 from dataclasses import dataclass
-
-from mcp_cron.runner.budgets.tally import DAY_SECONDS
 
 MOST_JOBS = 200
 # Request ids, times and the like. A number of three digits may be an HTTP status.
@@ -30,15 +28,12 @@ class CommonError:
         return len(self.job_ids) > 1 and job_id in self.job_ids
 
     def after_error(self, job_id: str, error: str, now: float) -> "CommonError":
-        """Count a turn that ended with this error before its first step.
-
-        The count begins anew after a day. So a run fails each day, and no fault is hidden for ever.
-        """
+        """Count a turn that ended with this error before its first step."""
         words = VARYING.sub(lambda found: found[0] if len(found[0]) <= 4 else "", error[:1024])
         if job_id in self.at_fault or PROMPT_TOO_LONG.search(words):
             others = tuple(other for other in self.job_ids if other != job_id)
             return CommonError(self.words, self.since, others, self.at_fault)
-        if words != self.words or not self.job_ids or not 0 <= now - self.since < DAY_SECONDS:
+        if words != self.words or not self.job_ids or now < self.since:
             return CommonError(words, now, (job_id,), self.at_fault)
         job_ids = tuple(dict.fromkeys([*self.job_ids, job_id]))[-MOST_JOBS:]
         return CommonError(words, self.since, job_ids, self.at_fault)

@@ -3,7 +3,7 @@
 What is known is in a table, so that it outlasts a restart and other runners share it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from time import time
@@ -22,9 +22,10 @@ from mcp_cron.runner.lookout import Lookout
 from mcp_cron.runner.profiles import Profiles, profile_name
 from mcp_cron.runner.turns.launcher import TurnEnding
 from mcp_cron.runner.turns.programs import CannotStartError, find_program
+from mcp_cron.service.replies import EventView
 from mcp_cron.stores.tables import Kind, Table
 from mcp_cron.text import cut, hashed_key, one_line, shorten
-from mcp_cron.worker.turn import RunningTurn
+from mcp_cron.worker.turn import EventFilter, RunningTurn, any_event
 
 SHORTEST_PAUSE_SECONDS = 60
 LONGEST_PAUSE_SECONDS = 14 * 60  # so that, with a try's own time, there is one every 15 minutes
@@ -74,6 +75,7 @@ class Outages:
         self._started_at = clock()
         self._holds: dict[str, Hold] = {}
         self._unsaved: set[str] = set()  # a full disk must not have an agent started without end
+        self._put_off: set[str] = set()  # the ids of events
         self._mutex = anyio.Lock()
 
     def _key(self, name: str, profile: Profile) -> str:
@@ -93,17 +95,54 @@ class Outages:
                         held.add(name)
         return held
 
-    async def jobs_to_try_later(self) -> set[str]:
+    async def jobs_to_try_later(
+        self, running: Collection[RunningTurn], may_start: EventFilter
+    ) -> set[str]:
         """The jobs that have met an unforeseen error, while another job could show whose it is."""
         later: set[str] = set()
         for name, profile in self._profiles.offered.items():
-            if (key := self._key(name, profile)) not in self._holds:
-                continue
-            have_met_it = set((await self._common_error(key)).job_ids)
-            waiting = await self._backend.source.inbox() if have_met_it else []
-            if {it["job_id"] for it in waiting if profile_name(it) == name} - have_met_it:
-                later |= have_met_it
+            if (key := self._key(name, profile)) in self._holds or self._put_off:
+                have_met_it = (await self._common_error(key)).job_ids
+                if have_met_it and await self._has_other_job(name, have_met_it, running, may_start):
+                    later.update(have_met_it)
         return later
+
+    async def put_off(
+        self, turn: RunningTurn, profile: Profile, running: Collection[RunningTurn]
+    ) -> bool:
+        """Decide whether a turn that failed is repeated, once another job has been tried.
+
+        That happens once, to the first job that meets an unforeseen error.
+        """
+        name, event = profile_name(turn.event), turn.event
+        have_met_it = (await self._common_error(self._key(name, profile))).job_ids
+        if event["job_id"] in have_met_it and event["event_id"] not in self._put_off:
+            with suppress(CronError):
+                is_shared = len(have_met_it) > 1  # a turn beside it has just met it too
+                if is_shared or await self._has_other_job(name, have_met_it, running, any_event):
+                    self._put_off.add(event["event_id"])
+                    return True
+        return False
+
+    def forget(self, event: EventView) -> None:
+        """Forget that an event was put off, since it has had another turn."""
+        self._put_off.discard(event["event_id"])
+
+    async def _has_other_job(
+        self,
+        name: str,
+        job_ids: Collection[str],
+        running: Collection[RunningTurn],
+        may_start: EventFilter,
+    ) -> bool:
+        """Whether a further job of the profile is running here, or waits and may start."""
+        waiting = filter(may_start, await self._backend.source.inbox())
+        return any(
+            profile_name(event) == name
+            and event["job_id"] not in job_ids
+            and event["event_id"] not in self._put_off
+            for event in (*waiting, *(turn.event for turn in running))
+        )
 
     async def judge(
         self, turn: RunningTurn, profile: Profile, ending: TurnEnding, began_at: float
@@ -112,7 +151,7 @@ class Outages:
         if ending.reported.outage and ending.report.outcome != "done":
             return ending.reported.outage
         name, job_id = profile_name(turn.event), turn.event["job_id"]
-        error = _error_before_first_step(ending) if profile.agent else None
+        error = error_before_first_step(ending) if profile.agent else None
         if error and turn.event.get("model") not in (None, profile.model):
             return None  # it says nothing of the profile's own model
         async with self._mutex:
@@ -191,7 +230,7 @@ class Outages:
         await self._lookout.clear("outage", name)
 
 
-def _error_before_first_step(ending: TurnEnding) -> str | None:
+def error_before_first_step(ending: TurnEnding) -> str | None:
     """The agent's own error, if that ended the turn before it had done anything."""
     reported, report = ending.reported, ending.report
     if reported.steps or reported.denied or report.outcome not in ("failed", "retry"):
