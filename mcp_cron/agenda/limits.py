@@ -17,6 +17,9 @@ SELF_TRIGGERS_THAT_PAUSE = 10
 MOST_EXPIRED_LEASES = 3
 MOST_RUNNER_STOPS = 5  # during one event's turns
 FOLLOWER_WAITS = timedelta(days=1)  # for the outcome of a last run that was only `delivered`
+MENTIONED_FOR = timedelta(days=1)  # a result or a question that has reached nobody
+# Something dated further ahead than this was done while the clock was wrong.
+CLOCK_SLIP = timedelta(days=1)
 RETRY_DELAYS = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900))
 
 PROMPT_BYTES = 16 * 1024

@@ -1,14 +1,12 @@
 """When an agenda next needs attention, so that no store has to know a rule."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from mcp_cron.agenda.agenda import EPOCH, Agenda
+from mcp_cron.agenda.limits import CLOCK_SLIP
 from mcp_cron.agenda.records import Event, Job
 from mcp_cron.agenda.schedules import fault_of
-
-# Something dated further ahead than this was done while the clock was wrong.
-CLOCK_SLIP = timedelta(days=1)
 
 
 class Summary(NamedTuple):

@@ -4,23 +4,13 @@ import json
 import os
 import select
 import sys
-from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mcp_cron.agenda.turn_records import CheckResult
-from mcp_cron.agents.headless import approvals
-from mcp_cron.agents.registry import HOOKS
-from mcp_cron.agents.wake.hook import (
-    FOREGROUND_ONLY,
-    UNREAD_FLAG,
-    Hook,
-    json_object,
-    mention_unread,
-)
+from mcp_cron.agents.wake.call import FOREGROUND_ONLY, TURN_ENDS, UNREAD_FLAG, Call, json_object
+from mcp_cron.cli.imports import quick_imports
 from mcp_cron.cli.options import (
     Sectioned,
     config_option,
@@ -30,20 +20,16 @@ from mcp_cron.cli.options import (
     store_option,
     workspace_option,
 )
-from mcp_cron.cli.serving import open_service
-from mcp_cron.config import Check
 from mcp_cron.errors import CronError
-from mcp_cron.protocol import EVENT_ID_VARIABLE, STORE_VARIABLE
-from mcp_cron.service.replies import EventView
-from mcp_cron.stores.opening import is_database
+from mcp_cron.protocol import EVENT_ID_VARIABLE
 
 MOST_INPUT_BYTES = 16 * 2**20
 INPUT_SECONDS = 3
 ALLOW = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
 
 
-@click.command("hook", cls=Sectioned, epilog=f"AGENT is one of: {', '.join(HOOKS)}")
-@click.argument("agent", type=click.Choice(list(HOOKS), case_sensitive=False), metavar="AGENT")
+@click.command("hook", cls=Sectioned, epilog=f"AGENT is one of: {', '.join(TURN_ENDS)}")
+@click.argument("agent", type=click.Choice(list(TURN_ENDS), case_sensitive=False), metavar="AGENT")
 @store_option
 @identity_option
 @workspace_option
@@ -69,38 +55,32 @@ def hook_command(
     The hooks that `setup` and `install AGENT --wake` add call this, with the host's JSON on
     standard input. The workspace is the host's, unless --workspace fixes one.
     """
-    said = json_object(_standard_input())
-    if said.get("hook_event_name") == "PermissionRequest":
-        tool, arguments = str(said.get("tool_name")), said.get("tool_input")
-        cwd = Path(str(said["cwd"])) if said.get("cwd") else None
-        if approvals.is_approved(tool, arguments) or approvals.is_admitted(tool, arguments, cwd):
-            click.echo(json.dumps({"hookSpecificOutput": ALLOW}))
+    call = Call(agent, store, identity, json_object(_standard_input()))
+    if call.event_name == "PermissionRequest":
+        _answer_request(call)
         return
-    if disabled or os.environ.get(EVENT_ID_VARIABLE) or HOOKS[agent].is_headless():
+    if disabled or os.environ.get(EVENT_ID_VARIABLE):
         return
     try:
-        service = open_service(store, **limits)
-        with closing(service.store):
-            check = partial(_run_check, store if is_database(store) else service.store.location)
-            hook = Hook(service, store, identity, workspace, said, check, foreground_only)
-            if unread:
-                mention_unread(hook)
-            else:
-                sys.exit(HOOKS[agent].answer(hook))
+        if call.glance().is_nothing_unseen if unread else call.has_nothing_to_do():
+            return
+        with quick_imports():  # the engine, which most calls do not need
+            from mcp_cron.cli.hook_answer import answer
+
+        sys.exit(answer(call, workspace, limits, unread=unread, foreground_only=foreground_only))
     except (CronError, OSError) as error:
         # A host takes a failing hook for a reason to hold up the user's own turn.
         click.echo(f"mcp-cron: {error}", err=True)
 
 
-def _run_check(store: str, check: Check, event: EventView, folder: Path) -> CheckResult:
-    import anyio  # a hook with no check to run starts without these
+def _answer_request(call: Call) -> None:
+    """Allow the tool call that a scheduled turn asks about, if its rules or a person do."""
+    from mcp_cron.agents.headless import approvals  # it loads pydantic
 
-    from mcp_cron.runner.turns.check_output import EarlierOutputs
-    from mcp_cron.runner.turns.checks import run_check
-
-    result = anyio.run(run_check, check, event, folder, {STORE_VARIABLE: store})
-    EarlierOutputs(event["job_id"]).mark_seen()  # a conversation's run ends as it is handed over
-    return result
+    tool, arguments = str(call.said.get("tool_name")), call.said.get("tool_input")
+    cwd = Path(str(call.said["cwd"])) if call.said.get("cwd") else None
+    if approvals.is_approved(tool, arguments) or approvals.is_admitted(tool, arguments, cwd):
+        click.echo(json.dumps({"hookSpecificOutput": ALLOW}))
 
 
 def _standard_input() -> bytes:

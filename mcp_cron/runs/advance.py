@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from mcp_cron.agenda.agenda import Agenda
 from mcp_cron.agenda.event_parts import Work
-from mcp_cron.agenda.limits import Limits
-from mcp_cron.agenda.next_wake import CLOCK_SLIP, event_wake, is_ahead, job_date, job_wake
+from mcp_cron.agenda.limits import CLOCK_SLIP, Limits
+from mcp_cron.agenda.next_wake import event_wake, is_ahead, job_date, job_wake
 from mcp_cron.agenda.reasons import because
 from mcp_cron.agenda.records import Event, Job
 from mcp_cron.agenda.schedules import due_at_slot, fault_of, next_slot, slot_after

@@ -1,12 +1,11 @@
 """Results and questions that have reached nobody, and runs that a person has seen."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from mcp_cron.agenda.agenda import Agenda
+from mcp_cron.agenda.limits import MENTIONED_FOR
 from mcp_cron.agenda.records import Run
 from mcp_cron.agenda.window import recall, stage, trim, unhandled_runs
-
-MENTIONED_FOR = timedelta(days=1)
 
 
 def recent_unread(agenda: Agenda, now: datetime) -> list[Run]:

@@ -11,6 +11,8 @@ from mcp_cron.agenda.records import Event
 from mcp_cron.agenda.schedules import jitter_of, next_slot
 from mcp_cron.agenda.window import trim
 from mcp_cron.errors import CronError
+from mcp_cron.service.notes import unseen
+from mcp_cron.stores.folder.glance import glance_at
 from mcp_cron.stores.folder.snapshot import SnapshotCodec
 from mcp_cron.stores.snapshot_store import BLANK, Page
 from tests.support.tools import ToolCaller
@@ -153,6 +155,15 @@ class Ledger(RuleBasedStateMachine):
         for job in agenda.jobs.values():
             assert job.progress.run_count < (job.policy.max_runs or 10**9)
             assert not job.progress.stalled or self.tools.job({"id": job.id})["state_reason"]
+
+    @invariant()
+    def a_glance_rules_out_only_what_the_engine_does(self):
+        page = Page(self.tools.agenda)
+        content, wake_at = self.writer.encode({"default": page}), page.summary.wake_at
+        for now in filter(None, [self.now, self.now - timedelta(days=2), wake_at]):
+            seen = glance_at(content, now)
+            assert not (seen.is_nothing_due and (page.agenda.events or page.summary.is_due(now)))
+            assert not (seen.is_nothing_unseen and unseen(page.agenda, now))
 
     @invariant()
     def what_is_stored_reads_back_equal(self):

@@ -12,7 +12,8 @@ from mcp_cron.agents.claude_code.prompts import write_input
 from mcp_cron.agents.claude_code.reader import TITLE, ClaudeCodeReader
 from mcp_cron.agents.headless import Agent, Login
 from mcp_cron.agents.host import WEEK_SECONDS, Hooks, Host, http_entry, stdio_entry
-from mcp_cron.agents.wake.hook import Hook, json_object
+from mcp_cron.agents.wake.call import json_object
+from mcp_cron.agents.wake.hook import Hook
 from mcp_cron.agents.wake.waiting import Conversation, Waiter, watch_process
 from mcp_cron.install.files import folder_in, read_file
 from mcp_cron.install.launch import TOKEN_VARIABLE

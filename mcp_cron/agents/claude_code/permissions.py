@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 from mcp_cron.agents.claude_code.reader import TITLE
 from mcp_cron.agents.headless import Launch, TurnOptions, approvals
 from mcp_cron.agents.host import Settings, shell_hook
-from mcp_cron.agents.wake.hook import json_object
+from mcp_cron.agents.wake.call import json_object
 from mcp_cron.install.files import folder_in, read_file, write_file
 from mcp_cron.install.launch import flag_value
 from mcp_cron.permissions.rules import Rules

@@ -31,7 +31,7 @@ def answer(hook: Hook) -> int:
     """Do one call of a hook, and give its exit status."""
     from mcp_cron.agents.codex.conversations import CodexProcess  # psutil, for Codex alone
 
-    if hook.event_name == "Stop":
+    if hook.ends_a_turn:
         add_turn(hook)
     elif codex := CodexProcess.above_this_one(hook.text("cwd")):
         hook.end_turn()  # one that was interrupted

@@ -18,7 +18,7 @@ INCLUDE_FLAG = "--include-directories"
 
 def answer(hook: Hook) -> int:
     """Do one call of a hook, and give its exit status."""
-    if hook.event_name not in ("AfterAgent", "Stop"):
+    if not hook.ends_a_turn:
         return 0
     # The response grows over the turns that this hook adds, so one that has not is no answer.
     response, earlier = hook.text("prompt_response"), hook.note_on_turn("response")

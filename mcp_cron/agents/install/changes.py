@@ -20,7 +20,7 @@ from mcp_cron.agents.install import entries
 from mcp_cron.agents.install.entries import installed_commands, wanted_hooks, with_hooks
 from mcp_cron.agents.install.settings_file import SettingsFile, with_table
 from mcp_cron.agents.registry import HOOKS
-from mcp_cron.agents.wake.hook import FOREGROUND_ONLY
+from mcp_cron.agents.wake.call import FOREGROUND_ONLY
 from mcp_cron.errors import CronError
 from mcp_cron.install.files import delete_file, read_file, write_file
 from mcp_cron.install.launch import NAME, endpoint, own_command

@@ -6,7 +6,8 @@ from typing import Any
 
 from mcp_cron.agents.host import Hooks, Host, Settings
 from mcp_cron.agents.install.settings_file import SettingsFile, with_table
-from mcp_cron.agents.wake.hook import START_EVENT, UNREAD_FLAG
+from mcp_cron.agents.wake.call import UNREAD_FLAG
+from mcp_cron.agents.wake.hook import START_EVENT
 from mcp_cron.install.launch import NAME, without_flags
 
 _OUR_FLAGS = ("--store", "--identity", "--workspace")

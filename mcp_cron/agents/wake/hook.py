@@ -1,4 +1,4 @@
-"""One call of a hook: what the agent said, and the events and news that it may be given."""
+"""The events and news that a call of a hook may be given."""
 
 import json
 import os
@@ -8,29 +8,23 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
-
-from platformdirs import user_cache_path
 
 from mcp_cron.agenda.arguments import AckEvent, ClaimEvents
 from mcp_cron.agenda.caller import Caller, Capabilities, Named
 from mcp_cron.agenda.limits import CHECK_SECONDS, RESULT_BYTES
 from mcp_cron.agenda.turn_records import CheckResult, TurnDetails
+from mcp_cron.agents.wake.call import Call
 from mcp_cron.config import Check
 from mcp_cron.errors import CronError
-from mcp_cron.install.files import delete_file, read_file, write_file
 from mcp_cron.service import notes
 from mcp_cron.service.message import with_check_output
 from mcp_cron.service.replies import EventView
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import check_of
-from mcp_cron.stores.files import delete_old_files
 from mcp_cron.text import cut
 
-STALE_SECONDS = 8 * 24 * 3600  # a host ends a waiting hook after a week
-FOREGROUND_ONLY = "--foreground-only"
 # Arriving takes a moment. What has not arrived within this lease goes to another consumer.
 LEASE_SECONDS = 60
 CHECKING_SECONDS = 3  # after this no further check starts, since a user may be waiting
@@ -39,57 +33,17 @@ CheckRunner = Callable[[Check, EventView, Path], CheckResult]
 # drops the prompt that would make its hundredth turn in a row.
 LONGEST_CHAIN = 50
 START_EVENT = "SessionStart"
-UNREAD_FLAG = "--unread"
 TURN_FAILED = "A conversation took the prompt, but its turn failed:"
 
 
-class Note:
-    """A short text in a cache file, named by what it is about."""
-
-    def __init__(self, *about: object) -> None:
-        folder = user_cache_path("mcp-cron", appauthor=False) / "hooks"
-        self._path = folder / sha256(repr(about).encode()).hexdigest()[:32]
-
-    def read(self) -> str:
-        return (read_file(self._path) or b"").decode(errors="replace")
-
-    def write(self, text: str) -> None:
-        if not self._path.exists():
-            delete_old_files(self._path.parent, STALE_SECONDS)
-        write_file(self._path, text.encode())
-
-    def delete(self) -> None:
-        delete_file(self._path)
-
-
-def json_object(content: bytes) -> Mapping[str, object]:
-    """The JSON object in these bytes, or an empty one if they hold anything else."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(content), dict):
-            return value
-    return {}
-
-
 @dataclass
-class Hook:
-    """One call of a hook. `said` is the JSON that the host wrote to its standard input."""
+class Hook(Call):
+    """A call of a hook, with the service that answers it."""
 
     service: Service
-    store_address: str
-    identity: str
     workspace: Path | None
-    said: Mapping[str, object]
     run_check: CheckRunner
     foreground_only: bool
-
-    def text(self, field: str) -> str:
-        """One text field of what the host said. It is empty if there is none."""
-        value = self.said.get(field)
-        return value if isinstance(value, str) else ""
-
-    @property
-    def event_name(self) -> str:
-        return self.text("hook_event_name") or "Stop"
 
     @cached_property
     def caller(self) -> Caller:
@@ -111,10 +65,6 @@ class Hook:
         with suppress(CronError):  # the runner and `doctor` report a mistake in the file
             return self.service.config.read().checks if self.service.config else {}
         return {}
-
-    def note(self, *about: object) -> Note:
-        """The note with this key, for this store and identity."""
-        return Note(self.store_address, self.identity, *about)
 
     def take(self) -> EventView | None:
         """Claim an event that is due now, and whose check passes if it has one."""
@@ -148,20 +98,15 @@ class Hook:
     def delivered(self, event_id: str) -> None:
         """Report that the event has reached the conversation."""
         self._report(AckEvent(event_id=event_id, outcome="delivered"))
-        self.note_on_turn("its run").write(event_id)
+        self.its_run.write(event_id)
 
     def end_turn(self, error: str | None = None) -> None:
         """Note that the conversation's turn is over. With an error, the run that it had fails."""
-        its_run = self.note_on_turn("its run")
-        if event_id := its_run.read():
-            its_run.delete()
+        if event_id := self.its_run.read():
+            self.its_run.delete()
             if error is not None:
                 result = cut(f"{TURN_FAILED} {error}", RESULT_BYTES)
                 self._report(AckEvent(event_id=event_id, outcome="failed", result=result))
-
-    def note_on_turn(self, about: str) -> Note:
-        """A note on this turn or, if the host has no id for it, on the conversation's latest."""
-        return self.note(about, self.text("session_id"), self.text("prompt_id"))
 
     def release(self, event: EventView) -> None:
         """Give the event back, for another consumer or a later turn."""

@@ -16,7 +16,8 @@ from typing import Any
 from psycopg import ClientCursor
 
 from mcp_cron.agenda.agenda import EPOCH, Agenda, Answer, Rule
-from mcp_cron.agenda.next_wake import CLOCK_SLIP, Summary, is_ahead
+from mcp_cron.agenda.limits import CLOCK_SLIP
+from mcp_cron.agenda.next_wake import Summary, is_ahead
 from mcp_cron.clock import Clock, system_clock
 from mcp_cron.stores.base import PollResult
 from mcp_cron.stores.postgres import agendas

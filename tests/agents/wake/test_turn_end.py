@@ -3,6 +3,11 @@ import subprocess
 
 import pytest
 
+from mcp_cron.agenda.arguments import AckEvent, ClaimEvents
+from mcp_cron.agenda.caller import Caller
+from mcp_cron.agents.headless import approvals
+from mcp_cron.agents.registry import HOOKS
+from mcp_cron.agents.wake.call import TURN_ENDS
 from mcp_cron.agents.wake.hook import LONGEST_CHAIN
 from tests.support.owner import Owner
 from tests.support.programs import MCP_CRON
@@ -121,13 +126,67 @@ def test_a_broken_store_is_mentioned_and_holds_nothing_up(hook, home, agent):
     assert errors.startswith("mcp-cron: store_unreadable: ")
 
 
+def imported_by(hook, *arguments, **said):
+    process = hook(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}, **said)
+    errors = process.communicate(timeout=60)[1]
+    imported = {line.rpartition("|")[2].strip() for line in errors.splitlines()}
+    assert "click" in imported
+    return imported
+
+
 @every_agent
 def test_the_sdk_is_never_imported(hook, owner, agent):
     owner.fire("Feed the cat")
-    _, errors = hook(agent, env={"PYTHONPROFILEIMPORTTIME": "1"}).communicate(timeout=60)
-    imported = {line.rpartition("|")[2].strip() for line in errors.splitlines()}
-    assert "click" in imported
+    imported = imported_by(hook, agent)
+    assert "pydantic" in imported
     assert "mcp" not in imported
+
+
+@pytest.mark.parametrize("has_jobs", [False, True])
+@pytest.mark.parametrize("arguments", [["codex"], ["gemini"], ["claude-code", "--unread"]])
+def test_a_hook_with_nothing_to_do_does_not_load_the_engine(hook, owner, arguments, has_jobs):
+    if has_jobs:
+        owner.fire("Feed the cat")
+        assert added_turn(hook("gemini", session_id="another"))
+        owner.schedule("Water the ferns", every="1h", expires_at="30d")
+    assert not imported_by(hook, *arguments) & {"pydantic", "psutil", "asyncio", "sqlite3"}
+
+
+def test_a_turn_that_fails_is_settled_though_nothing_else_is_due(hook, owner):
+    owner.fire("Feed the cat")
+    assert added_turn(hook("gemini"))
+    assert added_turn(hook("gemini", prompt_response="[no response text]")) is None
+    assert owner.statuses() == ["failed"]
+
+
+def test_a_job_that_was_made_due_in_an_editor_is_taken(hook, home, owner):
+    slot = owner.schedule("Feed the cat", after="30d")["next_run_at_utc"]
+    assert added_turn(hook("gemini")) is None
+    file = home.store / "state.json"
+    file.write_text(file.read_text().replace(slot, "2020-01-01T00:00:00Z"))
+    assert "Feed the cat" in added_turn(hook("gemini"))
+
+
+def test_an_unread_result_is_mentioned(hook, owner):
+    owner.fire("Feed the cat")
+    runner = Caller(runner=True)
+    [event] = owner.service.claim(runner, ClaimEvents())["events"]
+    owner.service.ack(runner, AckEvent(event_id=event["event_id"], outcome="done", result="Fed."))
+    output = hook("claude-code", "--unread").communicate(timeout=60)[0]
+    assert "1 unread result" in json.loads(output)["systemMessage"]
+
+
+@pytest.mark.parametrize(("command", "is_allowed"), [("ls", True), ("pwd", False)])
+def test_a_turns_request_is_allowed_only_if_it_was_approved(hook, command, is_allowed):
+    env = approvals.environment("Codex", [{"tool": "Bash", "input": {"command": "ls"}}])
+    request = {"tool_name": "Bash", "tool_input": {"command": command}}
+    process = hook("codex", env=env, hook_event_name="PermissionRequest", **request)
+    output, errors = process.communicate(timeout=60)
+    assert ('"allow"' in output, errors) == (is_allowed, "")
+
+
+def test_the_command_knows_every_agent_with_hooks():
+    assert list(TURN_ENDS) == list(HOOKS)
 
 
 def test_a_hook_runs_the_checks_that_it_has_and_leaves_the_others(hook, home, owner):
