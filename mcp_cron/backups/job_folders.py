@@ -59,8 +59,7 @@ def restore_folders(archive: ZipFile) -> list[str]:
         if any(folder.glob("*")):
             lines.append(f"Left {folder} as it is. The archive has its earlier files.")
             continue
-        for path in (folder.parent.parent, folder.parent, folder):
-            make_private_folder(path)
+        make_private_folder(folder)
         for member in own:
             try:
                 _extract(archive, member, folder)

@@ -19,7 +19,14 @@ Result = TypeVar("Result")
 
 
 def make_private_folder(folder: Path) -> None:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """Make a folder if it is missing. It is private, and so are those that are made above it."""
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    except FileNotFoundError:
+        if folder == folder.parent:  # a drive that is not there
+            raise
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def delete_old_files(folder: Path, seconds: float) -> None:

@@ -171,7 +171,6 @@ def path_of(job: Job) -> str:
 
 
 def _touch_private(file: Path) -> None:
-    make_private_folder(file.parent.parent)  # a store's folder is made by its first write
     make_private_folder(file.parent)
     file.touch(mode=0o600)
 

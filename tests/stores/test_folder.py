@@ -95,6 +95,13 @@ def test_a_failed_write_keeps_memory_jobs_as_they_were(open_tools, monkeypatch):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="file modes")
+def test_a_store_is_private_even_if_a_folder_inside_it_is_made_first(tmp_path):
+    store = tmp_path / "new"
+    files.make_private_folder(store / "worktrees")
+    assert stat.S_IMODE(store.stat().st_mode) == 0o700
+
+
+@pytest.mark.skipif(os.name != "posix", reason="file modes")
 def test_the_files_are_private(open_tools, home):
     tools = open_tools()
     tools.run(tools.cron())

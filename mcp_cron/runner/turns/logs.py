@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,9 +29,8 @@ class Log:
         event_id = "".join(filter(str.isalnum, event["event_id"]))[:8]
         path = self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{event_id}.log"
         try:
-            make_private_folder(home)
             make_private_folder(self._folder)
-            self._file = open(path, "xb", buffering=0, opener=_private)  # noqa: SIM115
+            self._file = open(path, "xb", 0, opener=partial(os.open, mode=0o600))  # noqa: SIM115
             self.path = str(path)
         except OSError as error:
             say(f"This turn has no log: {error}", err=True)
@@ -56,10 +56,6 @@ class Log:
         if self._file and content:
             with suppress(OSError):
                 self._file.write(content)
-
-
-def _private(name: str, flags: int) -> int:
-    return os.open(name, flags, 0o600)
 
 
 def prune(folder: Path) -> None:

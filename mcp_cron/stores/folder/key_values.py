@@ -28,7 +28,6 @@ class FolderKeyValues:
 
     def write(self, kind: str, key: str, content: bytes, *, synced: bool) -> None:
         with reporting_os_errors(self._folder):
-            make_private_folder(self._folder)
             make_private_folder(self._folder / kind)
             write_whole(self._path(kind, key), content, synced=synced)
 
