@@ -78,7 +78,7 @@ def title(work: Titled | Mapping[str, Any], characters: int = 60) -> str:
 def first_few(names: Sequence[str], most: int = 20) -> str:
     """List the first names, and count the others."""
     listed = ", ".join(names[:most])
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def counted(number: int, noun: str) -> str:

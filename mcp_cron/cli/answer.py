@@ -17,7 +17,7 @@ from mcp_cron.cli.jobs import print_fired
 from mcp_cron.cli.options import Sectioned, flag, limit_options
 from mcp_cron.cli.output import show, wants_json
 from mcp_cron.errors import CronError
-from mcp_cron.install.launch import TOKEN_VARIABLE, endpoint
+from mcp_cron.install.launch import TOKEN_VARIABLE, endpoint, server_token
 from mcp_cron.permissions.records import LocalRecords, TurnRecord
 from mcp_cron.runner.conversations import origin_of
 from mcp_cron.runner.worktrees.git import GitError
@@ -82,11 +82,10 @@ def reply_command(context: Context, run: str, text: str, url: str | None) -> Non
 def _reply_at(url: str, folder: Path, run_id: str, text: str) -> EventView:
     import anyio
 
-    from mcp_cron.cli.run import token
     from mcp_cron.runner.backends.remote import remote_backend
 
     async def send() -> EventView:
-        async with remote_backend(endpoint(url), token(), folder, None) as backend:
+        async with remote_backend(endpoint(url), server_token(), folder, None) as backend:
             return await backend.source.reply(run_id, text)
 
     return anyio.run(send)

@@ -12,7 +12,7 @@ from mcp_cron.cli.context import label
 from mcp_cron.cli.output import Column, Table, for_terminal, hint, print_details, say, warn, when
 from mcp_cron.service.job_warnings import missing_workspace
 from mcp_cron.service.replies import JobView, Scheduled
-from mcp_cron.text import counted, one_line
+from mcp_cron.text import counted, first_few, one_line
 
 COLUMNS = (
     Column("ID"),
@@ -36,8 +36,7 @@ def label_and_id(job: JobView) -> str:
 
 def named(jobs: Sequence[Job]) -> str:
     """The titles of the first few jobs, and how many more there are."""
-    more = len(jobs) - JOBS_NAMED
-    return ", ".join(map(label, jobs[:JOBS_NAMED])) + f" and {more:,} more" * (more > 0)
+    return first_few([label(job) for job in jobs], JOBS_NAMED)
 
 
 def webhooks(secrets: Mapping[str, str]) -> list[dict[str, str]]:

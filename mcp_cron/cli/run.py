@@ -1,7 +1,6 @@
 """`mcp-cron run`."""
 
 import logging
-import os
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -27,11 +26,11 @@ from mcp_cron.cli.options import (
     store_option,
     workspace_option,
 )
-from mcp_cron.cli.output import wants_json
+from mcp_cron.cli.output import hint, wants_json
 from mcp_cron.cli.serving import open_service
 from mcp_cron.config import ConfigFile, Profile
 from mcp_cron.errors import CronError
-from mcp_cron.install.launch import TOKEN_VARIABLE, endpoint
+from mcp_cron.install.launch import TOKEN_VARIABLE, endpoint, server_token
 from mcp_cron.install.service import started_as_service
 from mcp_cron.installation import start_anew
 from mcp_cron.notices.channels.apprise import problems_with
@@ -60,7 +59,6 @@ from mcp_cron.runner.worktrees.lifecycle import tidy
 from mcp_cron.service.replies import EventView
 from mcp_cron.stores.opening import folder_for
 from mcp_cron.telegram.listening import listen, listen_once
-from mcp_cron.text import printable
 from mcp_cron.worker.loop import Worker, WorkerOptions
 from mcp_cron.worker.source import FaultLog
 from mcp_cron.worker.tasks import task_group
@@ -257,7 +255,7 @@ def check_options(*, is_unattended: bool = False) -> tuple[Profiles, list[str]]:
     if options["url"] is not None:
         refuse_flags(*OF_THE_SERVER, because=UP_TO_THE_SERVER)
         endpoint(options["url"])
-        token()
+        server_token()
     urls = [url.strip() for url in options["notify"]]
     if problems := problems_with(dict.fromkeys(urls, "--notify")):
         raise CronError("invalid_argument", problems[0])
@@ -267,9 +265,9 @@ def check_options(*, is_unattended: bool = False) -> tuple[Profiles, list[str]]:
     last_good = LastGood(folder_for(options["store"]), file.path) if is_unattended else None
     profiles = Profiles(file, [*filter(None, names)], default, last_good)
     if options["agent"] and not options["words"] and DEFAULT_PROFILE in profiles.config.profiles:
-        _warn(
-            f"--agent takes the place of the default profile in {profiles.file.path}. To use that "
-            "profile, give --profiles all and no --agent."
+        hint(
+            f"Warning: --agent takes the place of the default profile in {profiles.file.path}. To "
+            "use that profile, give --profiles all and no --agent."
         )
     profiles.notify_on = options["notify_on"]
     return profiles, urls
@@ -287,21 +285,9 @@ def _default_profile(agent: str | None, words: list[str]) -> Profile | None:
         find_program(profile)
     except CannotStartError:
         name = program_name(profile)
-        hint = f" For the agent, write --agent {name}." if name in AGENTS and not agent else ""
-        _warn(f"{name} was not found, so no turn can start.{hint}")
+        advice = f" For the agent, write --agent {name}." if name in AGENTS and not agent else ""
+        hint(f"Warning: {name} was not found, so no turn can start.{advice}")
     return profile
-
-
-def _warn(text: str) -> None:
-    click.echo(printable(f"Warning: {text}"), err=True)
-
-
-def token() -> str:
-    """The token for `--url`, from the environment. It is empty if none is set."""
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    if not (token.isascii() and token.isprintable()):
-        raise CronError("invalid_argument", f"{TOKEN_VARIABLE} must hold the token alone.")
-    return token
 
 
 def _backend(options: dict[str, Any], profiles: Profiles) -> AbstractAsyncContextManager[Backend]:
@@ -319,4 +305,6 @@ def _backend(options: dict[str, Any], profiles: Profiles) -> AbstractAsyncContex
     with quick_imports():
         from mcp_cron.runner.backends.remote import remote_backend
 
-    return remote_backend(endpoint(url), token(), folder_for(store), capabilities, takes_work=works)
+    return remote_backend(
+        endpoint(url), server_token(), folder_for(store), capabilities, takes_work=works
+    )

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from mcp_cron.cli.options import was_typed
-from mcp_cron.install.launch import TOKEN_VARIABLE
+from mcp_cron.install.launch import server_token
 from mcp_cron.protocol import EVENT_ID_VARIABLE, URL_VARIABLE
 
 
@@ -24,7 +24,7 @@ def call_tool(url: str, tool: str, **arguments: Any) -> dict[str, Any]:
 
     async def call() -> dict[str, Any]:
         async with (
-            http_client(os.environ.get(TOKEN_VARIABLE, "").strip()) as http,
+            http_client(server_token()) as http,
             Consumer(lambda: client_for(url, http)) as consumer,
         ):
             return await consumer.call(tool, **arguments)

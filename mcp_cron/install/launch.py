@@ -69,15 +69,15 @@ def without_flags(words: Iterable[str], flags: Collection[str]) -> list[str]:
     return kept
 
 
-def is_same_store(one: str, other: str, folder: Path = Path()) -> bool:
-    """Whether two `--store` values name one store. A relative `one` is in `folder`."""
+def is_same_store(one: str, other: str) -> bool:
+    """Whether two `--store` values name one store."""
 
-    def place(store: str, folder: Path) -> str:
+    def place(store: str) -> str:
         if url := database_url(store):
             return url.place.replace(":5432/", "/")
-        return os.path.realpath(folder / os.path.expanduser(store))  # noqa: PTH111
+        return os.path.realpath(os.path.expanduser(store))  # noqa: PTH111
 
-    return place(one, folder) == place(other, Path())
+    return place(one) == place(other)
 
 
 def endpoint(url: str) -> str:
@@ -94,6 +94,14 @@ def endpoint(url: str) -> str:
             "password. The token goes in MCP_CRON_TOKEN.",
         )
     return parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
+
+
+def server_token() -> str:
+    """The token for a server, from the environment. It is empty if none is set."""
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise CronError("invalid_argument", f"{TOKEN_VARIABLE} must hold the token alone.")
+    return token
 
 
 @dataclass(frozen=True)

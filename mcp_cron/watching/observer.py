@@ -11,7 +11,10 @@ from typing import Protocol
 from mcp_cron.watching.pattern import is_within
 
 Callback = Callable[[str | None], None]  # gets a path to look at, or `None` for everything
-REMOTE = {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "9p", "drvfs", "vboxsf"}
+REMOTE = {
+    *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "9p", "drvfs", "vboxsf"),
+    *("fuse.sshfs", "fuse.rclone"),
+}
 
 
 class Observer(Protocol):
@@ -26,9 +29,6 @@ class Observer(Protocol):
     def unfollow(self, callback: Callback, folder: str, name: str | None) -> None: ...
 
     def close(self) -> None: ...
-
-
-REMOTE |= {"fuse.sshfs", "fuse.rclone"}
 
 
 def is_remote(path: str) -> bool:

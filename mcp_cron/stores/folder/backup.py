@@ -135,8 +135,21 @@ def swap_in(store: FolderStore, unpacked: FolderStore) -> Path | None:
     Documents come back only where the store has none of their kind, so that a token that was
     revoked since stays revoked.
     """
+    kept = store.folder / f"replaced.{store.now():%Y%m%dT%H%M%S-%f}"
+    logs = (store.logs.main, store.logs.spare)
+    log_files = [file for log in logs for file in (log.file, log.journal, log.loss)]
     with store.locked():
-        return _swap(store, unpacked)
+        for file in filter(Path.exists, [store.state_file, *log_files]):
+            files.make_private_folder(kept)
+            if file == store.state_file:  # readers take no lock, so it must never be absent
+                files.write_new(kept / file.name, file.read_bytes())
+            else:
+                files.move_over(file, kept / file.name)
+        for file in sorted(unpacked.folder.iterdir()):
+            if not (file.is_dir() and (store.folder / file.name).exists()):
+                files.move_over(file, store.folder / file.name)
+        files.sync_folder(store.folder)
+    return kept if kept.exists() else None
 
 
 def _check(unpacked: FolderStore, source: Path, consequence: str) -> None:
@@ -147,26 +160,6 @@ def _check(unpacked: FolderStore, source: Path, consequence: str) -> None:
     except CronError as error:
         cause = error.message.replace(str(unpacked.folder), str(source)).partition(". It has")[0]
         raise CronError(error.code, f"{cause.rstrip('.')}. {consequence}") from None
-
-
-def _swap(store: FolderStore, unpacked: FolderStore) -> Path | None:
-    kept = store.folder / f"replaced.{store.now():%Y%m%dT%H%M%S-%f}"
-    logs = (store.logs.main, store.logs.spare)
-    for file in (
-        store.state_file,
-        *(file for log in logs for file in (log.file, log.journal, log.loss)),
-    ):
-        if file.exists():
-            files.make_private_folder(kept)
-            if file == store.state_file:  # readers take no lock, so it must never be absent
-                files.write_new(kept / file.name, file.read_bytes())
-            else:
-                files.move_over(file, kept / file.name)
-    for file in sorted(unpacked.folder.iterdir()):
-        if not (file.is_dir() and (store.folder / file.name).exists()):
-            files.move_over(file, store.folder / file.name)
-    files.sync_folder(store.folder)
-    return kept if kept.exists() else None
 
 
 @contextmanager

@@ -142,7 +142,7 @@ UNWRITTEN = Versioned.of(None, Agenda(), {})
 
 
 class Found(NamedTuple):
-    """A row of `statements.READ`."""
+    """A row of `READ`."""
 
     revision: str
     renewals: str

@@ -68,8 +68,8 @@ def _weight(agenda: Agenda) -> int:
 class Cache:
     """Holds agendas up to a size in bytes, and drops the least recently used."""
 
-    def __init__(self, capacity: int = CAPACITY_BYTES) -> None:
-        self._room = capacity
+    def __init__(self) -> None:
+        self._room = CAPACITY_BYTES
         self._entries: OrderedDict[str, tuple[Versioned, int]] = OrderedDict()
         self._mutex = Lock()
 
