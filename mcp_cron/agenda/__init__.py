@@ -1,1 +1,1 @@
-"""The rules, as pure functions over one identity's agenda. No I/O, no clock, no MCP."""
+"""The records of one identity's agenda, and what follows from them. No I/O, no clock, no MCP."""

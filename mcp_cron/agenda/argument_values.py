@@ -149,13 +149,10 @@ def name_meant(name: str, known: Collection[str]) -> str | None:
     return next(iter(get_close_matches(plain, known, 1)), None)
 
 
-def time_argument(
-    text: str, zone: str | None, argument: str, now: datetime, *, looks_back: bool = False
-) -> datetime:
+def time_argument(text: str, zone: str | None, argument: str, now: datetime) -> datetime:
     """Read an argument as a time. A refusal also says what time it is now."""
     try:
-        bare_date = _BARE_DATES.get(argument)
-        moment = parse_time(text, zone, argument, now, bare_date=bare_date, looks_back=looks_back)
+        moment = parse_time(text, zone, argument, now, bare_date=_BARE_DATES.get(argument))
         if moment.year > LAST_YEAR:
             raise CronError(
                 "invalid_argument", f"`{argument}` must be before the year {LAST_YEAR}."

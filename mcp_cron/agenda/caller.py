@@ -128,7 +128,7 @@ class Caller:
     conversation: str | None = None  # its id in a host on this machine
     only_its_own: bool = False  # it takes only that conversation's work
     foreground_only: bool = False  # it leaves `deliver=any` to a runner
-    capabilities: Capabilities | None = None  # none: it declares nothing, as older consumers do
+    capabilities: Capabilities | None = None  # none: it declares nothing, as a chat does
     leaves_reminders: bool = False  # to a runner
 
     @property

@@ -5,7 +5,7 @@ repeats or goes back, whatever the clock does.
 """
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
 from pydantic import with_config
@@ -271,6 +271,11 @@ class Event:
         """Whether the job's check has yet to say that it is worth a turn."""
         is_settled = self.work.interrupted or self.inputs.check_output is not None
         return self.turn.check is not None and self.starts_afresh and not is_settled
+
+    @property
+    def due_at(self) -> datetime:
+        """When it was due: at its slot, or after the jitter or the days off that followed."""
+        return self.slot_at_utc + timedelta(seconds=self.scheduling.jitter_seconds)
 
     @property
     def skip_at(self) -> datetime | None:

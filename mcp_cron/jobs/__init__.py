@@ -1,5 +1,5 @@
 """Making and changing jobs. Nothing here does I/O.
 
-Every front end produces a `JobSpec` (spec.py): the tools and `edit` in updating.py, job files and
-the editor in files.py. creating.py makes a job of one, and editing.py replaces a job's.
+Every front end produces a `JobSpec` (spec.py): the tools and `edit` in updating.py, and job files
+in `jobfiles`. creating.py makes a job of one, and editing.py replaces a job's.
 """

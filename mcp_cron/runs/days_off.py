@@ -39,10 +39,9 @@ def released(event: Event, now: datetime) -> Event:
 
 
 def _due_at(event: Event, due: datetime) -> Event:
-    delay, scheduling = (
-        min(max(0, (due - event.slot_at_utc) // SECOND), MOST_SECONDS),
-        event.scheduling,
-    )
+    """The event, due at another time. Its `max_delay` moves along."""
+    scheduling = event.scheduling
+    delay = min(max(0, (due - event.slot_at_utc) // SECOND), MOST_SECONDS)
     shift = (delay - scheduling.jitter_seconds) * SECOND
     skip_at = scheduling.skip_at_utc and scheduling.skip_at_utc + shift
     return event.with_scheduling(jitter_seconds=delay, skip_at_utc=skip_at)

@@ -107,9 +107,8 @@ class Backlog:
             return self._first
         slots = timetable(self._job).slots_after(self._first)
         for start, end in skipped.spans(self._first - SECOND, through):
-            if (
-                first := self._first if start < self._first else slots.after(start)
-            ) and first <= end:
+            first = self._first if start < self._first else slots.after(start)
+            if first and first <= end:
                 self._record_skipped(first, 1 + slots.count(first, end), because("skip"))
                 [last] = slots.latest(first, end, 1) or [first]
                 self.last = max(last, self.last or last)

@@ -37,7 +37,10 @@ TRY_STOPPED = because("try_stopped")
 def keep_details(
     agenda: Agenda, entry: Event | Run, told: TurnDetails, attempt: int | None
 ) -> Event | Run:
-    """Usage adds up over the attempts. A report that is repeated changes nothing."""
+    """Keep what a report tells of a turn, on its event or its run.
+
+    Usage adds up over the attempts. A report that is repeated changes nothing.
+    """
     attempt = attempt or (entry.attempts if isinstance(entry, Run) else entry.attempt)
     changes = {name: value for name in LATEST_COUNTS if (value := getattr(told, name))}
     if told.base:  # a later attempt may leave no worktree, where an earlier one did

@@ -1,7 +1,7 @@
 """What an edit or a pause of a job does to the events that it has made already."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from mcp_cron.agenda.agenda import Agenda
 from mcp_cron.agenda.records import Event, Job
@@ -34,8 +34,7 @@ def as_edited(event: Event, job: Job) -> Event:
     event = replace(event, name=job.name, recurring=job.recurring)
     event = event.with_inputs(previous_result=job.progress.last_result)
     if event.is_automatic and not fault_of(job):
-        due = event.slot_at_utc + timedelta(seconds=event.scheduling.jitter_seconds)
-        event = event.with_scheduling(skip_at_utc=skip_time(job, due))
+        event = event.with_scheduling(skip_at_utc=skip_time(job, event.due_at))
     if event.leased:
         return replace(event, next_turn=None if job.turn == event.turn else job.turn)
     if event.in_inbox and _route(event.turn) != _route(job.turn):

@@ -86,7 +86,7 @@ class CronServer:
         )
         Events(scheduler, self.streams, self._caller).add_to(self.mcp)
         add_notices(self.mcp, self._service, self._caller)
-        self._tasks = ClaimTasks(scheduler, self._caller)
+        self._tasks = ClaimTasks(self._service, self._caller)
         self._tasks.add_to(self.mcp)
         self.mcp.extensions[APPS_EXTENSION] = {}
         self.mcp.middleware.extend([self._count_streams, _lists_never_change])

@@ -33,6 +33,7 @@ from mcp_cron.server.subscriptions import Context
 from mcp_cron.server.tools import TOOLS
 from mcp_cron.service.replies import Claimed
 from mcp_cron.service.scheduler import Scheduler
+from mcp_cron.service.service import Service
 from mcp_cron.stores.tables import Kind, Table
 from mcp_cron.text import hashed_key
 from mcp_cron.timing.times import format_utc
@@ -135,11 +136,9 @@ def _has_tasks(ctx: Context) -> bool:
 class ClaimTasks:
     """Keeps waiting claims as tasks, and answers the `tasks/` methods."""
 
-    def __init__(self, scheduler: Scheduler, caller_of: Callable[[Context], Caller]) -> None:
-        self._scheduler = scheduler
-        self._service = scheduler.service
-        store = scheduler.service.store
-        self._tasks = Table(store.key_values, CLAIMS, lambda: store.now().timestamp())
+    def __init__(self, service: Service, caller_of: Callable[[Context], Caller]) -> None:
+        self._service = service
+        self._tasks = Table(service.store.key_values, CLAIMS, lambda: service.now().timestamp())
         self._caller_of = caller_of
         self._locks: WeakValueDictionary[str, Lock] = WeakValueDictionary()
 
@@ -206,7 +205,7 @@ class ClaimTasks:
         caller = identified(caller)
         self._service.presence.heard_from(caller)
         try:
-            claimed = self._scheduler.service.claim(caller, task.request)
+            claimed = self._service.claim(caller, task.request)
         except CronError as error:
             if error.may_pass:
                 return task

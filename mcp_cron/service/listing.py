@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 from mcp_cron.agenda.agenda import EPOCH, Agenda, tick_of
 from mcp_cron.agenda.argument_values import LOOKS_LIKE_ID
 from mcp_cron.agenda.arguments import ListCron, ListRuns
-from mcp_cron.agenda.limits import SLOTS_SHOWN
+from mcp_cron.agenda.limits import EVERYTHING, SLOTS_SHOWN
 from mcp_cron.agenda.lookup import find_job, no_such_job
 from mcp_cron.agenda.records import FAILURES, Event, Job, Run
 from mcp_cron.agenda.run_query import Place, RunQuery, Totals, place_of
@@ -28,7 +28,6 @@ View = TypeVar("View")
 
 # Of JSON, which leaves room for the rest of the reply. Hosts do not show a model much more.
 PAGE_CHARACTERS = 23_000
-LONGEST_PAGE = 1_000_000
 # A cursor is the place of a page's last item, so it stays good when that item is gone.
 CURSOR = re.compile(r"(-?[0-9]{1,18})_(-?[0-9]{1,18})_(.+)")
 RESULT_CURSOR = re.compile(r"result_([0-9]{1,9})")
@@ -93,7 +92,7 @@ def page_of_runs(
         found = list(history.search(query, search))
         totals = Totals.sum(map(Totals.of, found))
     else:
-        found = history.entries(query, min(request.limit, LONGEST_PAGE) + 1, after)
+        found = history.entries(query, min(request.limit, EVERYTHING) + 1, after)
         totals = history.totals(query)
     return Listed(_page(found, place_of, run_view, request), totals)
 

@@ -87,7 +87,6 @@ def _reminder(event: Event) -> str:
 
 
 def _circumstances(event: Event, now: datetime) -> list[str]:
-    due = event.slot_at_utc + timedelta(seconds=event.scheduling.jitter_seconds)
     # Only a job that will run again has a use for its id, to cancel or change itself.
     known_as = [repr(event.name)] if event.name else []
     if _runs_again(event):
@@ -95,11 +94,12 @@ def _circumstances(event: Event, now: datetime) -> list[str]:
     named = ", ".join(known_as)
     sentences = [
         f"The user scheduled this earlier{f' ({named})' if named else ''}, for "
-        f"{_in_its_zone(due, event.timezone)}.",
+        f"{_in_its_zone(event.due_at, event.timezone)}.",
         "Do it now, and do not schedule it again as a recurring job.",
     ]
-    if now - due >= LATE:
-        sentences.append(f"It is {describe_duration((now - due) // LATE * LATE)} late.")
+    late = now - event.due_at
+    if late >= LATE:
+        sentences.append(f"It is {describe_duration(late // LATE * LATE)} late.")
     if event.scheduling.missed:
         missed = counted(event.scheduling.missed, "missed slot")
         sentences.append(f"It also stands for {missed}: do it once.")

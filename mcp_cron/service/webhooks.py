@@ -4,7 +4,6 @@ A job that has ended takes its secret with it, so one that may end soon leaves a
 table. That secret only ever gets a caller the id of an event that it made.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,7 +18,6 @@ from mcp_cron.runs.triggers import receive_webhook
 from mcp_cron.service.history import History
 from mcp_cron.service.notes import disabled_error
 from mcp_cron.stores.base import Store
-from mcp_cron.stores.memory import MemoryKeyValues
 from mcp_cron.stores.tables import Kind, Table
 
 UNKNOWN = "No such webhook, or the wrong secret."
@@ -52,10 +50,7 @@ class Webhooks:
         self._store = store
         self._limits = limits
         self._disabled = disabled
-        self._ended, self._ended_volatile = (
-            Table(key_values, ENDED_HOOKS, lambda: store.now().timestamp())
-            for key_values in (store.key_values, MemoryKeyValues())
-        )
+        self._ended = Table(store.key_values, ENDED_HOOKS, lambda: store.now().timestamp())
 
     def secret(self, job_id: str) -> str | None:
         """The webhook's secret, if it exists or has lately ended.
@@ -68,20 +63,23 @@ class Webhooks:
     def receive(
         self,
         job_id: str,
-        knows_secret: Callable[[str], bool],
+        secret: str,
         body: str,
         delivery_key: str | None,
         payload_type: str | None = None,
     ) -> str:
-        """The id of the call's event. A wrong secret and an unknown job are both `not_found`."""
+        """The id of the call's event. `secret` is the one that the call has proved to know.
+
+        If that has been rotated since, the call is `not_found`, as for an unknown job.
+        """
 
         def receive(agenda: Agenda, now: datetime) -> str:
             job = agenda.jobs.get(job_id)
-            if not (job and (secret := secret_of(job)) and knows_secret(secret)):
+            if job is None or secret_of(job) != secret:
                 raise CronError("not_found", UNKNOWN)
             return receive_webhook(agenda, job, body, delivery_key, now, self._limits, payload_type)
 
-        if delivery_key and (made := self._earlier_event(job_id, delivery_key, knows_secret)):
+        if delivery_key and (made := self._earlier_event(job_id, delivery_key, secret)):
             return made
         if (identity := self._store.owner_of(job_id)) is None:
             raise CronError("not_found", UNKNOWN)
@@ -89,12 +87,10 @@ class Webhooks:
             raise disabled_error()
         return self._store.update(identity, receive)
 
-    def _earlier_event(
-        self, job_id: str, key: str, knows_secret: Callable[[str], bool]
-    ) -> str | None:
+    def _earlier_event(self, job_id: str, key: str, secret: str) -> str | None:
         """The event that this delivery made before."""
         hook = self._find(job_id)
-        if not (hook and knows_secret(hook.secret)):
+        if hook is None or hook.secret != secret:
             return None
         history = History(self._store, hook.identity)
         if job := history.agenda.jobs.get(job_id):
@@ -110,15 +106,13 @@ class Webhooks:
                 return WebhookTarget(identity, secret)
         if not LOOKS_LIKE_ID.fullmatch(job_id):
             return None
-        return self._ended_volatile.get(job_id) or self._ended.get(job_id)
+        return self._ended.get(job_id)
 
     def _keep_secret_if_ending(self, job: Job) -> None:
         until, secret = self._store.now() + DELIVERIES_KEPT, secret_of(job)
         if secret and (job.policy.max_runs or (job.ends_at and job.ends_at <= until)):
-            table = self._ended if job.durable else self._ended_volatile
-            table.put(job.id, EndedTarget(job.identity, secret, until))
+            self._ended.put(job.id, EndedTarget(job.identity, secret, until))
 
     def forget_old(self) -> None:
         """Remove the copies of secrets that no repeated call can need any more."""
         self._ended.delete_expired()
-        self._ended_volatile.delete_expired()

@@ -13,8 +13,7 @@ def hook(tools):
 
 
 def call(tools, hook, body="{}", key=None):
-    knows = hook["webhook_secret"].__eq__
-    return tools.service.webhooks.receive(hook["job"]["id"], knows, body, key)
+    return tools.service.webhooks.receive(hook["job"]["id"], hook["webhook_secret"], body, key)
 
 
 def test_a_secret_is_shown_once_and_can_be_rotated(tools, hook):

@@ -88,7 +88,8 @@ def test_old_runs_can_still_be_replayed_amended_and_recognised(released):
     add_runs(tools, {"id": failed["job_id"]}, 30)
     replay = other.fire_cron(event_id=failed["event_id"])["event"]
     assert (replay["payload"], replay["prompt"]) == ('{"n": 1}', "Do “hook”\nwell")
-    again = other.service.webhooks.receive(failed["job_id"], lambda _: True, "", "first")
+    webhooks, job_id = other.service.webhooks, failed["job_id"]
+    again = webhooks.receive(job_id, webhooks.secret(job_id), "", "first")
     assert again == failed["event_id"]
     assert other.ack(runs["delivered", "delivered"] | {"attempt": 1}) == "done"
 

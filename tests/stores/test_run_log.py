@@ -193,7 +193,7 @@ def test_a_repeated_delivery_is_the_same_event_for_three_days(connect, clock, op
     hook = tools.schedule_trigger(prompt="Triage", durable=True, source="webhook")
     job_id, secret = hook["job"]["id"], hook["webhook_secret"]
     tools.update_cron(job_id=job_id, name="hook", **options)
-    first = tools.service.webhooks.receive(job_id, secret.__eq__, "{}", "key")
+    first = tools.service.webhooks.receive(job_id, secret, "{}", "key")
     tools.ack(tools.claim())
     if not options:
         add_runs(tools, hook["job"], 30)
@@ -203,11 +203,11 @@ def test_a_repeated_delivery_is_the_same_event_for_three_days(connect, clock, op
     assert not tools.agenda.knows(first)
 
     other = ToolCaller(connect(), clock).service
-    assert other.webhooks.receive(job_id, secret.__eq__, "{}", "key") == first
+    assert other.webhooks.receive(job_id, secret, "{}", "key") == first
     assert not tools.agenda.events
     for shown, key in [("wrong", "key"), *([(secret, "another")] if options else [])]:
         with pytest.raises(CronError, match="not_found"):
-            other.webhooks.receive(job_id, shown.__eq__, "{}", key)
+            other.webhooks.receive(job_id, shown, "{}", key)
 
 
 def test_a_process_with_the_default_does_not_undo_a_longer_keep_runs(connect, clock, tools, job):

@@ -33,8 +33,8 @@ class Owner:
 
     def call_webhook(self, prompt, payload, **options):
         trigger = ScheduleTrigger(prompt=prompt, durable=True, source="webhook", **options)
-        job = self.service.schedule(self.caller, trigger)["job"]
-        self.service.webhooks.receive(job["id"], lambda _: True, payload, None)
+        hook = self.service.schedule(self.caller, trigger)
+        self.service.webhooks.receive(hook["job"]["id"], hook["webhook_secret"], payload, None)
 
     def skip_ahead(self, **span):
         """Do now what would happen over this time, such as `minutes=1`."""

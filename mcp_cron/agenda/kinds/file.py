@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from mcp_cron.agenda.kinds.base import Schedule
 from mcp_cron.errors import refuse_if
 
+if TYPE_CHECKING:
+    from mcp_cron.agenda.records import Job
+
 MOST_SPELLINGS = 64
 _CHOICE = re.compile(r"\{([^{}/]*,[^{}/]*)\}")
 _ANY_CHOICE = re.compile(r"\{[^{}]*,")
@@ -37,10 +40,6 @@ def spellings(piece: str) -> tuple[str, ...]:
         for place, part in enumerate(_CHOICE.split(piece))
     ]
     return tuple(map("".join, product(*choices)))
-
-
-if TYPE_CHECKING:
-    from mcp_cron.agenda.records import Job
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -25,7 +25,7 @@ from mcp_cron.service.tokens import PREFIX, Token, Tokens, digest_of
 
 log = logging.getLogger(__name__)
 GRANT = "mcp_cron.grant"  # its key in a request's scope
-LAST_FRAMES = "mcp_cron.last_frames"  # likewise: a function of `revoked`, set by stream_close
+LAST_FRAMES = "mcp_cron.last_frames"  # likewise: a function of `revoked`, set by `prepare_close`
 FAILURES_A_MINUTE = 600  # from one address, before 401 becomes 429
 CLOSE_SECONDS = 0.5
 STALL_SECONDS = 30.0  # for a client to read, once the buffers on the way to it are full

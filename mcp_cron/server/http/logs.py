@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from mcp_cron.printer import Printer
+from mcp_cron.worker.tasks import first_cause
 
 FLUSH_SECONDS = 0.5
 
@@ -32,9 +33,8 @@ class JsonLines(logging.Formatter):
             "message": record.getMessage() if ours else str(record.msg).partition("\n")[0],
             **getattr(record, "fields", {}),
         }
-        if record.exc_info and (error := record.exc_info[1]):
-            while isinstance(error, BaseExceptionGroup):
-                error = error.exceptions[0]
+        if record.exc_info and record.exc_info[1]:
+            error = first_cause(record.exc_info[1])
             frames = traceback.walk_tb(error.__traceback__)
             line["exception"] = type(error).__name__
             line["stack"] = [f"{frame.f_code.co_filename}:{number}" for frame, number in frames]

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from http import HTTPMethod
 from itertools import chain
@@ -61,8 +61,7 @@ class Meters:
         for event in agenda.events:
             if (was := before.get(event.event_id)) is event:
                 continue
-            due = event.slot_at_utc + timedelta(seconds=event.scheduling.jitter_seconds)
-            late = max(0, (now - due).total_seconds())
+            late = max(0, (now - event.due_at).total_seconds())
             if was is None:
                 yield self._events[event.kind].inc
                 if event.purpose == "slot":

@@ -21,6 +21,7 @@ from mcp_cron.server.concurrency_limits import in_lane
 from mcp_cron.server.http.auth import FAILURES_A_MINUTE, address_of, bearer_of
 from mcp_cron.server.http.refusals import RateLimit, refusal, too_many, unavailable
 from mcp_cron.service.service import Service
+from mcp_cron.service.webhooks import UNKNOWN
 from mcp_cron.text import cut
 
 Headers = Mapping[str, str]
@@ -159,7 +160,7 @@ class Webhooks:
         event_id = await in_thread(
             self._service.webhooks.receive,
             job_id,
-            lambda current: current == secret,  # it may have been rotated meanwhile
+            secret,
             call.payload(),
             call.delivery_key(),
             call.event_name(),
@@ -170,7 +171,7 @@ class Webhooks:
         if seconds := self._failures.spend((address_of(request), job_id)):
             return too_many("Too many requests with a wrong secret.", seconds)
         challenge = {"WWW-Authenticate": 'Bearer realm="mcp-cron"'}
-        return refusal(401, "not_allowed", "No such webhook, or the wrong secret.", challenge)
+        return refusal(401, "not_allowed", UNKNOWN, challenge)
 
     def _refuse(self, request: Request, job_id: str, error: CronError) -> Response:
         match error.code:
