@@ -27,9 +27,9 @@ def jitter_of(job: Job) -> timedelta:
 
 
 def timetable(job: Job) -> Schedule:
-    """The job's schedule, with `LW` and `15W` moved off the holidays that it skips."""
-    skip = job.policy.skip
-    return job.schedule.around(skipped_days(skip).calendars) if skip else job.schedule
+    """The job's schedule, with working days such as `LW` moved off the holidays that it skips."""
+    holidays = skipped_days(job.policy.skip).holidays if job.policy.skip else None
+    return job.schedule.around(holidays) if holidays else job.schedule
 
 
 def next_slot(job: Job) -> datetime | None:

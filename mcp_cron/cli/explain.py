@@ -15,7 +15,6 @@ from mcp_cron.jobs.creating import new_job
 from mcp_cron.jobs.skipping import check_slot_is_left, with_runs_skipped
 from mcp_cron.jobs.spec import JobSpec
 from mcp_cron.timing.durations import parse_duration
-from mcp_cron.timing.skips import region_warnings
 from mcp_cron.timing.times import (
     floor_second,
     format_local,
@@ -71,7 +70,7 @@ def explain_command(
     job = with_runs_skipped(due_at_slot(job, slot_after(job, start)), spec.runs_to_skip, start)
     check_slot_is_left(job)
     times = upcoming(job, count)
-    warnings = job.schedule.warnings(start) + region_warnings(job.policy.skip, start)
+    warnings = job.schedule.warnings(start)
     given = job.schedule.view()
     explained: dict[str, object] = {
         **{name: given[name] for name in ("cron", "rrule", "at_utc") if name in given},

@@ -164,10 +164,15 @@ def with_changes(
 
 
 def _skip_change(earlier: str, present: str) -> tuple[str, str]:
-    """What to take back from `skip`, and what to add. A `next` that stays is not counted again."""
+    """What to take back from `skip`, and what to add.
+
+    A `next` that stays is not counted again, and a calendar that stays keeps its exceptions.
+    """
     old, new = (re.findall(r"[^,\s][^,\n]*", text) for text in (earlier, present))
     if says_next(earlier) and says_next(present):
         old, new = ([term for term in terms if not says_next(term)] for terms in (old, new))
+    staying = {term.strip() for term in new if term.lower().startswith("holiday")}
+    old = [term for term in old if term.strip() not in staying]
     return ",".join(old), ",".join(new)
 
 

@@ -29,6 +29,7 @@ from mcp_cron.runs.firing import pass_skipped_days, skip_overdue
 from mcp_cron.runs.followers import linked, rename_in_followers
 from mcp_cron.runs.guards import check_edit
 from mcp_cron.runs.open_events import update_open_events
+from mcp_cron.timing.slots import SECOND
 from mcp_cron.timing.times import to_wall_time
 
 FURTHEST_MOVE = timedelta(days=14)  # of a working day, by holidays
@@ -152,7 +153,10 @@ def _with_no_month_lost(edited: Job, before: Job, now: datetime) -> Job:
     earliest = was - FURTHEST_MOVE
     since = max(earliest, edited.progress.last_slot_at_utc or earliest)
     moved = timetable(edited).slots_after(was).latest(since, now, 1)
-    return due_at_slot(edited, moved[0]) if moved else edited
+    # A weekly rule's slot of last week lies that close too, but it has not moved.
+    if not moved or timetable(before).slots_after(was).count(moved[0] - SECOND, moved[0]):
+        return edited
+    return due_at_slot(edited, moved[0])
 
 
 def _at_same_slot(edited: Job, before: Job) -> Job:

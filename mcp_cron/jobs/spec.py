@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime
 from typing import Any, Literal, Self, cast
 
 from mcp_cron.agenda.argument_values import Word, time_argument
@@ -15,7 +15,14 @@ from mcp_cron.agenda.turn_options import IN_FILES, MEANINGS, Turn
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.jobs.skipping import days_that_matter, runs_to_skip
 from mcp_cron.timing.durations import parse_duration
-from mcp_cron.timing.skips import Days, check_not_over, says_next, skipped_days
+from mcp_cron.timing.skips import (
+    Days,
+    check_not_over,
+    check_regions,
+    says_next,
+    single_dates,
+    skipped_days,
+)
 from mcp_cron.timing.times import (
     ceil_second,
     format_utc,
@@ -194,15 +201,14 @@ class JobSpec:
         days = self._skipped_days().without(self._days_in(text, now))
         return self._skipping(days, max(0, self.runs_to_skip - says_next(text)))
 
-    def calendar_covering(self, text: str, now: datetime) -> str | None:
-        """A calendar that the job skips, and that has one of the dates in this value of `skip`."""
-        for first, last in self._days_in(text, now).ranges:
-            # A year holds every holiday, so a longer range need not be gone through.
-            end = min(last, first + timedelta(days=366))
-            for code in self._skipped_days().calendars:
-                if Days(calendars=(code,)).between(first, end):
-                    return code
-        return None
+    def unskipped(self, text: str, now: datetime) -> Self:
+        """As `without_skip`, but a date that is named alone also takes back that one holiday."""
+        worked = self._skipped_days().holidays_among(single_dates(text, self._today(now)))
+        rest = self.without_skip(text, now)
+        days = rest._skipped_days()
+        if not days.calendars:
+            return rest
+        return rest._skipping(days.joined(Days(worked=worked)), rest.runs_to_skip)
 
     def check_skip_is_ahead(self, text: str | None, now: datetime) -> None:
         """Refuse days that have passed. Only a request is checked, since a file outlives them."""
@@ -227,7 +233,11 @@ class JobSpec:
             "A trigger has no next run to skip. Give it days, or pause it.",
         )
         runs = 0 if is_trigger else self.runs_to_skip + says_next(text)
-        return self._skipping(self._skipped_days().joined(days), runs)
+        before = self._skipped_days()
+        days = before.joined(days)
+        refuse_if(days.worked and not days.calendars, "except:DATE in `skip` needs holidays:CODE.")
+        check_regions(days, now.year, before.calendars)
+        return self._skipping(days, runs)
 
     def _skipping(self, days: Days, runs: int) -> Self:
         return replace(self, policy=replace(self.policy, skip=str(days) or None), runs_to_skip=runs)
@@ -236,8 +246,11 @@ class JobSpec:
         return skipped_days(self.policy.skip) if self.policy.skip else Days()
 
     def _days_in(self, text: str, now: datetime) -> Days:
+        return skipped_days(text, self._today(now))
+
+    def _today(self, now: datetime) -> date | None:
         zone = self.schedule.timezone
-        return skipped_days(text, to_wall_time(now, zone).date() if zone else None)
+        return to_wall_time(now, zone).date() if zone else None
 
 
 def _blank_schedule(kind: JobKind, zone: str | None) -> AnySchedule:

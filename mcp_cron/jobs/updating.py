@@ -19,7 +19,7 @@ from mcp_cron.runs.guards import check_own
 from mcp_cron.runs.open_events import last_runs, pause_last_run
 from mcp_cron.runs.outbox import settle
 from mcp_cron.text import quoted
-from mcp_cron.timing.skips import check_not_over, skipped_days
+from mcp_cron.timing.skips import check_not_over, check_regions, skipped_days
 from mcp_cron.timing.times import to_wall_time
 
 EVERY_JOB = "*"
@@ -66,19 +66,14 @@ def edited(
 def _unskipped(spec: JobSpec, text: str, now: datetime) -> JobSpec:
     """The spec without these skips. To have none of them is refused, as it is likely a slip."""
     try:
-        rest = spec.without_skip(text, now)
+        rest = spec.unskipped(text, now)
     except CronError as error:
         raise _about_unskip(error) from None
     if rest != spec:
         return rest
-    calendar = spec.calendar_covering(text, now)
-    refuse_if(
-        calendar,
-        f"{quoted(text)} is skipped through holidays:{calendar}, and a calendar is taken back only "
-        "whole. To run on that day, schedule a one-time job for it. To run on all those holidays, "
-        f"give `unskip` 'holidays:{calendar}'.",
-    )
     message = f"There is no {quoted(text)} to take back: it skips {skip_of(spec) or 'nothing'}."
+    if ".." in text and "holidays:" in (spec.policy.skip or ""):
+        message += " To take back a holiday, name its date alone."
     raise CronError("invalid_argument", message)
 
 
@@ -169,7 +164,7 @@ def _parts_for_all(request: UpdateCron, now: datetime) -> list[UpdateCron]:
     # A mistake is refused once, for all. In no zone is the date earlier than this.
     today = (now - timedelta(hours=12)).date()
     if request.skip:
-        skipped_days(request.skip, today)
+        check_regions(skipped_days(request.skip, today), today.year)
         check_not_over(request.skip, today)
     if request.unskip:
         try:

@@ -43,7 +43,6 @@ from mcp_cron.service.views import (
     scheduled_view,
 )
 from mcp_cron.text import hashed_key
-from mcp_cron.timing.skips import region_warnings
 from mcp_cron.watching.jobs import watched_path
 
 
@@ -152,12 +151,11 @@ class JobCalls(ServiceBase):
             caller, lambda agenda, now: update_all(agenda, caller, request, now, self.limits)
         )
         views = outcomes.outcomes(applied.answer, applied.now)
-        about_regions = region_warnings(request.skip, applied.now)
         return {
-            **self._reply(caller, applied, " ".join([outcomes.note_on(views), *about_regions])),
+            **self._reply(caller, applied, outcomes.note_on(views)),
             "job_ids": sorted(view["job_id"] for view in views if view["changed"]),
             "outcomes": views,
-            "warnings": outcomes.not_applied(applied.answer) + about_regions,
+            "warnings": outcomes.not_applied(applied.answer),
         }
 
     def update_one_or_all(

@@ -17,7 +17,7 @@ from mcp_cron.agenda.schedules import (
 )
 from mcp_cron.problems.diagnoses import stopped_jobs, unknown_names
 from mcp_cron.problems.situation import RemedyReader, Situation
-from mcp_cron.timing.skips import region_warnings
+from mcp_cron.timing.skips import regions_needed, skipped_days
 from mcp_cron.timing.slots import SECOND
 from mcp_cron.timing.times import format_local, format_utc, parse_time, to_wall_time
 
@@ -48,7 +48,9 @@ def warnings_for(
     )
     if fault_of(job):
         return [str(problem) for problem in stopped_jobs.diagnose(situation)]
-    warnings = _frequency(job) + job.schedule.warnings(now) + region_warnings(job.policy.skip, now)
+    warnings = _frequency(job) + job.schedule.warnings(now)
+    if job.policy.skip:  # an earlier version took such a country
+        warnings += regions_needed(skipped_days(job.policy.skip).calendars, now.year).values()
     if job.ends_at and not (job.paused or job.schedule.IS_TRIGGER or next_run_of(job)):
         end = format_local(job.ends_at, job.schedule.timezone or "UTC")
         warnings.append(f"It ends on {end}, before its next run, so it will not run again.")

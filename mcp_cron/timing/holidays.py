@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 from datetime import date
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mcp_cron.errors import CronError
 from mcp_cron.text import quoted
@@ -15,6 +15,17 @@ from mcp_cron.timing.times import format_date
 
 if TYPE_CHECKING:
     from holidays import HolidayBase
+
+
+class Holidays(NamedTuple):
+    """The holidays of some calendars, less those that are working days after all."""
+
+    calendars: tuple[str, ...]
+    worked: tuple[date, ...] = ()
+
+    def in_year(self, year: int) -> set[date]:
+        days = {day for code in self.calendars for day in holidays_in(code, year)}
+        return days.difference(self.worked)
 
 
 @lru_cache(maxsize=256)
@@ -47,8 +58,8 @@ def holidays_in(code: str, year: int) -> frozenset[date]:
 
 
 @lru_cache(maxsize=256)
-def missing_region_warning(code: str, year: int) -> str | None:
-    """A warning if most of a country's regions keep a holiday that its own calendar lacks."""
+def why_region_is_needed(code: str, year: int) -> str | None:
+    """Say so if most of a country's regions keep a holiday that its own calendar lacks."""
     country = None if "-" in code else _calendar(code)
     if country is None or not country.subdivisions:
         return None

@@ -1,7 +1,7 @@
 """Days to skip, holidays among them, and what is left of a schedule without them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import lru_cache
@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from mcp_cron.errors import CronError
 from mcp_cron.text import quoted
 from mcp_cron.timing.clock_changes import DAY, first_instant_showing, to_datetime, to_day
-from mcp_cron.timing.holidays import calendar_named, holidays_in, missing_region_warning
+from mcp_cron.timing.holidays import Holidays, calendar_named, why_region_is_needed
 from mcp_cron.timing.slots import SECOND, Slots
 from mcp_cron.timing.times import format_date, parse_date
 from mcp_cron.timing.words import listed
@@ -34,12 +34,18 @@ class Days(NamedTuple):
 
     ranges: tuple[Range, ...] = ()  # in order, and apart
     calendars: tuple[str, ...] = ()
+    worked: tuple[date, ...] = ()  # the holidays that were taken back, in order
+
+    @property
+    def holidays(self) -> Holidays | None:
+        return Holidays(self.calendars, self.worked) if self.calendars else None
 
     def __str__(self) -> str:
         ranges = [
             str(first) if first == last else f"{first}..{last}" for first, last in self.ranges
         ]
-        return ",".join(ranges + [f"holidays:{code}" for code in self.calendars])
+        calendars = [f"holidays:{code}" for code in self.calendars]
+        return ",".join(ranges + calendars + [f"except:{day}" for day in self.worked])
 
     def describe(self) -> str:
         ranges = [
@@ -48,15 +54,18 @@ class Days(NamedTuple):
         ]
         if len(ranges) > 5:
             ranges[4:] = [f"{len(ranges) - 4} more dates or ranges"]
-        return listed(ranges + [f"{code} holidays" for code in self.calendars])
+        words = listed(ranges + [f"{code} holidays" for code in self.calendars])
+        return f"{words} except {listed(map(format_date, self.worked))}" if self.worked else words
 
     def joined(self, other: "Days") -> "Days":
         """The days of both. Too many ranges or calendars are a `CronError`."""
+        skipped_again = {first for first, last in other.ranges if first == last}
         days = Days(
             tuple(_merged(self.ranges + other.ranges)),
             tuple(sorted({*self.calendars, *other.calendars})),
+            tuple(sorted({*self.worked} - skipped_again | {*other.worked})),
         )
-        if len(days.ranges) > MOST_TERMS or len(days.calendars) > MOST_CALENDARS:
+        if len(days.ranges + days.worked) > MOST_TERMS or len(days.calendars) > MOST_CALENDARS:
             raise _too_many()
         return days
 
@@ -69,18 +78,33 @@ class Days(NamedTuple):
             ]
             after = [(max(first, end + _ONE_DAY), last) for first, last in ranges if last > end]
             ranges = (*before, *after)
-        return Days(ranges, tuple(code for code in self.calendars if code not in other.calendars))
+        calendars = tuple(code for code in self.calendars if code not in other.calendars)
+        worked = tuple(day for day in self.worked if calendars and day not in other.worked)
+        return Days(ranges, calendars, worked)
+
+    def holidays_among(self, dates: Iterable[date]) -> tuple[date, ...]:
+        """Those of the dates that are skipped only because they are holidays."""
+        without_holidays = Days(self.ranges)
+        return tuple(
+            day
+            for day in dates
+            if self.between(day, day) and not without_holidays.between(day, day)
+        )
 
     def since(self, day: date) -> "Days":
         """These days, less the ranges that end before that one."""
-        return self._replace(ranges=tuple(span for span in self.ranges if span[1] >= day))
+        return self._replace(
+            ranges=tuple(span for span in self.ranges if span[1] >= day),
+            # A rule may count the working days of a whole year.
+            worked=tuple(it for it in self.worked if it.year >= day.year),
+        )
 
     def between(self, first: date, last: date) -> list[Range]:
         """The ranges and holidays that touch these days, in order and apart."""
         found = [span for span in self.ranges if span[0] <= last and first <= span[1]]
-        for code in self.calendars:
+        if holidays := self.holidays:
             for year in range(first.year, last.year + 1):
-                found += [(day, day) for day in holidays_in(code, year) if first <= day <= last]
+                found += [(day, day) for day in holidays.in_year(year) if first <= day <= last]
         return _merged(found)
 
 
@@ -91,14 +115,22 @@ def skipped_days(text: str, today: date | None = None) -> Days:
         raise _too_many()
     if not (terms := _terms(text)):
         raise CronError("invalid_argument", f"`skip` names nothing. {_FORMS}")
-    ranges, calendars = [], []
+    ranges, calendars, worked = [], [], []
     for term in terms:
         word, _, code = term.partition(":")
         if word.strip().lower() in ("holidays", "holiday"):
             calendars.append(calendar_named(code.strip()))
+        elif word.strip().lower() == "except":
+            worked.append(_day(code.strip(), today))
         elif term.lower() != "next":
             ranges.append(_range(term, today))
-    return Days().joined(Days(tuple(ranges), tuple(calendars)))
+    return Days().joined(Days(tuple(ranges), tuple(calendars), tuple(worked)))
+
+
+def single_dates(text: str, today: date | None) -> list[date]:
+    """The dates that a `skip` argument names one by one, and not as a range."""
+    terms = (term for term in _terms(text) if ".." not in term)
+    return [day for term in terms for day, _ in skipped_days(term, today).ranges]
 
 
 def check_not_over(text: str, today: date) -> None:
@@ -113,12 +145,20 @@ def check_not_over(text: str, today: date) -> None:
                 )
 
 
-def region_warnings(text: str | None, now: datetime) -> list[str]:
-    """A warning for each country in a `skip` whose holidays need a region to be complete."""
-    codes = skipped_days(text, now.date()).calendars if text else ()
-    with_region = {code.partition("-")[0] for code in codes if "-" in code}
-    found = (missing_region_warning(code, now.year) for code in codes if code not in with_region)
-    return list(filter(None, found))
+def regions_needed(calendars: Collection[str], year: int) -> dict[str, str]:
+    """The countries among these whose holidays are incomplete with no region, each with why."""
+    with_region = {code.partition("-")[0] for code in calendars if "-" in code}
+    found = {
+        code: why_region_is_needed(code, year) for code in calendars if code not in with_region
+    }
+    return {code: why for code, why in found.items() if why}
+
+
+def check_regions(days: Days, year: int, before: Collection[str] = ()) -> None:
+    """Refuse a country that needs a region, unless it is among the calendars from `before`."""
+    for code, why in regions_needed(days.calendars, year).items():
+        if code not in before:
+            raise CronError("invalid_argument", why)
 
 
 def says_next(text: str) -> bool:

@@ -156,13 +156,56 @@ def test_a_working_day_moves_back_with_its_calendar_gone(tools):
     assert days(tools.update_cron(job_id=job["id"], unskip="holidays:US"))[0] == "2027-05-31"
 
 
+@pytest.mark.parametrize(("code", "region"), [("GB", "ENG"), ("CH", "ZH")])
+def test_a_country_that_alone_lacks_usual_holidays_needs_a_region(tools, code, region):
+    job = tools.cron(skip="holidays:US,holidays:DE")
+    for job_id in (job["id"], "*"):
+        error = tools.refusal("update_cron", job_id=job_id, skip=f"holidays:{code}")
+        assert region in error.message
+    assert tools.update_cron(job_id="*", skip=f"holidays:{code}-{region}")["warnings"] == []
+
+
+def test_one_holiday_is_taken_back_and_skipped_again(tools):
+    job = tools.cron("0 9 25 6,12 *", skip="holidays:US")
+    reply = tools.update_cron(job_id=job["id"], unskip="2026-12-25")
+    assert reply["job"]["skip"] == "holidays:US,except:2026-12-25"
+    assert days(reply) == ["2026-06-25", "2026-12-25", "2027-06-25"]
+    for change in ({"skip": "2026-12-25"}, {"unskip": "2026-12-25"}):
+        assert "2026-12-25" not in days(tools.update_cron(job_id=job["id"], **change))
+    tools.update_cron(job_id="*", unskip="2026-12-25")
+    assert "skip" not in tools.update_cron(job_id=job["id"], unskip="holidays:US")["job"]
+
+
+def test_a_range_takes_back_no_holiday(tools):
+    job = tools.cron(skip="holidays:US")
+    error = tools.refusal("update_cron", job_id=job["id"], unskip="2026-12-20..2026-12-31")
+    assert "name its date alone" in error.message
+
+
+def test_a_working_day_moves_back_to_a_holiday_that_is_taken_back(tools):
+    job = tools.cron("0 9 LW 5 *", skip="holidays:US")
+    assert days(tools.update_cron(job_id=job["id"], unskip="2027-05-31"))[0] == "2027-05-31"
+
+
 @pytest.mark.parametrize(
-    ("code", "named"), [("GB", "ENG"), ("CH", "ZH"), ("GB-ENG", None), ("US", None), ("DE", None)]
+    ("rule", "expected"),
+    [
+        ("MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1", ["2027-05-28", "2027-06-30", "2027-07-30"]),
+        ("YEARLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1", ["2027-12-30", "2028-12-29", "2029-12-31"]),
+        ("WEEKLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=1", ["2027-05-24", "2027-06-01", "2027-06-07"]),
+        ("MONTHLY;BYDAY=MO;BYSETPOS=-1", ["2027-06-28", "2027-07-26", "2027-08-30"]),
+    ],
 )
-def test_regions_are_named_where_a_country_alone_lacks_usual_holidays(tools, code, named):
-    for job_id in (tools.cron()["id"], "*"):
-        warnings = tools.update_cron(job_id=job_id, skip=f"holidays:{code}")["warnings"]
-        assert [named in warning for warning in warnings] == ([True] if named else [])
+def test_a_rule_that_counts_weekdays_does_not_count_holidays(tools, rule, expected):
+    job = tools.timer(rrule=f"FREQ={rule}", at="2027-05-24 09:00", timezone="UTC")
+    assert days(tools.update_cron(job_id=job["id"], skip="holidays:US")) == expected
+
+
+def test_a_weekly_run_that_moves_into_next_month_revives_no_earlier_one(tools):
+    tools.clock.now = datetime.fromisoformat("2027-05-26T12:00Z")
+    rule = "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=1"
+    job = tools.timer(rrule=rule, at="2027-05-03 09:00", timezone="UTC")
+    assert days(tools.update_cron(job_id=job["id"], skip="holidays:US"))[0] == "2027-06-01"
 
 
 def test_a_change_to_every_job_says_what_became_of_each(tools):

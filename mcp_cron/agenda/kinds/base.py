@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 from pydantic import with_config
 
 from mcp_cron.agenda.fields import STORED
+from mcp_cron.timing.holidays import Holidays
 from mcp_cron.timing.slots import NO_SLOTS, Slots
 from mcp_cron.timing.zones import zone_named
 
@@ -69,8 +70,8 @@ class Schedule(ABC):
         """What may surprise its author, such as a change of the clocks."""
         return []
 
-    def around(self, holidays: tuple[str, ...]) -> "Schedule":
-        """The schedule as it runs with these calendars' holidays, which may move its slots."""
+    def around(self, holidays: Holidays) -> "Schedule":
+        """The schedule as it runs with these holidays, which may move its slots."""
         return self
 
     def first_slot(self, now: datetime, last_slot: datetime | None) -> datetime | None:

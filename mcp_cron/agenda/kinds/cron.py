@@ -15,6 +15,7 @@ from mcp_cron.agenda.fields import Instant
 from mcp_cron.agenda.kinds.base import Schedule
 from mcp_cron.errors import CronError
 from mcp_cron.timing.cron.schedule import CronSchedule, cron_schedule
+from mcp_cron.timing.holidays import Holidays
 from mcp_cron.timing.slots import NO_SLOTS, Slots, Within
 from mcp_cron.timing.times import floor_second, format_local, format_utc
 from mcp_cron.timing.wall_schedule import RepeatedTime
@@ -80,8 +81,8 @@ class Cron(Schedule):
     def warnings(self, now: datetime) -> list[str]:
         return self._calendar.warnings(max(now, self.starts_at_utc or now))
 
-    def around(self, holidays: tuple[str, ...]) -> "Cron":
-        if not (holidays and self._calendar.seeks_working_days):
+    def around(self, holidays: Holidays) -> "Cron":
+        if not self._calendar.seeks_working_days:
             return self
         return _AroundHolidays(**asdict(self), holidays=holidays)
 
@@ -112,7 +113,7 @@ class Cron(Schedule):
 class _AroundHolidays(Cron):
     """A schedule whose `W` takes holidays as it takes a weekend. It is never stored."""
 
-    holidays: tuple[str, ...]
+    holidays: Holidays
 
     @property
     def _calendar(self) -> CronSchedule:

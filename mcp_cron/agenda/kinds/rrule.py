@@ -1,7 +1,7 @@
 """Due at the times of a recurrence rule. To callers it is a timer that has an `rrule`."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -11,6 +11,7 @@ from mcp_cron.agenda.kinds.base import JobKind, Schedule
 from mcp_cron.agenda.kinds.timer import check_at_and_after
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.timing.durations import parse_duration
+from mcp_cron.timing.holidays import Holidays
 from mcp_cron.timing.rrule.schedule import RuleSchedule, rule_schedule
 from mcp_cron.timing.rrule.syntax import parse_rule, plain_rule
 from mcp_cron.timing.slots import Slots
@@ -52,9 +53,13 @@ class Recurrence(Schedule):
 
     @property
     def _calendar(self) -> RuleSchedule:
+        return self._calendar_around(None)
+
+    def _calendar_around(self, holidays: Holidays | None) -> RuleSchedule:
         if self.at_local is None:
             raise CronError("invalid_argument", "The rule has no start. Give it `at`.")
-        return rule_schedule(self.rrule, self.at_local, self.timezone or "", self.repeated_time)
+        zone = self.timezone or ""
+        return rule_schedule(self.rrule, self.at_local, zone, self.repeated_time, holidays)
 
     def with_arguments(self, given: Mapping[str, Any], now: datetime) -> Self:
         fields = dict(given)
@@ -97,6 +102,11 @@ class Recurrence(Schedule):
     def warnings(self, now: datetime) -> list[str]:
         return self._calendar.warnings(now)
 
+    def around(self, holidays: Holidays) -> "Recurrence":
+        if not self._calendar.counts_working_days:
+            return self
+        return _AroundHolidays(**asdict(self), holidays=holidays)
+
     def first_slot(self, now: datetime, last_slot: datetime | None) -> datetime:
         if slot := self._calendar.slots.after(max(floor_second(now), last_slot or now)):
             return slot
@@ -113,3 +123,14 @@ class Recurrence(Schedule):
 
     def as_given(self) -> Hashable:
         return self if self.at_given else replace(self, at_local=None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _AroundHolidays(Recurrence):
+    """A rule whose BYSETPOS takes holidays as it takes a weekend. It is never stored."""
+
+    holidays: Holidays
+
+    @property
+    def _calendar(self) -> RuleSchedule:
+        return self._calendar_around(self.holidays)

@@ -14,7 +14,7 @@ export function jobActions(job_id, title) {
     pause: change("pause", { paused: true }, `Pausing ${name}`, `Paused ${name}.`),
     resume: change("resume", { paused: false }, `Resuming ${name}`, `Resumed ${name}.`),
     skipNext: change("skip", { skip: "next" }, `Skipping the next run of ${name}`, `The next run of ${name} will be skipped.`),
-    unskip: (unskip, words) => change(`unskip ${unskip}`, { unskip }, `Changing ${name}`, `No longer a day off for ${name}: ${words}.`),
+    unskip: (unskip, words) => change(`unskip ${unskip}`, { unskip }, `Changing ${name}`, unskip.startsWith("except:") ? `That holiday is a day off again for ${name}.` : `No longer a day off for ${name}: ${words}.`),
     run: described(`run ${job_id}`, "fire_cron", { job_id }, `Queueing ${name}`, `Queued ${name} to run now.`),
     clearMemory: asking(change("forget", { clear: "memory" }, `Clearing the memory of ${name}`, `Cleared the memory of ${name}.`),
       "Clear what this job remembers? Its next run starts without it.", "Clear memory"),

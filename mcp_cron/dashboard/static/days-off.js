@@ -1,4 +1,5 @@
-// A job's days off, as a list. Each is a term of `skip`: a day, a range, a calendar or `next`.
+// A job's days off, as a list. Each is a term of `skip`: a day, a range, a calendar, an
+// exception from it, or `next`.
 
 import { h } from "./dom.js";
 import { dayRange } from "./words.js";
@@ -6,6 +7,7 @@ import { dayRange } from "./words.js";
 function dayOffInWords(term) {
   if (term === "next") return "The next run";
   if (term.startsWith("holidays:")) return `Holidays of ${term.slice("holidays:".length)}`;
+  if (term.startsWith("except:")) return `Except ${dayOffInWords(term.slice("except:".length))}`;
   const [first, last = first] = term.split("..").map((day) => new Date(`${day}T00:00`));
   return last >= first ? dayRange(first, last) : term;
 }

@@ -11,7 +11,7 @@ from datetime import date, datetime, time
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from mcp_cron.timing.holidays import holidays_in
+from mcp_cron.timing.holidays import Holidays
 
 LAST = -1
 
@@ -30,8 +30,8 @@ class DayRule(NamedTuple):
     """Narrows `weekday` to its nth, or `LAST`, in the month."""
     working: bool = False
     """Moves `day` to the nearest Monday to Friday within its month."""
-    holidays: tuple[str, ...] = ()
-    """The calendars whose holidays `working` avoids too."""
+    holidays: Holidays | None = None
+    """The days that `working` avoids too."""
 
     def as_cron(self) -> str:
         """A cron expression for midnight on the rule's days."""
@@ -57,7 +57,7 @@ class DayRule(NamedTuple):
     def _working_days(self, year: int, month: int) -> list[int]:
         days = [date(year, month, day + 1) for day in range(monthrange(year, month)[1])]
         weekdays = [day for day in days if day.weekday() < 5]
-        off = {day for code in self.holidays for day in holidays_in(code, year)}
+        off = self.holidays.in_year(year) if self.holidays else set()
         return [day.day for day in weekdays if day not in off] or [day.day for day in weekdays]
 
 

@@ -12,6 +12,7 @@ from mcp_cron.text import quoted
 from mcp_cron.timing.clock_changes import DAY
 from mcp_cron.timing.cron.days import LAST, Days
 from mcp_cron.timing.cron.syntax import Fields, parse_cron
+from mcp_cron.timing.holidays import Holidays
 from mcp_cron.timing.wall_schedule import RepeatedTime, WallSchedule
 from mcp_cron.timing.words import WEEKDAYS, numeral, ordinal
 from mcp_cron.timing.zones import zone_named
@@ -25,7 +26,7 @@ class Pattern:
     Wall times are seconds since 1970. A span includes its `start` but not its `end`.
     """
 
-    def __init__(self, fields: Fields, holidays: tuple[str, ...] = ()) -> None:
+    def __init__(self, fields: Fields, holidays: Holidays | None = None) -> None:
         rules = (it._replace(holidays=holidays) if it.working else it for it in fields.day_rules)
         self._days = Days(tuple(rules), fields.months)
         self._hours = fields.hours
@@ -142,7 +143,7 @@ class CronSchedule(WallSchedule):
     """The slots of an expression in a zone. Get one from `cron_schedule`."""
 
     def __init__(
-        self, cron: str, timezone: str, repeated_time: RepeatedTime, holidays: tuple[str, ...]
+        self, cron: str, timezone: str, repeated_time: RepeatedTime, holidays: Holidays | None
     ) -> None:
         self._fields = parse_cron(cron)
         super().__init__(Pattern(self._fields, holidays), zone_named(timezone), repeated_time)
@@ -159,7 +160,7 @@ class CronSchedule(WallSchedule):
 
 @lru_cache(maxsize=8192)
 def cron_schedule(
-    cron: str, timezone: str, repeated_time: RepeatedTime = "both", holidays: tuple[str, ...] = ()
+    cron: str, timezone: str, repeated_time: RepeatedTime = "both", holidays: Holidays | None = None
 ) -> CronSchedule:
     """Check an expression and a zone, and give their schedule. `W` avoids the `holidays`."""
     if repeated_time not in ("both", "first"):

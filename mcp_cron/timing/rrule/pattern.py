@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from mcp_cron.timing.clock_changes import DAY, to_date, to_datetime, to_day, to_instant
+from mcp_cron.timing.holidays import Holidays
 from mcp_cron.timing.rrule.syntax import Rule, Weekday
 from mcp_cron.timing.times import LAST_YEAR
 
@@ -116,11 +117,13 @@ def completed(rule: Rule, start: int) -> Rule:
 class RulePattern:
     """The `WallPattern` of a recurrence rule.
 
-    `rule` must be `completed`, and `start` is the wall time that it repeats from.
+    `rule` must be `completed`, and `start` is the wall time that it repeats from. BYSETPOS does not
+    count the `holidays`.
     """
 
-    def __init__(self, rule: Rule, start: int) -> None:
+    def __init__(self, rule: Rule, start: int, holidays: Holidays | None = None) -> None:
         self._rule = rule
+        self._holidays = holidays
         self._start = start
         self._filter = DayFilter.of(rule)
         self.covers_every_hour = len(rule.byhour) == 24 and (
@@ -212,8 +215,18 @@ class RulePattern:
         period += (self._period_of(self._start // DAY) - period) % interval
         for number in range(period, self._period_of(last) + 1, interval):
             days = self._filter.between(self._first_day_of(number), self._first_day_of(number + 1))
+            days = self._working_days(days)
             if any(times := self._times_by_day(len(days))):
                 yield from zip(days, times, strict=True)
+
+    def _working_days(self, days: list[int]) -> list[int]:
+        """A period's days without its holidays, unless that leaves BYSETPOS none to pick."""
+        if not self._holidays:
+            return days
+        years = {to_date(day).year for day in days[:1] + days[-1:]}
+        off = {to_day(day) for year in years for day in self._holidays.in_year(year)}
+        working = [day for day in days if day not in off]
+        return working if any(self._times_by_day(len(working))) else days
 
     def _period_of(self, day: int) -> int:
         if self._rule.freq == "WEEKLY":

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from mcp_cron.timing.clock_changes import DAY, to_datetime, to_instant
+from mcp_cron.timing.holidays import Holidays
 from mcp_cron.timing.rrule.pattern import SEARCH_YEARS, RulePattern, completed
 from mcp_cron.timing.rrule.syntax import Rule, Weekday, parse_rule, refusal
 from mcp_cron.timing.slots import Within
@@ -77,11 +78,19 @@ def _times(rule: Rule) -> str:
 class RuleSchedule:
     """The slots of a recurrence rule in a zone. Get one from `rule_schedule`."""
 
-    def __init__(self, text: str, at: datetime, timezone: str, repeated_time: RepeatedTime) -> None:
+    def __init__(
+        self,
+        text: str,
+        at: datetime,
+        timezone: str,
+        repeated_time: RepeatedTime,
+        holidays: Holidays | None,
+    ) -> None:
         start = to_instant(at.replace(tzinfo=UTC))
         self._rule = rule = completed(parse_rule(text), start)
         self._zone = zone_named(timezone)
-        self._pattern = RulePattern(rule, start)
+        self._pattern = RulePattern(rule, start, holidays)
+        self.counts_working_days = rule.counts_working_days
         if (first := self._pattern.first_from(start)) is None:
             end = "its UNTIL" if rule.until else f"{SEARCH_YEARS} years later"
             raise refusal(text, f"it matches no time from {_wall_words(start)} to {end}.")
@@ -121,7 +130,11 @@ def _wall_words(wall: int) -> str:
 
 @lru_cache(maxsize=2048)
 def rule_schedule(
-    text: str, at: datetime, timezone: str, repeated_time: RepeatedTime = "both"
+    text: str,
+    at: datetime,
+    timezone: str,
+    repeated_time: RepeatedTime = "both",
+    holidays: Holidays | None = None,
 ) -> RuleSchedule:
     """Check a rule, and give its schedule. `at` is the wall time that it repeats from."""
-    return RuleSchedule(text, at, timezone, repeated_time)
+    return RuleSchedule(text, at, timezone, repeated_time, holidays)

@@ -69,6 +69,12 @@ class Rule(NamedTuple):
     byweekno: tuple[int, ...]
     bysetpos: tuple[int, ...]
 
+    @property
+    def counts_working_days(self) -> bool:
+        """Whether BYSETPOS picks among the days of a five-day week."""
+        is_working_week = len(self.byday) == 5 and not any(day.nth for day in self.byday)
+        return bool(self.bysetpos) and is_working_week and self.freq not in ("HOURLY", "DAILY")
+
 
 def refusal(text: str, cause: str) -> CronError:
     return CronError("invalid_argument", f"`rrule` {quoted(text)}: {cause}")
