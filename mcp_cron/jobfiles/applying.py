@@ -13,6 +13,7 @@ from mcp_cron.agenda.records import Job
 from mcp_cron.errors import CronError
 from mcp_cron.jobfiles import front_matter, writing
 from mcp_cron.jobfiles.definitions import Export, JobFile, earlier_settings, refusal
+from mcp_cron.jobfiles.endings import ending_key, ending_of, with_cancelled
 from mcp_cron.jobfiles.reading import content_of, read_all
 from mcp_cron.jobfiles.rules import AppliedFiles, Files, apply_files
 from mcp_cron.service.job_warnings import missing_workspace, warnings_for
@@ -56,15 +57,17 @@ def apply(
     outcome = write_jobs(service, caller, rule, new_paths, dry_run=dry_run)
     if dry_run:
         return replace(outcome, new_secrets={})
-    keys = {job_file.key for job_file in job_files}
+    keys = set(map(ending_key, job_files))
     kept = {
         name: ending
         for name, ending in {**endings, **outcome.endings}.items()
         if ending and (name in keys or Path(ending.file).parent != folder)
     }
+    for job in outcome.removed:
+        kept = with_cancelled(kept, job)
     if kept != endings:
         service.endings.put(key, kept)
-    note_exports(service, caller, [it for it in job_files if it.file in exports])
+    _note_settings(service, caller, [it for it in job_files if it.file in exports])
     return outcome
 
 
@@ -107,6 +110,22 @@ def _is_edited(job_file: JobFile, job: Job, export: Export | None) -> bool:
 
 
 def note_exports(service: Service, caller: Caller, job_files: Sequence[JobFile]) -> None:
+    """Record what `apply` will need to know of files that `export` has just written."""
+    _note_settings(service, caller, job_files)
+    jobs, key = service.agenda(caller).jobs, hashed_key(caller.identity)
+    before = service.endings.get(key) or {}
+    endings = dict(before)
+    for job_file in _with_paths_checked(service, caller, job_files)[0]:
+        job = jobs.get(job_file.job_id or "")
+        if job and (ending := ending_of(job_file, job)):
+            endings[job.id] = ending
+        elif job:
+            endings.pop(job.id, None)
+    if endings != before:
+        service.endings.put(key, endings)
+
+
+def _note_settings(service: Service, caller: Caller, job_files: Sequence[JobFile]) -> None:
     """Record what these exports say now, so that `apply` takes only later edits from them."""
     if not job_files:
         return

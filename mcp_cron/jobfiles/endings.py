@@ -29,6 +29,7 @@ class EndingRecord:
     leader: str | None = None
     """The id of the job that it followed. With another leader, a follower starts again."""
 
+    job_id: str | None = None
     cancelled: bool = False
 
     not_before: float | None = None
@@ -36,11 +37,21 @@ class EndingRecord:
 
 
 EndingRecords = Mapping[str, EndingRecord]
-"""One identity's, by `JobFile.key`."""
+"""One identity's, by `ending_key`."""
+
+
+def ending_key(file: JobFile) -> str:
+    """What a file's record is kept under. An export is known by its id wherever it lies."""
+    return file.job_id or file.key
+
+
+def ending_of(file: JobFile, job: Job) -> EndingRecord | None:
+    """The record to keep for a file's job, if that can end by itself."""
+    return replace(ending_for(file, leader_of(job)), job_id=job.id) if _can_end(job) else None
 
 
 def ending_for(file: JobFile, leader: str | None) -> EndingRecord:
-    """The record to keep for this file's job."""
+    """The record for what this file says."""
     names = {*TIMING, "max_runs", "expires_at"} - {"follows"}
     timing = repr(sorted(item for item in file.given.items() if item[0] in names))
     return EndingRecord(
@@ -52,6 +63,8 @@ def find_ending(
     endings: EndingRecords, file: JobFile, exists: Callable[[str], bool]
 ) -> EndingRecord | None:
     """The record of this file's job, also from before the file was moved or renamed."""
+    if file.job_id in endings:
+        return endings[ending_key(file)]
     ending = endings.get(file.key)
     if ending and (ending.file == file.file or not exists(ending.file)):
         return ending
@@ -71,21 +84,22 @@ def stays_ended(ending: EndingRecord, file: JobFile, leader: str | None, now: da
     return not ending.cancelled and ending.leader in (None, leader)
 
 
-def with_cancelled(endings: EndingRecords, file: str) -> dict[str, EndingRecord]:
-    """The records, once the job of this file has been cancelled."""
+def with_cancelled(endings: EndingRecords, job: Job) -> dict[str, EndingRecord]:
+    """The records, once this job has been cancelled."""
+    file = job.source and job.source.file
     return {
-        key: replace(ending, cancelled=True) if ending.file == file else ending
-        for key, ending in endings.items()
+        key: replace(it, cancelled=True) if it.job_id == job.id or it.file == file else it
+        for key, it in endings.items()
     }
 
 
-def can_end(job: Job) -> bool:
+def _can_end(job: Job) -> bool:
     """Whether the job can come to an end without being cancelled."""
     return bool(_has_last_slot(job) or job.policy.expires_at_utc or leader_of(job))
 
 
 def is_over(spec: JobSpec, has_run: bool, now: datetime) -> bool:
-    """Whether the job of an export has ended, judged by its spec since it left no record."""
+    """Whether the job of an export has ended, by its spec. `has_run` is for one with no record."""
     if spec.policy.expires_at_utc and spec.policy.expires_at_utc <= now:
         return True
     if spec.kind == "timer" and not spec.policy.max_runs:

@@ -19,6 +19,7 @@ from mcp_cron.jobfiles.definitions import (
     JobFile,
     Settings,
     earlier_settings,
+    fault_at,
     refusal,
     spec_in,
     with_changes,
@@ -26,12 +27,14 @@ from mcp_cron.jobfiles.definitions import (
 from mcp_cron.jobfiles.endings import (
     EndingRecord,
     EndingRecords,
-    can_end,
     ending_for,
+    ending_key,
+    ending_of,
     find_ending,
     is_over,
     stays_ended,
 )
+from mcp_cron.jobfiles.renames import has_schedule_of, renamed
 from mcp_cron.jobs.creating import cancel, create
 from mcp_cron.jobs.editing import replace_spec, resolved
 from mcp_cron.jobs.spec import JobSpec, differences
@@ -115,19 +118,50 @@ class _Application:
         for job in jobs.values():
             if job.source and job.source.file in self.paths and job.id not in seen:
                 self.job_ids.setdefault(job.source.file, job.id)
-        self._match_renamed()
+        self._match_moved()
+        for folder in {PurePath(path).parent for path in self.paths}:
+            self._match_renamed(folder)
 
-    def _match_renamed(self) -> None:
-        """Give a file with no job the job whose file is gone, if that said the same."""
+    def _orphans(self) -> dict[str, Source]:
+        """By job id, the files that are gone, and whose job no other file has taken."""
         taken = set(self.job_ids.values())
-        orphans = {
-            _apart_from_name(job.source.settings): job.id
+        return {
+            job.id: job.source
             for job in self.agenda.jobs.values()
             if job.source and job.id not in taken and not self.files.exists(job.source.file)
         }
+
+    def _match_moved(self) -> None:
+        """Give a file with no job the job whose file is gone, if that said the same."""
+        orphans = {_apart_from_name(it.settings): job_id for job_id, it in self._orphans().items()}
         for file in self.files.read:
             if file.file not in self.job_ids and _apart_from_name(file.settings) in orphans:
                 self.job_ids[file.file] = orphans.pop(_apart_from_name(file.settings))
+
+    def _match_renamed(self, folder: PurePath) -> None:
+        """Give a new file the job of an alike one that is gone from its folder, or ask."""
+        orphans = [
+            self.agenda.jobs[job_id]
+            for job_id, source in self._orphans().items()
+            if PurePath(source.file).parent == folder
+        ]
+        new = [
+            file
+            for file in self.files.read
+            if orphans and file.file not in self.job_ids and PurePath(file.file).parent == folder
+            if not (file.job_id or find_ending(self.files.endings, file, self.files.exists))
+        ]
+        for file, job, is_certain in renamed(new, orphans):
+            new.remove(file)
+            if is_certain:
+                self.job_ids[file.file] = job.id
+                orphans.remove(job)
+            else:
+                self.faults.append(_may_be_renamed(file, job))
+        if not self.files.pruned_folder:  # or the old job would run beside the new one
+            for file in new:
+                if same_time := [job for job in orphans if has_schedule_of(file, job)]:
+                    self.faults.append(_may_be_renamed(file, same_time[0]))
 
     def _check_may_take(self, file: JobFile, job: Job) -> None:
         same_name = (job.name or "").casefold() == (file.name or "").casefold()
@@ -206,19 +240,18 @@ class _Application:
 
     def _has_ended(self, file: JobFile) -> bool:
         ending = find_ending(self.files.endings, file, self.files.exists)
+        has_ended = False
         if ending:
             follows = file.leader_id or file.given.get("follows")
             leader = min(open_job_ids(self.agenda, follows), default=None) if follows else None
             has_ended = stays_ended(ending, file, leader, self.now)
-        elif file.job_id:  # an export, whose job may have ended before it was first applied
-            has_run = bool(self.agenda.runs.of(file.job_id) or self.agenda.events.of(file.job_id))
-            has_ended = is_over(spec_in(file, self.files.zone, self.now), has_run, self.now)
-        else:
-            return False
+        if file.job_id and (ending is None or ending.cancelled):  # an export's time may be over
+            records = self.agenda.runs.of(file.job_id) or self.agenda.events.of(file.job_id)
+            spec = spec_in(file, self.files.zone, self.now)
+            has_ended |= is_over(spec, bool(records and not ending), self.now)
         if has_ended:
-            self.outcome.endings[file.key] = replace(
-                ending or ending_for(file, None), file=file.file
-            )
+            ending = replace(ending or ending_for(file, None), file=file.file)
+            self.outcome.endings[ending_key(file)] = ending
         return has_ended
 
     def _create(self, file: JobFile) -> None:
@@ -257,13 +290,21 @@ class _Application:
         self.job_ids[file.file] = job.id
         if job.source and not self._is_free(job.source):
             return job  # this is only an export of it
-        self.outcome.endings[file.key] = ending_for(file, leader_of(job)) if can_end(job) else None
+        self.outcome.endings[ending_key(file)] = ending_of(file, job)
         source = Source(file=file.file, settings=file.settings, paused=file.paused)
         return job if job.source == source else self.agenda.put_job(replace(job, source=source))
 
 
 def _apart_from_name(settings: Settings) -> frozenset[tuple[str, str]]:
     return frozenset(item for item in settings.items() if item[0] != "name")
+
+
+def _may_be_renamed(file: JobFile, job: Job) -> CronError:
+    message = (
+        f"This new file is like that of {quoted(job.name or job.id)}, which is gone. If it is that "
+        f"file renamed, add the line job_id: {job.id} to keep the job. If not, cancel that job."
+    )
+    return fault_at(file.shown, 1, CronError("conflict", message))
 
 
 def _left_behind(follower: Job, file: JobFile | None) -> CronError:

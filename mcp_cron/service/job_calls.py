@@ -175,8 +175,8 @@ class JobCalls(ServiceBase):
             lambda agenda, now: cancel(agenda, request.job_id, now, self.limits, caller.turn),
         )
         job_id, dropped = applied.answer
-        if job and job.source and self._writes:
-            self._note_cancelled(caller, job.source.file)
+        if job and self._writes:
+            self._note_cancelled(caller, job)
         warnings = notes.followers_ending(followers_of(before, job_id))
         reply = self._reply(caller, applied, " ".join([notes.cancelled(dropped), *warnings]))
         return {**reply, "job_id": job_id, "dropped_events": dropped, "warnings": warnings}
@@ -226,10 +226,10 @@ class JobCalls(ServiceBase):
         store = self.files.indexes.store
         return watched_path(path, caller.workspace, self.watch_roots, store, self.how_to_watch_more)
 
-    def _note_cancelled(self, caller: Caller, file: str) -> None:
-        """Let `apply` know that this file's job did not end by itself."""
+    def _note_cancelled(self, caller: Caller, job: Job) -> None:
+        """Let `apply` know that this job did not end by itself."""
         key = hashed_key(caller.identity)
         endings = self.endings.get(key) or {}
-        marked = with_cancelled(endings, file)
+        marked = with_cancelled(endings, job)
         if marked != endings:
             self.endings.put(key, marked)

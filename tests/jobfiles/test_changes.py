@@ -71,6 +71,57 @@ def test_a_renamed_file_keeps_its_job_and_its_followers(repo, prune):
     assert repo.agenda.jobs.keys() == {job["id"], follower["id"]}
 
 
+REVIEW = "Review my open pull requests."
+
+
+@pytest.mark.parametrize("prune", [True, False])
+@pytest.mark.parametrize(
+    "edit", [("cron: 0 8 * * *", REVIEW), ("every: 1h", "Review my open pull requests and issues")]
+)
+def test_a_file_that_is_renamed_and_edited_at_once_keeps_its_job(repo, edit, prune):
+    file = repo.write("old", DAILY, REVIEW)
+    repo.apply()
+    job_id = repo.job("old")["id"]
+    file.unlink()
+    repo.write("new", *edit)
+    assert repo.apply(prune=prune) == {"updated": ["new"]}
+    assert [*repo.agenda.jobs] == [job_id]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{"a": (DAILY, "Quite other words")}, {"a": ("every: 1h", REVIEW), "b": ("every: 2h", REVIEW)}],
+)
+def test_a_file_that_may_have_been_renamed_is_asked_about(repo, files):
+    file = repo.write("old", DAILY, REVIEW)
+    repo.apply()
+    line = f"job_id: {repo.job('old')['id']}"
+    file.unlink()
+    for name, content in files.items():
+        repo.write(name, *content)
+    assert line in repo.refusal()
+    repo.write("a", f"{files['a'][0]}\n{line}", files["a"][1])
+    assert repo.apply()["updated"] == ["a"]
+
+
+def test_the_file_of_an_ended_job_takes_no_other_files_job(repo):
+    repo.write("ended", "after: 1h", REVIEW)
+    file = repo.write("gone", DAILY, REVIEW)
+    repo.apply()
+    repo.wait(days=1)
+    file.unlink()
+    assert repo.apply(prune=True) == {"ended": ["ended"], "removed": ["gone"]}
+
+
+def test_a_holiday_that_was_taken_back_outlasts_an_edit_of_the_days_off(repo):
+    repo.write("a", f"{DAILY}\nskip: holidays:US")
+    repo.apply()
+    repo.update("a", unskip="2026-12-25")
+    repo.write("a", f"{DAILY}\nskip: 2026-08-05, holidays:US")
+    repo.apply()
+    assert repo.job("a")["skip"] == "2026-08-05,holidays:US,except:2026-12-25"
+
+
 def test_a_copy_of_a_file_is_another_job(repo):
     repo.write("a", DAILY)
     repo.apply()

@@ -122,6 +122,34 @@ def test_a_job_that_ends_after_its_export_stays_ended(repo, given):
     assert repo.apply() == {"ended": ["a"]}
 
 
+def test_an_exported_job_that_is_cancelled_is_made_again_and_can_then_end(repo):
+    repo.schedule(name="a", every="1h", max_runs=2)
+    repo.export()
+    repo.export(repo.root / "copy")
+    repo.wait(hours=1)
+    repo.cancel("a")
+    assert repo.apply() == {"created": ["a"]}
+    for _ in range(2):
+        repo.wait(hours=1)
+    assert repo.apply() == {"ended": ["a"]}
+
+
+def test_an_exported_follower_stays_ended_with_its_leader(repo):
+    repo.schedule(name="a", every="1h", max_runs=1)
+    repo.schedule(name="b", follows="a")
+    repo.export()
+    repo.wait(days=1)
+    assert repo.apply() == {"ended": ["a", "b"]}
+
+
+def test_a_cancelled_export_whose_time_has_passed_holds_up_no_other_file(repo):
+    repo.schedule(name="a", after="1h")
+    repo.export()
+    repo.cancel("a")
+    repo.wait(days=1)
+    assert repo.apply() == {"ended": ["a"]}
+
+
 def test_pausing_all_is_not_written_into_the_files(repo):
     repo.schedule(name="a", every="1h")
     repo.export()
