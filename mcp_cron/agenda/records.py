@@ -128,6 +128,15 @@ class Source:
 
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """The entry of another scheduler that a job was imported from, and what it said then."""
+
+    entry: str = ""  # its id there, which a crontab's line lacks
+    settings: str = ""  # see `importers.changes.fingerprints`
+
+
+@with_config(STORED)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     """A turn, and the rules for when it is due."""
 
@@ -139,6 +148,7 @@ class Job:
     created_by: str | None = None
     updated_at_utc: Instant | None = None
     source: Source | None = None
+    origin: Origin | None = None
 
     schedule: AnySchedule
     policy: Policy = Policy()

@@ -12,6 +12,7 @@ from mcp_cron.agenda.caller import DEFAULT_PROFILE, Capabilities, with_zone
 from mcp_cron.agenda.kinds.follower import leader_of
 from mcp_cron.agenda.records import Job
 from mcp_cron.cli.context import Context, at_context
+from mcp_cron.cli.grants import offering_to_keep_grants
 from mcp_cron.cli.job_text import named, print_jobs, print_secrets, webhooks
 from mcp_cron.cli.options import Sectioned, limit_options, timezone_option
 from mcp_cron.cli.output import hint, say, show, warn, zone_or_machine
@@ -48,6 +49,7 @@ from mcp_cron.timing.zones import zone_named
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
 @at_context
 @limit_options
+@offering_to_keep_grants
 def import_command(
     context: Context,
     file: str,
@@ -60,7 +62,7 @@ def import_command(
     """Bring in a crontab, another scheduler's jobs, an export or a state.json.
 
     It reads the files of Claude, Claude Code, Codex, Hermes, nanobot and OpenClaw.
-    It is all or nothing, and importing twice adds nothing. Another scheduler's jobs arrive
+    It is all or nothing, and a repeat brings only what has changed. Another scheduler's jobs arrive
     paused, because it still runs them. With - as FILE, standard input is read.
 
     \b
@@ -77,8 +79,12 @@ def import_command(
     reading = Reading(caller, service.limits, now, lambda: zone_or_machine(timezone), known)
     reading.zone_is_given, reading.profile = bool(timezone), _known_profile(profile, known)
     found = formats.read_path(file, wanted, reading)
+    before = context.agenda().jobs
     imported = store_jobs(service, reading, enable=enable, dry_run=dry_run)
     warnings = _warnings(context, reading, imported)
+    for job, _ in imported.updated:
+        ended = (service.dry_run() if dry_run else service).end_grant(before.get(job.id, job), job)
+        warnings += [f"{named([job])}: {warning}" for warning in ended]
 
     def print_text() -> None:
         _print_outcome(imported, found, dry_run, format_utc(now))
@@ -113,23 +119,18 @@ def _views(jobs: Iterable[Job]) -> list[JobView]:
 
 
 def _warnings(context: Context, reading: Reading, imported: Imported) -> list[str]:
-    about = warnings_about(context.service, context.caller, imported.added)
+    updated = [job for job, _ in imported.updated]
+    about = warnings_about(context.service, context.caller, [*imported.added, *updated])
     for job, arguments in imported.differing:
         warning = (
-            f"It is here already, and stays as it is, but the file has another "
-            f"{', '.join(arguments)}. Use `mcp-cron edit`, or cancel it and import again."
+            f"The file has another {', '.join(arguments)}, but the job's own stays. To take the "
+            "file's, use `mcp-cron edit`, or cancel it and import again."
         )
         about.setdefault(warning, []).append(job)
     here = {*context.agenda().jobs, *(job.id for job in imported.added)}
     if alone := [job for job in imported.added if (it := leader_of(job)) and it not in here]:
         about["The job that it follows is neither in the file nor here, so it will end."] = alone
-    warnings = reading.warnings + [f"{named(jobs)}: {text}" for text, jobs in about.items()]
-    if imported.rezoned:
-        warnings.append(
-            f"Now here twice, in different zones: {counted(len(imported.rezoned), 'job')}. If an "
-            "earlier import had another --timezone, cancel the copies that you do not want."
-        )
-    return warnings
+    return reading.warnings + [f"{named(jobs)}: {text}" for text, jobs in about.items()]
 
 
 def _summary(reading: Reading, imported: Imported) -> dict[str, Any]:
@@ -137,6 +138,7 @@ def _summary(reading: Reading, imported: Imported) -> dict[str, Any]:
         "timezone": reading.zone_used,
         "jobs": _views(imported.added),
         "already_there": [job.id for job in imported.already_there],
+        "updated": [job.id for job, _ in imported.updated],
         "enabled": [job.id for job in imported.enabled],
         "left_out": [f"{place}: {reason}" for place, reason in reading.left_out.items()],
         "webhooks": webhooks(imported.new_secrets),
@@ -153,6 +155,8 @@ def _print_outcome(imported: Imported, found: str, dry_run: bool, now: str) -> N
         ("Would import", "Would resume") if dry_run else ("Imported", "Resumed")
     )
     say(f"{import_verb} {counted(len(views), 'job')} ({found} format).")
+    for job, settings in imported.updated:
+        say(f"{'Would update' if dry_run else 'Updated'} {named([job])}: {', '.join(settings)}.")
     if imported.already_there:
         say(f"Already here: {counted(len(imported.already_there), 'job')}.")
     if imported.enabled:
@@ -162,7 +166,7 @@ def _print_outcome(imported: Imported, found: str, dry_run: bool, now: str) -> N
             f"Paused, so that nothing runs twice: {counted(held, 'job')}. Stop the old scheduler, "
             "then repeat this command with --enable, or use `mcp-cron resume JOB`."
         )
-    print_secrets(imported.added, imported.new_secrets)
+    print_secrets([*imported.added, *(job for job, _ in imported.updated)], imported.new_secrets)
 
 
 @click.command("export", cls=Sectioned)

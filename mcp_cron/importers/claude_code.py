@@ -25,7 +25,10 @@ def read(tasks: list[Any], reading: Reading) -> None:
     """Add the file's tasks to the import."""
     for number, entry in enumerate(tasks, 1):
         with reading.at("entry", number):
-            _take(Task.parse(entry), reading)
+            task = Task.parse(entry)
+            if reading.file:  # each project has its own, and its ids mean nothing in another
+                reading.identify(str(reading.file.resolve()), entry.get("id"), task.created_at)
+            _take(task, reading)
 
 
 def _take(task: Task, reading: Reading) -> None:

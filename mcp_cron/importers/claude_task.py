@@ -25,6 +25,7 @@ def read(text: str, reading: Reading) -> None:
         "This is a job's own file. Give it to `mcp-cron apply`.",
     )
     name = unique_name(values.get("name"), reading.names)
+    reading.identify("claude-task", reading.file and str(reading.file.resolve()))
     # A nested value is None here, and counts as set.
     if reason := why_guarded(reading, {key: value != "" for key, value in values.items()}):
         reading.leave_out(name or prompt, reason)

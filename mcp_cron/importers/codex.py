@@ -56,6 +56,7 @@ def read(text: str, reading: Reading) -> None:
     except (ValueError, RecursionError) as error:
         raise CronError("invalid_argument", f"The file is not valid TOML: {error}.") from None
     automation = Automation.parse(raw)
+    reading.identify("codex", raw.get("id"), automation.created_at)
     status = automation.status.strip().upper()
     if reason := "was deleted" if status == "DELETED" else why_guarded(reading, raw):
         reading.leave_out(automation.name or automation.prompt, reason)

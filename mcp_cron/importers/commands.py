@@ -8,21 +8,26 @@ from pathlib import PurePosixPath
 from mcp_cron.agenda.limits import PROMPT_BYTES
 
 PROGRAMS = (
-    "sh|bash|zsh|env|nice|ionice|nohup|timeout|flock|sudo|run-parts|cd|echo|rm|mv|cp|tar|rsync|ssh"
+    "sh|bash|zsh|env|nice|ionice|nohup|timeout|flock|sudo|run-parts|cd|rm|mv|cp|tar|rsync|ssh"
     "|python3?|node|np[mx]|php|perl|ruby|java|uv|docker|git|gh|curl|wget|systemctl|certbot"
     "|logrotate|apt|apt-get|mysqldump|restic|borg|rclone|claude|codex|gemini|opencode"
 )
-COMMAND = re.compile(
-    rf"""(~|\.\.?|\$\S+|/\S+)/           # a path, but not a slash command
-    | \S+\.(sh|py|pl|rb|php|js)(\s|$)  # a script
-    | [A-Z_]+=\S                       # an assignment
-    | ({PROGRAMS}|[a-z]+_\w+)(\s|$)""",
-    re.VERBOSE,
-)
-SHELL_PUNCTUATION = re.compile(r"&&|\|\||\s\|\s|>>|2>|>\s*/|\$\(")
+SHELL_START = r"""(~|\.\.?|\$\S+|/\S+)/  # a path, but not a slash command
+    | \S+\.(sh|py|pl|rb|php|js)(\s|$)    # a script
+    | [A-Z_]+=\S                         # an assignment
+    | (echo|logger|Rscript|Xvfb)\s       # programs that take words, or that look like one
+"""
+SURELY_COMMAND = re.compile(SHELL_START, re.VERBOSE)
+COMMAND = re.compile(rf"{SHELL_START} | ({PROGRAMS}|[a-z]+_\w+)(\s|$)", re.VERBOSE)
+SHELL_PUNCTUATION = re.compile(r"&&|\|\||\s\|\s|>>|2>|>\s*[/~]|\s>\s*\w+\.[a-z]|\$\(")
 # These mean a command only after a first word in lower case: a flag, a path, a redirection.
 SHELL_ARGUMENTS = re.compile(r"[a-z]\S*(\s+(/|~/)|.*\s(--?[a-zA-Z]|>))")
 SENTENCE = re.compile(r"[A-Z][a-z]+[\s,:]")
+# A word that only a sentence has, before any flag or quote.
+PROSE = re.compile(
+    r"""\S+\s+([^\s"'>-]\S*\s+)*?"""
+    r"(the|my|our|your|me|that|which|what|is|are|and|of|for|from|with|about|if)[\s,:]"
+)
 ASSIGNMENT = re.compile(r"\w+=")
 # The words by which each agent is given one prompt, with no terminal.
 HEADLESS = {
@@ -49,11 +54,13 @@ class AgentCall:
 
 def is_command(text: str) -> bool:
     """Whether this reads like a shell command, and not like a prompt."""
+    if SURELY_COMMAND.match(text):
+        return True
     if SENTENCE.match(text):
         return False
-    return bool(
-        COMMAND.match(text) or SHELL_ARGUMENTS.match(text) or SHELL_PUNCTUATION.search(text)
-    )
+    if SHELL_PUNCTUATION.search(text):
+        return True
+    return bool(COMMAND.match(text) or SHELL_ARGUMENTS.match(text)) and not PROSE.match(text)
 
 
 def agent_call(command: str) -> AgentCall | None:

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from mcp_cron.errors import CronError
 from mcp_cron.importers import foreign
-from mcp_cron.importers.commands import COMMAND, AgentCall, agent_call, is_command
+from mcp_cron.importers.commands import COMMAND, PROSE, AgentCall, agent_call, is_command
 from mcp_cron.importers.foreign import Extras, take_cron
 from mcp_cron.importers.reading import Reading
 from mcp_cron.text import quoted
@@ -21,8 +21,8 @@ UNSET = ("*", "?")
 WEEKDAY = r"([0-7]|(?i:sun|mon|tue|wed|thu|fri|sat))"
 SEVERAL_WEEKDAYS = re.compile(rf"[*?](/\d+)?|{WEEKDAY}([-,/#]{WEEKDAY})+")
 IS_A_COMMAND = (
-    "is a shell command, and no shell runs here. Leave it with cron or, if it is a prompt, give "
-    "it to `mcp-cron add`"
+    "is a shell command, and no shell runs here. Leave it with cron or, if it is a prompt, begin "
+    "it with a capitalised word"
 )
 USERS = ("root", "nobody", "www-data")
 
@@ -49,7 +49,10 @@ def _take(schedule: dict[str, str | None], command: str, reading: Reading) -> No
     text = PERCENT.sub(lambda found: IN_A_PROMPT.get(found[0], found[0]), command)
     first, rest = (*text.split(maxsplit=1), "", "")[:2]
     has_user = first in USERS or (
-        first.islower() and not COMMAND.match(text) and COMMAND.match(rest)
+        first.islower()
+        and not COMMAND.match(text)
+        and COMMAND.match(rest)
+        and not PROSE.match(text)
     )
     about_user = f"If {quoted(first)} is a user column, give --format system-crontab"
     if call := agent_call(text):

@@ -19,9 +19,10 @@ from mcp_cron.agenda.caller import REMINDER, find
 from mcp_cron.agenda.kinds.timer import Timer
 from mcp_cron.agenda.limits import NAME_CHARACTERS
 from mcp_cron.agenda.reasons import because
-from mcp_cron.agenda.records import Job
+from mcp_cron.agenda.records import Job, Origin
 from mcp_cron.agenda.schedules import due_at_slot, slot_after
 from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.importers.changes import fingerprints
 from mcp_cron.importers.native import flatten
 from mcp_cron.importers.reading import Reading
 from mcp_cron.jobs.checks import check_interval, check_will_fire
@@ -248,6 +249,7 @@ def _take(reading: Reading, job: Job, slot: datetime | None, extras: Extras) -> 
         options.setdefault("profile", reading.profile)
     spec = JobSpec.of(job, reading.now).with_arguments(options, reading.now)
     job = replace(new_job(spec, reading.caller, reading.now), id=_id_for(job))
+    job = replace(job, origin=Origin(entry=reading.entry, settings=fingerprints(job)))
     job = touch(job, reading.now, reading.limits)
     reason = PAUSED_BY_IMPORT if extras.enabled else because("switched_off")
     job = due_at_slot(job, slot, state="paused", state_reason=reason)

@@ -75,6 +75,7 @@ def read(entries: list[Any], reading: Reading) -> None:
     for number, raw in enumerate(entries, 1):
         with reading.at("entry", number):
             entry = Entry.parse(raw)
+            reading.identify("hermes", raw.get("id"), raw.get("created_at"))
             entry.timezone = entry.timezone or zone
             name = unique_name(entry.name, reading.names)
             label = name or entry.prompt or ""

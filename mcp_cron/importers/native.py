@@ -16,6 +16,7 @@ from mcp_cron.agenda.limits import MEMORY_BYTES
 from mcp_cron.agenda.records import Job, Turn
 from mcp_cron.agenda.schedules import fault_of, jitter_of, next_slot, slot_after, timetable
 from mcp_cron.errors import CronError
+from mcp_cron.importers.changes import fingerprints
 from mcp_cron.importers.reading import Reading
 from mcp_cron.jobs.checks import check_interval, check_settings
 from mcp_cron.jobs.creating import touch, with_first_run
@@ -56,6 +57,7 @@ def flatten(job: Job) -> dict[str, Any]:
 def _entry(job: Job) -> dict[str, Any]:
     left_out = {"secret", "stalled"}
     kept = {name: value for name, value in flatten(job).items() if name not in left_out}
+    kept["exported"] = fingerprints(job)
     return kept | {"broken": True} if fault_of(job) else kept
 
 
@@ -66,6 +68,8 @@ def read(entries: list[Any], reading: Reading) -> None:
     for number, entry in enumerate(entries, 1):
         with reading.at("entry", number):
             job = _parse(entry, reading.caller.identity)
+            exported = entry.get("exported")
+            reading.note_export(exported if isinstance(exported, str) else None)
             if job.id in ids:
                 raise CronError("invalid_argument", f"Its id, {quoted(job.id)}, is a duplicate.")
             ids.add(job.id)
@@ -83,7 +87,8 @@ def read(entries: list[Any], reading: Reading) -> None:
 def _parse(entry: Any, identity: str) -> Job:
     if not isinstance(entry, dict):
         raise CronError("invalid_argument", "It is not a JSON object.")
-    record = {"identity": identity} | {name: entry[name] for name in entry.keys() - {"broken"}}
+    names = entry.keys() - {"broken", "exported"}
+    record = {"identity": identity} | {name: entry[name] for name in names}
     flat = "schedule" not in record
     try:
         job: Job = adapter(Job).validate_json(

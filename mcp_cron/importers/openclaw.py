@@ -89,6 +89,7 @@ def read(entries: list[Any], reading: Reading) -> None:
     for number, raw in enumerate(entries, 1):
         with reading.at("entry", number):
             entry = Entry.parse(raw)
+            reading.identify("openclaw", raw.get("id"), entry.created_at_ms)
             name = unique_name(entry.name, reading.names)
             if reason := _why_left_out(entry, raw, reading):
                 reading.leave_out(name or entry.payload.message or "", reason)

@@ -14,7 +14,7 @@ from mcp_cron.agenda.records import Job
 from mcp_cron.agenda.schedules import fault_of, next_slot
 from mcp_cron.errors import CronError, together
 from mcp_cron.jobs.checks import check_not_nested
-from mcp_cron.text import quoted
+from mcp_cron.text import hashed_key, quoted
 from mcp_cron.timing.times import format_local
 
 MOST_FAULTS = 1000  # a file with more is not a list of jobs
@@ -65,13 +65,15 @@ class Reading:
     names: Counter[str] = field(default_factory=Counter)  # as the file has them, in lower case
     left_out: dict[Place, str] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
+    entry: str = ""  # the id of the current entry in its own scheduler, if it has one
+    exported: dict[Place, str | None] = field(default_factory=dict)  # see `note_export`
     _warnings: dict[str, list[Place]] = field(default_factory=dict)
     _place: Place = field(init=False)
 
     @contextmanager
     def at(self, noun: str, number: int | None = None) -> Iterator[None]:
         """Read one line or entry. A refusal is noted, and the reading goes on."""
-        self._place = Place(noun, number)
+        self._place, self.entry = Place(noun, number), ""
         try:
             yield
         except CronError as error:
@@ -87,6 +89,14 @@ class Reading:
                 f"Nothing was imported. The file has more jobs than the limit, "
                 f"{self.limits.max_jobs:,} (--max-jobs).",
             )
+
+    def identify(self, source: str, own_id: object, created: object = None) -> None:
+        """Note what the current entry is known by there, whatever is edited in it."""
+        self.entry = hashed_key(repr((source, own_id, created))) if own_id else ""
+
+    def note_export(self, fingerprints: str | None) -> None:
+        """Note that the current entry is in our own format, and what it said when exported."""
+        self.exported[self._place] = fingerprints
 
     def default_zone(self) -> str:
         """The zone for a job whose file names none."""

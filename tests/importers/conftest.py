@@ -21,7 +21,7 @@ class Importer:
     """Imports into a store in memory, on a machine in Berlin whose clock stands still."""
 
     def __init__(self):
-        self.now = NOW
+        self.now, self.file = NOW, None
         self.store = MemoryStore(lambda: self.now)
 
     def __call__(self, content, format=None, *, enable=True, caller=None, **limits):
@@ -31,6 +31,7 @@ class Importer:
         self.reading = Reading(
             caller or Caller(), Limits(**limits), self.now, lambda: "Europe/Berlin", DEFINED
         )
+        self.reading.file = self.file
         self.format = formats.read(content, format, self.reading)
         self.imported = store_jobs(Service(self.store), self.reading, enable=enable, dry_run=False)
         return [job_view(job) for job in self.imported.added]

@@ -101,10 +101,3 @@ def test_a_flood_of_ended_jobs_is_refused_before_any_is_read(bring):
     assert not bring.reading.left_out
     assert bring([ended] * 5000) == []
     assert len(bring.reading.left_out) == 5000
-
-
-def test_the_same_job_in_another_zone_is_pointed_out(bring):
-    bring("@daily Look\nCRON_TZ=Asia/Tokyo\n@weekly Sum up")
-    assert not bring.imported.rezoned
-    bring("CRON_TZ=Asia/Tokyo\n@daily Look\n@weekly Sum up\n@daily Listen")
-    assert [job.prompt for job in bring.imported.rezoned] == ["Look"]
