@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 EVENTS_PER_JOB = 100
-# The runs that an agenda holds: see rules/window.py.
+# The runs that an agenda holds: see window.py.
 LATEST_RUNS = 100
 RUNS_PER_JOB = 20
 RUNS_IN_ALL = 500

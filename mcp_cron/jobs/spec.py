@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import date, datetime
 from typing import Any, Literal, Self, cast
 
-from mcp_cron.agenda.argument_values import Word, time_argument
+from mcp_cron.agenda.argument_values import Word, time_or_duration
 from mcp_cron.agenda.arguments import Options, ScheduleCron, ScheduleTimer, ScheduleTrigger
 from mcp_cron.agenda.kinds import KINDS, AnySchedule, JobKind
 from mcp_cron.agenda.kinds.rrule import Recurrence
@@ -24,7 +24,6 @@ from mcp_cron.timing.skips import (
     skipped_days,
 )
 from mcp_cron.timing.times import (
-    ceil_second,
     format_utc,
     from_wall_time,
     looks_like_time,
@@ -273,12 +272,8 @@ def _edited_policy(
 ) -> Policy:
     if "expires_at" in given:
         end = given.pop("expires_at")
-        if end and not looks_like_time(end):
-            end_time = ceil_second(now) + parse_duration(end, "expires_at")
-            given |= {"expires_at_utc": end_time, "expires_after": end}
-        else:
-            end_time = end and time_argument(end, zone, "expires_at", now)
-            given |= {"expires_at_utc": end_time, "expires_after": None}
+        given["expires_at_utc"] = end and time_or_duration(end, zone, "expires_at", now)
+        given["expires_after"] = end if end and not looks_like_time(end) else None
     return replace(policy, **given)
 
 

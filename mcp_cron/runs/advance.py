@@ -36,9 +36,8 @@ def advance(agenda: Agenda, now: datetime, limits: Limits) -> None:
     ]
     for _, job_id in sorted(due):
         if not fault_of(agenda.jobs[job_id]):
-            _wake_job(
-                agenda, _within_max_age(agenda, agenda.jobs[job_id], now, limits), now, limits
-            )
+            job = _within_max_age(agenda, agenda.jobs[job_id], now, limits)
+            _wake_job(agenda, job, now, limits)
     settle(agenda, now, limits)
 
 
