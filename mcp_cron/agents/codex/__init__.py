@@ -21,7 +21,7 @@ from mcp_cron.service.replies import EventView
 from mcp_cron.stores.opening import folder_for
 
 if TYPE_CHECKING:
-    from mcp_cron.agents.codex.conversations import CodexProcess
+    from mcp_cron.agents.codex.process import CodexProcess
 
 QUEUE_SECONDS = 30
 USUAL_LOG = "error,opentelemetry_sdk=off,opentelemetry_otlp=off"
@@ -29,7 +29,7 @@ USUAL_LOG = "error,opentelemetry_sdk=off,opentelemetry_otlp=off"
 
 def answer(hook: Hook) -> int:
     """Do one call of a hook, and give its exit status."""
-    from mcp_cron.agents.codex.conversations import CodexProcess  # psutil, for Codex alone
+    from mcp_cron.agents.codex.process import CodexProcess  # psutil, for Codex alone
 
     if hook.ends_a_turn:
         add_turn(hook)
@@ -41,7 +41,7 @@ def answer(hook: Hook) -> int:
 
 
 def _is_headless() -> bool:
-    from mcp_cron.agents.codex.conversations import CodexProcess
+    from mcp_cron.agents.codex.process import CodexProcess
 
     codex = CodexProcess.above_this_one("")
     return codex is not None and not codex.is_attended()
