@@ -18,11 +18,13 @@ from mcp_cron.timing.slots import SECOND, Slots
 from mcp_cron.timing.times import format_local, format_utc
 from mcp_cron.timing.zones import zone_named
 
+NO_JITTER = timedelta()  # made once, since a list asks for every job's
+
 
 def jitter_of(job: Job) -> timedelta:
     """The delay of every run of this job: fixed by its id, and at most its `jitter`."""
     if not job.policy.jitter:
-        return timedelta()
+        return NO_JITTER
     return crc32(job.id.encode()) % (parse_duration(job.policy.jitter) // SECOND + 1) * SECOND
 
 
