@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from mcp_cron.install.files import repository_of
 from mcp_cron.stores.opening import default_store
 
 UNUSED_SECONDS = 30 * 24 * 3600
@@ -33,15 +34,9 @@ def make_job_folder(folder: Path) -> None:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.touch()
     # Agents take the enclosing repository for their project, and a home folder can be one.
-    if any((parent / ".git").exists() for parent in folder.parents):
-        _make_own_repository(folder)
-
-
-def _make_own_repository(folder: Path) -> None:
-    if (folder / ".git").exists():
-        return
-    with suppress(FileNotFoundError):  # without git, no agent finds a repository either
-        subprocess.run(["git", "init", "--quiet"], cwd=folder, capture_output=True, check=False)
+    if repository_of(folder) not in (None, str(folder)):
+        with suppress(FileNotFoundError):  # without git, no agent finds a repository either
+            subprocess.run(["git", "init", "--quiet"], cwd=folder, capture_output=True, check=False)
 
 
 def remove_empty_job_folders() -> None:

@@ -19,8 +19,8 @@ from mcp_cron.cli.options import Sectioned, limit_options
 from mcp_cron.cli.output import machine_zone_name, say, show, warn, zone_or_machine
 from mcp_cron.cli.serving import local_caller
 from mcp_cron.errors import CronError
+from mcp_cron.install.files import repository_of
 from mcp_cron.install.launch import NAME, StoreAddress, shell_line, store_flags
-from mcp_cron.jobfiles.reading import repository_of
 from mcp_cron.jobs.spec import ScheduleRequest, TriggerWithOptions
 from mcp_cron.service.notes import is_worth_trying
 from mcp_cron.service.replies import Scheduled

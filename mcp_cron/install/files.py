@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -55,6 +56,18 @@ def folder_in(variable: str, env: Mapping[str, str] = {}) -> Path | None:
     """The folder that a variable names. `env` is a profile's, and goes before this process's."""
     value = env.get(variable, os.environ.get(variable))
     return Path(value).absolute() if value else None
+
+
+def repository_of(folder: Path) -> str | None:
+    """The top of the git repository that a folder lies in.
+
+    A folder that all users share, such as /tmp, never counts. Anyone can put a `.git` there, and
+    Codex's sandbox leaves an empty one.
+    """
+    for top in (folder, *folder.parents):
+        if (top / ".git").exists() and not top.stat().st_mode & stat.S_ISVTX:
+            return str(top)
+    return None
 
 
 def _copy_access(source: Path, target: Path) -> None:

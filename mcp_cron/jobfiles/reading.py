@@ -1,13 +1,13 @@
 """Reading job files."""
 
 import os
-import stat
 from collections.abc import Iterable
 from pathlib import Path
 
 from mcp_cron.agenda.argument_values import name_meant
 from mcp_cron.agenda.arguments import UpdateCron
 from mcp_cron.errors import CronError
+from mcp_cron.install.files import repository_of
 from mcp_cron.jobfiles import front_matter
 from mcp_cron.jobfiles.definitions import JobFile, fault_at, refusal
 from mcp_cron.jobfiles.front_matter import Document, FormatError
@@ -137,15 +137,3 @@ def _workspace(text: str, file: Path, line: int) -> str | None:
     # Unlike those of pathlib, these two raise nothing for an unknown user or a loop of links.
     folder = Path(os.path.realpath(file.parent / os.path.expanduser(text)))  # noqa: PTH111
     return str(folder) if text and folder != folder.parent else None
-
-
-def repository_of(folder: Path) -> str | None:
-    """The top of the git repository that a folder lies in.
-
-    A folder that all users share, such as /tmp, never counts. Anyone can put a `.git` there, and
-    Codex's sandbox leaves an empty one.
-    """
-    for top in (folder, *folder.parents):
-        if (top / ".git").exists() and not top.stat().st_mode & stat.S_ISVTX:
-            return str(top)
-    return None
