@@ -26,7 +26,6 @@ from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.profiles import Profiles
 from mcp_cron.service.replies import EventView
 from mcp_cron.stores.opening import folder_for
-from mcp_cron.telegram.pairings import make_machine_id
 from mcp_cron.text import quoted
 
 
@@ -132,7 +131,6 @@ def _continue(store: str, turn: TurnRecord, for_good: Allowance) -> Approved:
         "agent": None if turn.profile else turn.agent,
         "words": () if turn.profile else turn.args,
     }
-    make_machine_id()  # so that the reply stays with this machine, should it be given back
     run_errand([], options, Errand(claim=approve, progress=LivePrinter(wants_json())))
     if not approved:
         raise click.Abort

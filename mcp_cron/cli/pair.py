@@ -87,7 +87,6 @@ def pair(name: str, api_url: str | None, file: ConfigFile) -> str:
         pairing = anyio.run(_pair, records, _server(api_url), _read_token())
     except TelegramError as error:
         raise CronError("invalid_argument", f"Nothing was paired: {error}.") from None
-    pairings.make_machine_id()
     if not has_default:
         write_file(records.folder / pairings.DEFAULT_MARK, b"")
     records.save(pairing)

@@ -11,11 +11,11 @@ from mcp_cron.agenda.turn_records import Denied, TurnDetails
 from mcp_cron.dashboard.viewer import Json, Viewer
 from mcp_cron.errors import CronError
 from mcp_cron.permissions.grants import TRUST_FOLDER, TRUSTING, Allowance, visible
+from mcp_cron.permissions.machine import machine_id
 from mcp_cron.permissions.records import TurnRecord
 from mcp_cron.service.scheduler import Scheduler
 from mcp_cron.service.views import job_for_grants
 from mcp_cron.stores.opening import folder_for
-from mcp_cron.telegram.pairings import machine_id, make_machine_id
 
 TOO_LONG = "Its arguments were too long to keep. The turn's steps show how they begin."
 HANDED_OVER = "You allowed it, and it waits for a runner on this machine."
@@ -83,7 +83,6 @@ def allow(viewer: Viewer, arguments: Json) -> Json:
 
     turn = _allowable_turn(viewer, str(arguments.get("event_id")))
     for_good = proposal_for(turn) if arguments.get("always") is True else None
-    make_machine_id()
     profile = Capabilities(profiles=(Named(turn.profile or DEFAULT_PROFILE),), machine=machine_id())
     runner = Caller(viewer.caller.identity, runner=True, capabilities=profile)
 

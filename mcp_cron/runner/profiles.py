@@ -15,11 +15,11 @@ from mcp_cron.agenda.caller import DEFAULT_PROFILE, REMINDER, Capabilities
 from mcp_cron.agents.registry import AGENTS
 from mcp_cron.config import Config, ConfigFile, Profile, mistake
 from mcp_cron.errors import CronError
+from mcp_cron.permissions.machine import machine_id
 from mcp_cron.permissions.rules import Rules
 from mcp_cron.runner.turns.programs import ACP, agent_of
 from mcp_cron.service.replies import EventView
 from mcp_cron.stores.files import make_private_folder, read_if_there, write_whole
-from mcp_cron.telegram.pairings import machine_id
 from mcp_cron.text import hashed_key, quoted
 from mcp_cron.typed_toml import Place
 

@@ -32,7 +32,6 @@ class ConfigWatch:
         self._lookout = lookout
         self._declared = profiles.config
         self._withheld = profiles.withheld
-        self._machine: str | None = None
 
     async def run(self) -> NoReturn:
         while True:
@@ -50,12 +49,9 @@ class ConfigWatch:
         if self._profiles.withheld != self._withheld:
             self._withheld = self._profiles.withheld
             self.on_change()
-        is_changed = self._profiles.config is not self._declared
-        if is_changed:
+        if self._profiles.config is not self._declared:
             say(f"Now working with the changed {self._profiles.file.path}.", err=True)
-        machine = self._profiles.capabilities().machine  # the first approval makes it
-        if is_changed or machine != self._machine:
-            self._declared, self._machine = self._profiles.config, machine
+            self._declared = self._profiles.config
             self._backend.declare(self._profiles.capabilities())
             self._backend.source.changes.notify()
             self.on_change()

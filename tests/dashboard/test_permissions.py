@@ -79,7 +79,7 @@ def test_an_approval_waits_for_a_runner_on_the_machine_that_has_it_on_record(sit
     job = install_agent_and_job(site)
     wants(site, "touch notes")
     blocked = unattended(site, job)["event_id"]
-    site.start(None, "--profiles", "all")  # before this machine has an id
+    site.start(None, "--profiles", "all")
     until(lambda: site.tools.service.presence.consumers("default"))
     with ThreadPoolExecutor() as pool:  # as in a server; the browser's event loop has this thread
         pool.submit(actions.act, owner, "allow", json.dumps({"event_id": blocked})).result()
