@@ -29,9 +29,11 @@ READING_SUBCOMMANDS = (
     ("docker ps", "docker images", "docker logs", "docker stats", "docker top"),
     ("docker compose ps", "docker compose logs", "docker compose ls"),
 )
-# These only read too, but can read any file, so they are proposed only beside a subcommand above.
-# `sort`, `uniq`, `sed`, `awk` and `tee` can write.
-FILTERS = ("cat", "cut", "echo", "grep", "head", "jq", "tail", "tr", "wc")
+# These can read any file, so a pipe that has one is proposed only as it is. The subcommands before
+# it still get their rules. `sort`, `uniq`, `sed`, `awk` and `tee` can write.
+FILTERS = ("cat", "cut", "grep", "head", "jq", "tail", "wc")
+# These open no file, whatever follows them.
+HARMLESS = ("echo", "tr")
 
 # As a program, a module or a package, by any path and behind any wrapper.
 OWN_NAME = re.compile(r"mcp[-_.]?cron(?![\w/-])", re.IGNORECASE)
@@ -42,9 +44,10 @@ def propose(call: Denied, folder: Path, agent: str) -> Allowance:
     exactly = Allowance(calls=(call,)) if call["input"] is not None else Allowance()
     match read_call(call, agent):
         case ShellLine(line):
-            if prefixes := _reading_prefixes(line):
-                return Allowance(Rules(commands=prefixes))
-            return Allowance() if names_mcp_cron(line) else exactly
+            rules = Rules(commands=_reading_prefixes(line))
+            if rules.admits_line(line):
+                return Allowance(rules)
+            return Allowance() if names_mcp_cron(line) else Allowance(rules) | exactly
         case FileEdit(paths):
             names = [editable_name(Path(path), folder) for path in paths]
             if None in names:
@@ -84,7 +87,7 @@ def names_mcp_cron(text: str) -> bool:
 
 
 def _reading_prefixes(line: str) -> tuple[str, ...]:
-    """Give the rules for a line that only reads, and none for any other line."""
+    """Give the rules for a line that only reads, its filters aside, and none for any other line."""
     subcommands: list[str] = []
     others: list[str] = []
     for words, writes in commands_in(line) or ():
@@ -93,11 +96,11 @@ def _reading_prefixes(line: str) -> tuple[str, ...]:
             return ()
         if relatives:
             subcommands += relatives
-        elif words[0] in FILTERS:
+        elif words[0] in HARMLESS:
             others.append(words[0])
         elif words[0] == "cd" and len(words) == 2 and re.fullmatch(r"[\w./][\w./-]*", words[1]):
             others.append(shlex.join(words))
-        else:
+        elif words[0] not in FILTERS:
             return ()
     return tuple(dict.fromkeys([*subcommands, *others])) if subcommands else ()
 

@@ -37,11 +37,9 @@ git describe --tags
 docker ps -a
 docker logs web --tail 50
 docker compose ps
-gh pr diff 12 | head -200
-gh pr list --json number | jq '.[].number'
+gh pr diff 12 | tr -d x
 gh pr view 12 && gh pr diff 12; gh pr checks 12 2>&1
 cd /code/shop && git status || echo failed
-gh run view 9 --log 2>/dev/null | grep -i error | tail -5
 """.strip().splitlines()
 EXACT = """
 gh pr merge 12 --admin
@@ -84,6 +82,8 @@ cargo test
 go test ./...
 find . -name '*.py'
 cat /etc/hosts
+head /etc/hosts
+grep . /etc/hosts
 curl https://example.com
 env gh pr view 12
 sudo docker ps
@@ -130,6 +130,12 @@ def test_a_line_that_only_reads_gets_rules_that_admit_nothing_more(line):
     assert (proposal.calls, proposal.rules.admits_line(line)) == ((), True)
     admitted = [other for other in EXACT if proposal.rules.admits_line(other)]
     assert admitted == []
+
+
+@pytest.mark.parametrize("end", ["head -200", "jq '.[].number'", "grep -i error | tail -5"])
+def test_a_filter_that_could_read_a_file_is_allowed_only_in_that_call(end):
+    call = shell(f"gh pr diff 12 2>/dev/null | {end}")
+    assert proposed(call) == Allowance(Rules(commands=PULL_REQUESTS), (call,))
 
 
 @pytest.mark.parametrize("line", EXACT)
