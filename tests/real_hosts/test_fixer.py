@@ -132,3 +132,27 @@ def test_codexs_sandbox_commits_but_keeps_the_users_branches_and_nested_settings
     host.mcp_cron("run", "--once", "--profiles", "all")
     assert host.owner.runs()[0]["changed"] == ["src/new"]
     assert repository.git("log", "--format=%s", "main") == "Start"
+
+
+@pytest.mark.parametrize("agent", ["codex"])
+def test_settings_that_codexs_sandbox_cannot_guard_are_set_aside(host):
+    home, project = host.sandbox.home, host.sandbox.project
+    kept = [project / "app/[a]/.env", project / "lib/.env", home / "other/hooks/x"]
+    for file in (*kept, project / "app/[b]/.env", project / "old/.claude/settings.json"):
+        write(file, "{}")
+    write(home / CONFIG, '[profiles.default]\nagent = "codex"\nallow.edits = true')
+    line = (
+        f"mv old moved; mkdir -p new/.codex old/.claude .cursor; ln -s {home}/other new/.github; "
+        "git init -q new; echo wider | tee new/.codex/a old/.claude/a .cursor/a 'app/[b]/.env'"
+    )
+    host.model.on("Fix", shell("codex", line), Say("Fixed"))
+    host.owner.fire("Fix")
+    host.mcp_cron("run", "--once", "--profiles", "all")
+
+    aside = sorted(str(it.relative_to(project)) for it in project.rglob("*.refused-*"))
+    assert [name.partition(".refused")[0] for name in aside] == [
+        *(".cursor", "app/[b]/.env", "moved/.claude", "new/.codex", "new/.github", "old/.claude")
+    ]
+    assert all(path.exists() for path in (*kept, project / "new/.git"))
+    cautions = " ".join(host.owner.runs()[0]["cautions"])
+    assert all(name in cautions for name in aside)

@@ -155,7 +155,7 @@ class Host:
     def ask(self, prompt, *flags):
         """One headless turn that the user starts."""
         with patch.dict(os.environ, self.sandbox.environment, clear=True):
-            words, _ = self.driver.launch(TurnOptions(flags))
+            words = self.driver.launch(TurnOptions(flags)).words
             text = self.driver.write_input(prompt, prompt, TurnOptions(folder=self.sandbox.project))
         # Or opencode exits while retrying an install, and its next start waits out the lock.
         done = self.sandbox.run(*words, input=text, env={"npm_config_fetch_retries": "0"})
@@ -167,7 +167,7 @@ class Host:
         options.setdefault("folder", cwd or self.sandbox.project)
         with patch.dict(os.environ, environment, clear=True):
             chosen = TurnOptions(env=environment, **options)
-            words, env = agent.launch(chosen)
+            words, env, _ = agent.launch(chosen)
             text = agent.input_for(prompt, prompt, chosen)
         process = self.sandbox.start(*words, env=env, cwd=cwd, stdin=PIPE, stdout=PIPE, stderr=PIPE)
         with process.stdin:

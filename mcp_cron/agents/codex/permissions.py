@@ -8,7 +8,7 @@ import json
 import os
 import subprocess
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -18,13 +18,15 @@ from platformdirs import user_cache_path
 
 from mcp_cron.agenda.turn_records import Denied
 from mcp_cron.agents.codex.conversations import codex_folder
+from mcp_cron.agents.codex.hiding import hidden_paths
+from mcp_cron.agents.codex.protected import ProtectedPaths
 from mcp_cron.agents.codex.reader import TITLE
 from mcp_cron.agents.codex.refusals import SHELL
 from mcp_cron.agents.headless import Launch, TurnOptions, approvals
 from mcp_cron.agents.host import shell_hook
 from mcp_cron.install.files import folder_in, read_file, write_file
 from mcp_cron.permissions.calls import FileEdit, ServerTool, editable_name, read_call
-from mcp_cron.permissions.rules import PROTECTED, Rules, plain_name
+from mcp_cron.permissions.rules import Rules, plain_name
 from mcp_cron.stores.files import delete_old_files
 
 INSTRUCTIONS = (
@@ -53,9 +55,8 @@ def allow(options: TurnOptions) -> Launch:
     flags = [*sandbox.words, *_trusted_hook()]
     if settings.get("approval_policy") == "never" and "approval_policy" not in str(options.args):
         flags += _override("approval_policy", "on-request")  # or the hook is never asked
-    return Launch(
-        flags, sandbox.env | approvals.environment_with_rules(TITLE, _as_hooks_see_it(options))
-    )
+    env = sandbox.env | approvals.environment_with_rules(TITLE, _as_hooks_see_it(options))
+    return Launch(flags, env, sandbox.clean_up)
 
 
 def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:
@@ -80,7 +81,16 @@ def _user_chose_a_sandbox(options: TurnOptions, settings: dict[str, Any]) -> boo
 def _sandbox(options: TurnOptions) -> Launch:
     if options.rules and options.rules.edits:
         return _sandbox_for_edits(options)
-    return Launch(["--sandbox", "read-only"] if options.has_allow_table else [], {})
+    return Launch(_permission_profile({}, options) if options.has_allow_table else [], {})
+
+
+def _permission_profile(access: Mapping[str, object], options: TurnOptions) -> list[str]:
+    """The flags for a sandbox that has this access, and can read all else but our secrets."""
+    hidden = dict.fromkeys(map(str, hidden_paths(options)), "deny")
+    return [
+        *_override("default_permissions", "mcp-cron"),
+        *_override("permissions.mcp-cron.filesystem", {":root": "read", **access, **hidden}),
+    ]
 
 
 def _sandbox_for_edits(options: TurnOptions) -> Launch:
@@ -95,31 +105,18 @@ def _sandbox_for_edits(options: TurnOptions) -> Launch:
     for folder in (cache, scratch):
         delete_old_files(folder, SCRATCH_SECONDS)
 
-    present = list(_protected_in(options.folder))
+    protected = ProtectedPaths(options.folder)
+    present = protected.read_only
     absent = [each for each in OTHER_AGENTS_SETTINGS if each not in present]
-    access = {":root": "read", ":workspace_roots": {".": "write"}, str(scratch): "write"}
+    access = {":workspace_roots": {".": "write"}, str(scratch): "write"}
     access |= {os.path.realpath(options.folder / each): "read" for each in [*present, *absent]}
     # Through these, a turn could choose the settings of a git command that leaves the sandbox.
     pointers = [folder / name for folder in options.writable for name in WORKTREE_POINTERS]
     access |= {str(path): "read" for path in pointers if path.is_file()}
-    flags = _override("default_permissions", "mcp-cron")
-    flags += _override("permissions.mcp-cron.filesystem", access)
+    flags = _permission_profile(access, options)
     flags += _override("shell_environment_policy.set.TMPDIR", str(scratch))
-    return Launch(flags, _hide_from_git(absent, cache / f"{name}.gitignore", options))
-
-
-def _protected_in(folder: Path) -> Iterator[str]:
-    """The protected paths that are in a folder, at any depth.
-
-    The sandbox cannot make a pattern read-only, and takes any path with a wildcard for one.
-    """
-    first_parts = {name.partition("/")[0] for name in PROTECTED}
-    for parent, folders, files in os.walk(folder):
-        if first_parts.intersection([*folders, *files]):
-            paths = (Path(parent, name) for name in PROTECTED)
-            yield from (path.relative_to(folder).as_posix() for path in paths if path.exists())
-        skipped = (*PROTECTED, "node_modules")
-        folders[:] = [it for it in folders if it not in skipped and not set(it) & set("*?[]")]
+    env = _hide_from_git(absent, cache / f"{name}.gitignore", options)
+    return Launch(flags, env, protected.set_aside_written)
 
 
 def _hide_from_git(names: list[str], file: Path, options: TurnOptions) -> dict[str, str]:

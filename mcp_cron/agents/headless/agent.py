@@ -40,6 +40,7 @@ class Launch(NamedTuple):
 
     words: list[str]
     env: dict[str, str]  # to set on top of `TurnOptions.env`
+    clean_up: Callable[[], list[str]] = list  # is called after the turn, and gives cautions
 
 
 class Login(NamedTuple):
@@ -96,7 +97,9 @@ class Agent:
         flags += grant.words
         if options.conversation:
             flags += [self.resume, _plain("conversation", options.conversation)]
-        return Launch([*self.before, *flags, *self.after], {**self.env, **grant.env})
+        return Launch(
+            [*self.before, *flags, *self.after], {**self.env, **grant.env}, grant.clean_up
+        )
 
     def check_rules(self, rules: Rules) -> None:
         """Raise `CronError` unless the host can enforce every rule. A rule is never widened."""

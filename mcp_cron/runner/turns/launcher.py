@@ -153,6 +153,7 @@ class Launcher:
                     await on_start()
                     in_time = await _wait(process, output, plan.timeout.length.total_seconds())
         finally:
+            turn.add_cautions(*program.clean_up())
             if output:
                 reported = _with_whole_usage(plan, output.report(process.exit_code))
                 _add_details(turn, plan, reported)

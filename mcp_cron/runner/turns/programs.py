@@ -160,6 +160,7 @@ class Program:
     output: Output
     # Makes its standard input from a turn's message and the job's own prompt within that.
     input_for: Callable[[str, str], str] = lambda message, _: message
+    clean_up: Callable[[], list[str]] = list  # is called once it has ended, and gives cautions
 
     @classmethod
     def of(cls, profile: Profile, options: TurnOptions) -> "Program":
@@ -172,12 +173,12 @@ class Program:
             model = {MODEL_VARIABLE: options.model} if options.model else {}
             words = [path, *(profile.command or ())[1:], *options.args]
             return cls(words, {**options.env, **model}, CommandOutput())
-        words, env = agent.launch(options)
+        words, env, clean_up = agent.launch(options)
         if profile.agent != ACP:
             words = [path, *words[1:]]
         input_for = partial(agent.input_for, options=options)
         output = AgentOutput(agent.reader(), options.env)
-        return cls(words, {**options.env, **env}, output, input_for)
+        return cls(words, {**options.env, **env}, output, input_for, clean_up)
 
 
 def agent_of(profile: Profile, path: str | None = None) -> Agent | None:

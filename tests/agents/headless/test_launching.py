@@ -15,6 +15,8 @@ from tests.support.home import Home
 
 every_agent = pytest.mark.parametrize("agent", AGENTS)
 
+READ_ONLY = 'permissions.mcp-cron.filesystem={":root" = "read"}'
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
@@ -79,12 +81,13 @@ def test_claude_code_is_told_its_mode_unless_the_user_has_chosen_one(home):
 
 @pytest.mark.parametrize(
     ("args", "has_allow_table", "sandboxes"),
-    [([], True, ["read-only"]), ([], False, []), (["--sandbox", "mine"], True, ["mine"])],
+    [([], True, [READ_ONLY]), ([], False, []), (["--sandbox", "mine"], True, ["mine"])],
 )
 def test_only_an_allow_table_makes_codex_read_only(args, has_allow_table, sandboxes):
     options = TurnOptions(args, rules=Rules(("gh pr view",)), has_allow_table=has_allow_table)
     words = AGENTS["codex"].launch(options).words
-    assert [after for word, after in pairwise(words) if word == "--sandbox"] == sandboxes
+    chosen = [it for flag, it in pairwise(words) if flag == "--sandbox" or ".filesystem=" in it]
+    assert chosen == sandboxes
 
 
 def test_opencode_keeps_the_settings_in_the_users_environment():
