@@ -39,7 +39,7 @@ stop() { running && kill "$(cat "$HOME/service.pid")"; while running; do sleep 0
 case "$*" in
 *show-environment*) env;;
 *is-active*) running;;
-*stop*) stop;;
+*stop* | *disable*--now*) stop;;
 *restart*)
     stop
     cd $(setting WorkingDirectory)
