@@ -4,6 +4,7 @@ A job can only name what is here, so whoever schedules chooses among what the us
 """
 
 import os
+import platform
 from collections.abc import Mapping
 from datetime import timedelta
 from difflib import get_close_matches
@@ -27,7 +28,7 @@ from mcp_cron.agenda.caller import DESKTOP, REMINDER, Capabilities, Named
 from mcp_cron.errors import CronError
 from mcp_cron.permissions.rules import Rules, command_rule, tool_rule
 from mcp_cron.telegram.pairings import paired_channels
-from mcp_cron.text import NotTextError, decode, quoted, shorten
+from mcp_cron.text import NotTextError, decode, hashed_key, quoted, shorten
 from mcp_cron.timing.durations import parse_duration
 
 Value = TypeVar("Value")
@@ -186,6 +187,11 @@ class ConfigFile:
         self.content = b""  # as it was last read, with or without a mistake
         self._last: tuple[bytes, Config] | None = None
         self._paired: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        """Tells this file from those of other machines and users, without showing its path."""
+        return hashed_key(platform.node(), str(self.path.absolute()))
 
     def read(self) -> Config:
         """Read the file, and add this machine's paired chats to its channels.

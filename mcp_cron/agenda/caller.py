@@ -46,6 +46,7 @@ class Capabilities:
     conversations: tuple[str, ...] = ()  # those that have closed, and that a runner can continue
     sends_results: bool = False  # `--notify-on all`
     machine: str | None = None  # a runner's, once anything has been approved or paired there
+    config: str | None = None  # the key of a file, if a runner takes up every profile in it
 
     def has_profile_for(self, turn: Turn) -> bool:
         """Whether it has the turn's profile, and that allows the turn's model."""

@@ -189,6 +189,7 @@ class Profiles:
             sends_results=self.sends_results,
             conversations=self.conversations,
             machine=machine_id(),
+            config=self.file.key if ALL in self.names and not self._default else None,
         )
 
     def of(self, event: EventView) -> Profile | None:

@@ -72,7 +72,7 @@ class Diagnoser:
     def situation(self, caller: Caller, reader: RemedyReader | None = None) -> Situation:
         """All that bears on the caller's jobs just now, for `problems`."""
         history = History(self.store, caller.identity)
-        consumers = self.presence.consumers(caller.identity)
+        consumers = self._consumers(caller.identity)
         config, mistake = self._own_config()
         return Situation(
             agenda=history.agenda,
@@ -97,7 +97,7 @@ class Diagnoser:
             agenda=Agenda(events=events),
             now=self.store.now(),
             reader=self.reader_for(caller),
-            consumers=self.presence.consumers(caller.identity),
+            consumers=self._consumers(caller.identity),
             notes=self._notes(caller.identity),
         )
         return {event_id: found for found in problems(situation) for event_id in found.event_ids}
@@ -119,7 +119,7 @@ class Diagnoser:
             agenda=Agenda(jobs),
             now=self.store.now(),
             reader=self.reader_for(caller),
-            consumers=self.presence.consumers(caller.identity),
+            consumers=self._consumers(caller.identity),
             is_firing=True,
         )
         return [str(it) for it in problems(situation) if it.code == "no_consumer"]
@@ -135,6 +135,20 @@ class Diagnoser:
     def known_names(self, caller: Caller) -> Capabilities:
         """The profiles, checks and channels of this machine's file and of the live consumers."""
         return _known_names(self._own_config()[0], self.presence.consumers(caller.identity))
+
+    def _consumers(self, identity: str) -> list[LiveConsumer]:
+        """The live consumers, each runner with what it is about to take up from the file."""
+        return [self._up_to_date(consumer) for consumer in self.presence.consumers(identity)]
+
+    def _up_to_date(self, consumer: LiveConsumer) -> LiveConsumer:
+        caller, declared = consumer.caller, consumer.caller.capabilities
+        if not (declared and self.config and declared.config == self.config.key):
+            return consumer
+        if any(note.code == "config" for note in self._notes(caller.identity)):
+            return consumer
+        both = Capabilities.union([declared, self._own_config()[0].capabilities()])
+        declared = replace(declared, profiles=both.profiles, checks=both.checks)
+        return LiveConsumer(replace(caller, capabilities=declared), consumer.in_this_process)
 
     def _own_config(self) -> tuple[Config, str | None]:
         """This machine's configuration, or else an empty one and the mistake in the file."""

@@ -115,3 +115,14 @@ def test_a_missing_program_holds_up_only_its_own_events(site):
     (site.home / "new").rename(program)
     assert site.awaited(held, "done")["attempts"] == 1
     site.stop(runner)
+
+
+@pytest.mark.parametrize(("offered", "is_warned"), [("all", False), ("old", True)])
+def test_a_new_profile_counts_at_once_if_the_runner_will_take_it_up(site, offered, is_warned):
+    site.configure(says("old", "true"))
+    runner = site.start(None, "--profiles", offered)
+    until(lambda: site.tools.service.presence.has_runner("default"))
+    site.freeze(runner)
+    site.configure(says("old", "true") + says("new", "true"))
+    added = site.home.run("add", "x", "--after", "1h", "--profile", "new", *site.flags, **site.env)
+    assert ("Nothing is there to run" in added.stdout + added.stderr) == is_warned
