@@ -178,6 +178,9 @@ class Work:
     base: str | None = None
     """The commit that the worktree began at."""
 
+    base_branch: str | None = None
+    """The user's branch that the work is for, if the base was one."""
+
     changed: tuple[str, ...] = ()
     """The paths that differ from that commit."""
 

@@ -375,6 +375,7 @@ class Run:
     branch: str | None = None
     worktree: str | None = None
     base: str | None = None
+    base_branch: str | None = None
     changed: tuple[str, ...] = ()
     replay_of: str | None = None
     reply_to: str | None = None

@@ -89,6 +89,7 @@ class TurnDetails:
     branch: str | None = None
     worktree: str | None = None
     base: str | None = None
+    base_branch: str | None = None
     changed: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
     check: CheckResult | None = None  # told with `working`, before the turn

@@ -115,8 +115,14 @@ def _action_for_run(run: RunView, to: Pointers) -> str:
     if run["status"] in ("failed", "dead"):
         return f"To run it again: {to.command('fire', short_id)}"
     if run["branch"] and run["changed"]:
-        branch = shell_line([run["branch"]])
-        if not run["branch"].startswith(f"{NAME}/"):  # the turn chose it, so it may be the user's
-            return f"To merge it: git merge {branch}"
-        return f"To merge it: git merge {branch} && git branch -d {branch}"
+        return _how_to_merge(run["branch"], run["base_branch"])
     return f"To see the run: {to.command('runs', short_id)}"
+
+
+def _how_to_merge(branch: str, base_branch: str | None) -> str:
+    line = shell_line(["git", "merge", branch])
+    if branch.startswith(f"{NAME}/"):  # otherwise the turn chose it, so it may be the user's
+        line += f" && {shell_line(['git', 'branch', '-d', branch])}"
+    if base_branch is None:
+        return f"To merge it into the branch that you have checked out: {line}"
+    return f"To merge it: {shell_line(['git', 'switch', base_branch])} && {line}"

@@ -47,6 +47,7 @@ class TurnRecord:
     denied: list[Denied]
     rules: Rules = field(default_factory=Rules)  # those that it ran under
     base: str | None = None  # the commit that its worktree began at
+    base_branch: str | None = None  # the user's branch that its work is for
     branch: str | None = None  # that holds the commits made there
     has_typed_reply: bool = True  # in its conversation, which then is not only the job's own
 

@@ -33,7 +33,13 @@ PLACES = ("PATH", *FOLDER_VARIABLES)  # a profile's other variables may hold sec
 def origin_of(turn: TurnRecord) -> WorktreeOrigin:
     """The run that a turn's worktree is named after, and what that turn left."""
     return WorktreeOrigin(
-        turn.first_run, turn.job_id, turn.name, turn.event_id, turn.base, turn.branch
+        turn.first_run,
+        turn.job_id,
+        turn.name,
+        turn.event_id,
+        turn.base,
+        turn.branch,
+        turn.base_branch,
     )
 
 
@@ -69,9 +75,10 @@ class Conversations:
         with suppress(CronError):  # `_record` has said so
             turn = self._records.turns.get(event["event_id"])
             if turn and work.base:
-                self._records.turns.put(
-                    turn.event_id, replace(turn, base=work.base, branch=work.branch)
+                turn = replace(
+                    turn, base=work.base, base_branch=work.base_branch, branch=work.branch
                 )
+                self._records.turns.put(turn.event_id, turn)
 
     def _known(self, event: EventView, agent: str) -> KnownConversation | None:
         return self._records.origins(agent).get(event.get("conversation_id") or "")

@@ -138,7 +138,11 @@ class Runner(Handler):
     ) -> Report:
         def on_end(work: Work) -> None:
             turn.add_details(
-                base=work.base, branch=work.branch, worktree=work.worktree, changed=work.changed
+                base=work.base,
+                base_branch=work.base_branch,
+                branch=work.branch,
+                worktree=work.worktree,
+                changed=work.changed,
             )
             turn.add_cautions(*work.cautions)
             self._conversations.note_work(turn.event, work)

@@ -88,6 +88,7 @@ def run_of(event: Event, status: Ending, now: datetime) -> Run:
         branch=work.branch,
         worktree=work.worktree,
         base=work.base,
+        base_branch=work.base_branch,
         changed=work.changed,
         log=work.log,
         triggered=KINDS[event.kind].IS_TRIGGER,

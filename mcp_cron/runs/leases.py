@@ -30,6 +30,7 @@ from mcp_cron.text import cut, shorten
 from mcp_cron.timing.times import ceil_second, floor_second
 
 LATEST_COUNTS = ("log", "conversation", "branch", "worktree", "approved")
+OF_A_WORKTREE = ("base", "base_branch", "branch", "worktree", "changed")
 LEASE_EXPIRED = because("lease_expired")
 TRY_STOPPED = because("try_stopped")
 
@@ -44,7 +45,7 @@ def keep_details(
     attempt = attempt or (entry.attempts if isinstance(entry, Run) else entry.attempt)
     changes = {name: value for name in LATEST_COUNTS if (value := getattr(told, name))}
     if told.base:  # a later attempt may leave no worktree, where an earlier one did
-        changes |= {name: getattr(told, name) for name in ("base", "branch", "worktree", "changed")}
+        changes |= {name: getattr(told, name) for name in OF_A_WORKTREE}
     work = entry.work if isinstance(entry, Event) else entry
     if told.usage and attempt > work.usage_attempt:
         changes["usage"] = work.usage.plus(told.usage) if work.usage else told.usage

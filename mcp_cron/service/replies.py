@@ -117,6 +117,7 @@ class RunView(TypedDict):
     branch: str | None
     worktree: str | None
     base: str | None
+    base_branch: str | None
     changed: list[str] | None
     replay_of: str | None
     reply_to: str | None

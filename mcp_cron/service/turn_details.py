@@ -21,6 +21,7 @@ MOST_BYTES = {  # of each part, as JSON
     "branch": 1024,
     "worktree": 8 * 1024,
     "base": 128,
+    "base_branch": 1024,
     "changed": 128 * 1024,
     "outage": 8 * 1024,
     "steps": STEPS_BYTES,

@@ -198,6 +198,7 @@ def run_view(entry: Event | Run, *, brief: bool = False) -> RunView:
         branch=run.branch,
         worktree=run.worktree,
         base=run.base,
+        base_branch=run.base_branch,
         changed=list(run.changed) if run.base else None,
         replay_of=run.replay_of,
         reply_to=run.reply_to,

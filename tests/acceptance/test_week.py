@@ -28,7 +28,7 @@ LOOK = LIST_PULL_REQUESTS["claude-code"]
 SEE = "To see the run: mcp-cron runs RUN"
 MERGE = (
     "Its branch is mcp-cron/lint-RUN.\n"
-    "To merge it: git merge mcp-cron/lint-RUN && git branch -d mcp-cron/lint-RUN"
+    "To merge it: git switch main && git merge mcp-cron/lint-RUN && git branch -d mcp-cron/lint-RUN"
 )
 
 
@@ -149,7 +149,7 @@ def wednesday_a_question_and_its_reply(laptop):
     laptop.model.on(FIX, Say(asking))
     laptop.stay_on_until("Wed 03:00")
     [question] = laptop.phone.read(1)
-    kept = "Caution: Its worktree is kept for 30 days"
+    kept = "Caution: Its worktree is kept for up to 30 days"
     assert question.startswith(lines("[Wed 03h] mcp-cron: lint was blocked", QUESTION, kept))
     assert question.endswith("\nTo answer run RUN, reply to this message.")
 

@@ -1,6 +1,7 @@
 """Turns in worktrees of a real repository."""
 
 import json
+import subprocess
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -126,11 +127,28 @@ def test_a_reply_is_prepared_on_the_base_even_while_its_branch_is_checked_out(si
     )
 
 
+@pytest.mark.parametrize("settings", ["", 'base = "origin/main"'])
+def test_the_notice_merges_into_the_branch_that_the_run_began_from(
+    site, repository, receiver, settings
+):
+    repository.git("remote", "add", "--fetch", "origin", repository.folder)
+    first = run(site, COMMIT, settings=settings)
+    repository.git("checkout", "-qb", "unfinished")
+    repository.make_dirty()
+    site.tools.fire_cron(event_id=first["event_id"], reply="More")
+    site.once(None, "--profiles", "all", "--notify", receiver.url, "--notify-on", "all")
+    line = receiver.notices[-1]["message"].rpartition("To merge it: ")[2]
+    subprocess.run(line, shell=True, cwd=repository.folder, env=site.home.env, check=True)
+    assert repository.git("log", "--format=%s", "main").split() == ["Fixed", "Fixed", "Start"]
+    assert repository.git("log", "--format=%s", "unfinished") == "Start"
+    assert repository.branches() == ["main", "unfinished"]
+
+
 def test_a_blocked_run_keeps_its_worktree_and_says_for_how_long(site, repository):
     blocked = run(site, f"{COMMIT}; exit 77")
     assert [blocked["worktree"]] == repository.worktrees()
     last_day = datetime.fromtimestamp(time.time() + 30 * 24 * 3600, UTC).astimezone().date()
-    assert f"until {last_day}" in blocked["cautions"][0]
+    assert blocked["cautions"] == [f"Its worktree is kept for up to 30 days (until {last_day})."]
     repository.git("merge", blocked["branch"])
     repository.git("branch", "-d", blocked["branch"])
     again = reply(site, blocked)

@@ -59,6 +59,12 @@ def detach(record: Record) -> tuple[Record, bool]:
     return record, moved_base
 
 
+def local_branch(record: Record, ref: str) -> str | None:
+    """The user's branch that a ref stands for: `main`, also for `origin/main`. A tag has none."""
+    found = re.fullmatch("refs/(?:heads|remotes/[^/]+)/(.+)", ref)
+    return found[1] if found and commit_of(record.repository, f"refs/heads/{found[1]}") else None
+
+
 def _reflog(record: Record) -> list[tuple[str, str]]:
     """Each commit that the worktree has been at and how it came there, the latest first."""
     lines = record.git(

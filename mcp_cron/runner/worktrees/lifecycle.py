@@ -46,6 +46,7 @@ class WorktreeOrigin(NamedTuple):
     earlier_run: str | None = None
     base: str | None = None
     branch: str | None = None
+    base_branch: str | None = None
 
 
 class Recipe(NamedTuple):
@@ -61,6 +62,7 @@ class Work:
     """What a turn left in its worktree, as its run tells it."""
 
     base: str | None = None
+    base_branch: str | None = None
     branch: str | None = None
     worktree: str | None = None  # if it is kept
     changed: tuple[str, ...] = ()
@@ -236,7 +238,10 @@ def _add(wanted: Record, origin: WorktreeOrigin, recipe: Recipe, inside: str) ->
     if Path(wanted.folder).exists():
         raise GitError(f"{wanted.folder} is in the way")
     record = replace(wanted, branch=origin.branch or wanted.branch)
-    record = replace(record, base=_base_for(record, origin, recipe)).save()
+    base = _base_for(record, origin, recipe)
+    base_branch = origin.base_branch if base == origin.base else None
+    base_branch = base_branch or branches.local_branch(record, _base_ref(record, recipe))
+    record = replace(record, base=base, base_branch=base_branch).save()
     with one_at_a_time:
         adding = ("worktree", "add", "--quiet", "--detach", record.folder, str(record.base))
         git(record.repository, *adding)
@@ -291,7 +296,8 @@ def _close(wanted: Record, keep: bool) -> Work:
         if record.state != "making" and Path(record.folder).exists():
             return _settle(record, keep)
         _remove(record)
-        return Work(base=record.base, branch=record.branch if record.tip() else None)
+        branch = record.branch if record.tip() else None
+        return Work(base=record.base, base_branch=record.base_branch, branch=branch)
     except (GitError, OSError) as error:
         if record.state == "making":
             return Work()  # a later `tidy` tries again
@@ -299,7 +305,11 @@ def _close(wanted: Record, keep: bool) -> Work:
             replace(_current(record) or record, state="kept", used_at=time.time()).save()
         caution = f"Its worktree could not be examined, so it is kept: {error}"
         return Work(
-            base=record.base, branch=record.branch, worktree=record.folder, cautions=[caution]
+            base=record.base,
+            base_branch=record.base_branch,
+            branch=record.branch,
+            worktree=record.folder,
+            cautions=[caution],
         )
 
 
@@ -320,6 +330,7 @@ def _settle(record: Record, keep: bool) -> Work:
         _remove(record)
     return Work(
         base=record.base,
+        base_branch=record.base_branch,
         branch=record.branch if record.tip() else None,
         worktree=record.folder if keep else None,
         changed=tuple(map(printable, changed)),
@@ -329,6 +340,8 @@ def _settle(record: Record, keep: bool) -> Work:
 
 def _kept_in_words(record: Record, uncommitted: list[str], ref: str | None) -> str:
     day = time.strftime("%Y-%m-%d", time.localtime(record.used_at + KEPT_SECONDS))
+    if not (uncommitted or ref):  # it is kept only for a reply, and holds nothing to lose
+        return f"Its worktree is kept for up to {KEPT_DAYS} days (until {day})."
     details = [f"{record.folder}, until {day}"]
     if uncommitted:
         details.append(f"not committed: {printable(first_few(uncommitted, 5))}")

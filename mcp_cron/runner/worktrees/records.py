@@ -42,6 +42,7 @@ class Record:
     branch: str
     base: str | None  # the commit that it began at. Only release 0.2 left it out
     base_ref: str = ""  # the branch or tag that the profile names as the base
+    base_branch: str | None = None  # the user's branch that the work is for
     job_id: str
     # The latest run in it. Release 0.2 named none, and promised to keep its worktrees for ever.
     run: str = ""
