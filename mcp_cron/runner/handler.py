@@ -32,6 +32,8 @@ from mcp_cron.service.replies import EventView
 from mcp_cron.text import shorten, title
 from mcp_cron.worker.turn import RELEASE, EventFilter, Handler, Lease, Report, RunningTurn
 
+NO_TURN_LEFT = "Another runner has taken the last turn that --max-turns-per-day allows."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -167,6 +169,9 @@ class Runner(Handler):
         began_at = time()
         launch = partial(self._launcher.run, turn, on_start=partial(self._on_start, turn))
         try:
+            if turn.may_wait and not await self._turn_limit.reserve(turn):
+                turn.is_put_off = True
+                return await self._take_back(turn, NO_TURN_LEFT, "the daily limit is reached")
             ending = await self._conversations.run(turn, plan, launch)
         except CronError as error:  # the store is away, or the agent cannot take the options
             return Report("retry" if error.may_pass else "failed", error.message)
@@ -176,15 +181,16 @@ class Runner(Handler):
             return await self._give_up(turn, error)
         finally:
             with anyio.CancelScope(shield=True):
+                await self._turn_limit.take_back_unused(turn)
                 await self._cost_limits.count(turn)
         if ending.report is RELEASE:
             return RELEASE
         if outage := await self._outages.judge(turn, plan.profile, ending, began_at):
             return await self._postpone(turn, plan, outage)
-        error = error_before_first_step(ending) if ending.report.outcome == "failed" else None
-        if error and turn.may_wait and await self._outages.put_off(turn, plan.profile, self._turns):
+        cause = error_before_first_step(ending) if ending.report.outcome == "failed" else None
+        if cause and turn.may_wait and await self._outages.put_off(turn, plan.profile, self._turns):
             turn.is_put_off = True
-            words = f"Another job is tried first, to see whether this error is the agent's: {error}"
+            words = f"Another job is tried first, to see whether this error is the agent's: {cause}"
             return await self._take_back(turn, shorten(words, 400), "another job is tried first")
         return ending.report
 

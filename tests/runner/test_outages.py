@@ -15,6 +15,7 @@ from mcp_cron.runner.budgets.outages import Outages
 from mcp_cron.runner.budgets.tally import DAY_SECONDS, TURNS, Tally
 from mcp_cron.stores.memory import MemoryStore
 from mcp_cron.text import hashed_key
+from tests.support.runner import HOLD
 
 PROFILES = "[profiles.b]\ncommand = ['true']\n[profiles.a]\nagent = 'claude-code'\n"
 COUNT = 'echo >>"$HOME/turns"; '
@@ -179,3 +180,18 @@ def test_the_last_tenth_of_the_daily_ceiling_is_kept_for_a_job_that_has_had_no_t
 
     site.fire(daily), site.once("true", "--max-turns-per-day", 20)
     assert site.statuses() == ["done"] * 3
+
+
+def test_a_second_runner_does_not_pass_the_daily_ceiling(site):
+    site.configure(f"[checks.slow]\ncommand = {json.dumps(['sh', '-c', HOLD])}")
+    late = site.fire(check="slow")
+    runner = site.start(COUNT, "--once", "--max-turns-per-day", 1)
+    site.held()
+    other = site.fire()
+    site.once(COUNT, "--max-turns-per-day", 1)
+    site.let_go()
+    assert runner.wait() == 0
+    assert (site.run_of(other)["status"], site.text("turns")) == ("done", "\n")
+    run = site.run_of(late)
+    assert (run["status"], run["attempts"]) == ("waiting", 0)
+    assert "--max-turns-per-day" in run["reason"]

@@ -68,8 +68,32 @@ class TurnLimit:
         self._turns = Tally(backend.key_values, TURNS, backend.key)
         self._jobs = Tally(backend.key_values, TURNS_OF_JOBS, backend.key)
         self._counted: dict[RunningTurn, list[tuple[Tally, Use]]] = {}
+        self._reserved: set[RunningTurn] = set()
+
+    async def reserve(self, turn: RunningTurn) -> bool:
+        """Count a turn that is about to start, and say whether it is still within the limit.
+
+        Each runner counts before it reads, so no two of them can both take the last turn.
+        """
+        await self._add(turn)
+        self._reserved.add(turn)
+        uses = await _uses(self._turns, self._source, _turns_of)
+        return not reached_until(uses, self._most + 1)
 
     async def count(self, turn: RunningTurn) -> None:
+        """Count a turn that has started, unless it was reserved."""
+        if turn in self._reserved:
+            self._reserved.remove(turn)
+        else:
+            await self._add(turn)
+
+    async def take_back_unused(self, turn: RunningTurn) -> None:
+        """Stop counting a turn that was reserved, and never started."""
+        if turn in self._reserved:
+            self._reserved.remove(turn)
+            await self.take_back(turn)
+
+    async def _add(self, turn: RunningTurn) -> None:
         def add() -> list[tuple[Tally, Use]]:
             jobs = [self._jobs.add(1, lease.event["job_id"]) for lease in turn.leases]
             return [(self._turns, self._turns.add(1)), *((self._jobs, use) for use in jobs)]
