@@ -14,7 +14,7 @@ from mcp_cron.agenda.records import Job
 from mcp_cron.agenda.schedules import fault_of, next_slot
 from mcp_cron.errors import CronError, together
 from mcp_cron.jobs.checks import check_not_nested
-from mcp_cron.text import hashed_key, quoted
+from mcp_cron.text import first_few, hashed_key, quoted
 from mcp_cron.timing.times import format_local
 
 MOST_FAULTS = 1000  # a file with more is not a list of jobs
@@ -140,9 +140,7 @@ class Reading:
         names = {place: f" ({quoted(job.name)})" for place, job in self.jobs if job.name}
 
         def named(places: list[Place]) -> str:
-            shown = (f"{place}{names.get(place, '')}" for place in places[:PLACES_NAMED])
-            more = len(places) - PLACES_NAMED
-            return ", ".join(shown) + f" and {more:,} more" * (more > 0)
+            return first_few([f"{place}{names.get(place, '')}" for place in places], PLACES_NAMED)
 
         about_taken = {
             text: [place for place in places if place not in self.left_out]

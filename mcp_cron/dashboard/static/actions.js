@@ -35,6 +35,8 @@ export function runActions(event_id, title) {
     replay: described(`replay ${event_id}`, "fire_cron", { event_id }, `Replaying ${name}`, `Queued ${name} to run again, as the job is now.`),
     markRead: described(`read ${event_id}`, "list_runs", { event_id }, `Marking ${name} read`, `Marked ${name} read.`),
     reply: (reply) => described(`reply ${event_id}`, "fire_cron", { event_id, reply }, `Replying to ${name}`, `Queued your reply to ${name}.`),
+    // Only a host can do this: it hands a waiting run to the chat that shows the page.
+    runHere: described(`here ${event_id}`, "run_here", { event_id }, `Handing ${name} to the chat`, `Handed ${name} to the chat. If the message waits in its box, send it.`),
     allowOnce: allow(false),
     allowAlways: (rules) => asking(allow(true), `Allow this in every run of ${name}, until the job is changed? ${rules.join("; ")}`, "Always allow", "Don’t allow"),
   };

@@ -4,7 +4,6 @@ import { dismissal, jobActions, resumeAll, runActions } from "./actions.js";
 import { addressOf, jobAddress, runAddress } from "./address.js";
 import { h } from "./dom.js";
 import { actionButton, badge, button, link, relativeTime, withCommands } from "./parts.js";
-import { runHere } from "./run-here.js";
 import { counted, titleOf } from "./words.js";
 
 const CONCERNS_AT_FIRST = 5;
@@ -51,7 +50,7 @@ function problemItem({ code, subject, text, remedy, job_ids, here }, { jobs, sum
     : subjectLink(addressOf("/", { filter: "waiting" }), counted(job_ids.length, "job")));
   return h("li", { key: `${code} ${subject}`, class: about ? null : "general" },
     badge(BADGES[code] ?? "held"), about, h("p", {}, text, " ", withCommands(remedy ?? "", { url: summary.url })),
-    app.transport.inHost && here && h("div", { key: "buttons", class: "buttons" }, actionButton("Run here", runHere(here.event_id, here.title), app)));
+    app.transport.inHost && here && h("div", { key: "buttons", class: "buttons" }, actionButton("Run here", runActions(here.event_id, here.title).runHere, app)));
 }
 
 function allPausedItem(jobs, app) {

@@ -4,7 +4,7 @@
 import { daysOffList } from "./days-off.js";
 import { h } from "./dom.js";
 import { DAY_OFF, DELIVERY, FIELDS, SCHEDULES, WEEKDAYS, callOf, cronOf, daysOffOf, fieldOf, inFormWords, moreFields, neededFields, valuesOf } from "./form-fields.js";
-import { button, comingRuns, link, pending, secretView, select, withCommands } from "./parts.js";
+import { button, comingRuns, labelled, link, pending, secretView, select, withCommands } from "./parts.js";
 import { shortened, titleOf, zone } from "./words.js";
 
 const PREVIEW_MS = 150;
@@ -60,8 +60,7 @@ function jobForm(values, job, state, app) {
     h("div", { class: "card fields" },
       fields(basic),
       h("fieldset", { key: "when" }, h("legend", {}, "Schedule"),
-        h("div", { key: "kind", class: "field" }, h("label", { for: "kind" }, "When"),
-          select(scheduleChoices(job, state, app), { id: "kind", value: values.schedule, onchange: onKind })),
+        labelled("kind", "When", select(scheduleChoices(job, state, app), { id: "kind", value: values.schedule, onchange: onKind })),
         fields(schedule.fields)),
     ),
     previewView(refusal && !faulty && refusal, state),

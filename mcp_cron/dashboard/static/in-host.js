@@ -4,7 +4,6 @@ import { jobAddress } from "./address.js";
 import { Dashboard } from "./dashboard.js";
 import { detailFromTools, overviewOfListing } from "./from-tools.js";
 import { ask, listen, tell } from "./host-link.js";
-import { requestToRun } from "./run-here.js";
 
 const READ_TIMEOUT_MS = 30_000;
 const TALLEST_PX = 640; // it sits in a conversation, so a long list scrolls within it
@@ -47,13 +46,15 @@ function storedDismissals(added = []) {
 
 async function actThroughHost(tool, args) {
   if (tool === "dismiss") return storedDismissals(dashboard.state.dismissed);
-  if (tool === "run_here") return sendToChat(requestToRun(args.event_id));
+  if (tool === "run_here") return askChatToRun(args.event_id);
   const reply = await callTool(tool, args);
   if (!readsWork) keepListing(await callTool("list_cron", {}));
   return reply;
 }
 
-async function sendToChat(text) {
+/** The message goes out in the user's name, so it holds nothing that a job's author could have written. */
+async function askChatToRun(eventId) {
+  const text = `Run my scheduled work: call claim_events with event_id ${eventId}, do what the event's message says, and report with ack_event.`;
   const { isError } = await ask("ui/message", { role: "user", content: [{ type: "text", text }] }).catch(() => ({ isError: true }));
   if (isError) throw { code: "not_allowed", message: 'The host did not take the message. Ask the chat to "run what is due".' };
   return {};

@@ -4,7 +4,6 @@ import { runActions } from "./actions.js";
 import { jobAddress, runAddress } from "./address.js";
 import { h } from "./dom.js";
 import { actionButton, badge, code, copyable, exactTime, facts, link, longText, ownCommand, pending, section, withCommands } from "./parts.js";
-import { runHere } from "./run-here.js";
 import { costInWords, counted, lateness, startOf, timeTaken } from "./words.js";
 
 const CAUSES = { webhook: "A webhook call", file: "A change to its files", job: "The job that it follows" };
@@ -59,7 +58,7 @@ function turnView(turn, content, turns, app) {
   const changed = turn.changed ?? [];
   const buttons = [
     turn === turns.at(-1) && turn.replayable && !turn.denied && actionButton(turn.replayed_by ? "Replay again" : "Replay", actions.replay, app, { key: "replay" }),
-    app.transport.inHost && turn.can_run_here && actionButton("Run here", runHere(turn.event_id, turn.title), app),
+    app.transport.inHost && turn.can_run_here && actionButton("Run here", actions.runHere, app),
   ].filter(Boolean);
   return h("div", { key: turn.event_id, id: `turn-${turn.event_id}`, class: "turn" },
     turn.approved.length ? yours("You allowed", callsView(turn.approved)) : content.reply && yours("You replied", longText(content.reply)),

@@ -16,7 +16,7 @@ export function dayAndTime(time, now) {
   return (sameYear ? thisYear : otherYear).format(time);
 }
 
-export function duration(milliseconds) {
+function duration(milliseconds) {
   const seconds = Math.round(Math.abs(milliseconds) / 1000);
   if (seconds < 60) return `${seconds} s`;
   if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
