@@ -25,10 +25,6 @@ class Page:
         return summarise(self.agenda)
 
     @cached_property
-    def has_leases(self) -> bool:
-        return any(event.leased for event in self.agenda.events)
-
-    @cached_property
     def staged(self) -> list[Run]:
         return staged_runs(self.agenda)
 

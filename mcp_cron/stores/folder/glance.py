@@ -32,25 +32,37 @@ def glance(folder: Path, now: datetime) -> Glance:
     try:
         content = read_if_there(folder / "state.json")
         if content is not None:
-            return glance_at(content, now)
+            return glance_at(content, now, read_if_there(folder / "leases.json"))
         is_new = not (folder / "state.previous.json").exists()
     except OSError:
         return Glance()
     return Glance(is_new, is_new)
 
 
-def glance_at(content: bytes, now: datetime) -> Glance:
+def glance_at(content: bytes, now: datetime, routine: bytes | None = None) -> Glance:
     """Glance at a snapshot. One that is damaged, or has another format, rules out nothing."""
     try:
         state = json.loads(content)
         if state["version"] != KNOWN_FORMAT:
             return Glance()
+        head, _renewals, *polls = json.loads(routine) if routine else ("", {})
+        if polls and content.startswith(bytes.fromhex(head)):
+            for of_an_identity in polls[0].values():
+                _add_polls(state, of_an_identity)
         return Glance(
             state["outbox"] == [] and all(_can_wait(job, now) for job in state["jobs"]),
             not any(_may_be_unseen(run, now) for run in state["runs"]),
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return Glance()
+
+
+def _add_polls(state: dict[str, Any], polls: Mapping[str, Any]) -> None:
+    """Bring a snapshot up to date with what checks have done since it was written."""
+    state["outbox"] += polls.get("events", [])
+    for job in state["jobs"]:
+        if position := polls.get("positions", {}).get(job["id"]):
+            job["progress"]["next_run_at_utc"], job["progress"]["last_slot_at_utc"] = position
 
 
 def _can_wait(job: Mapping[str, Any], now: datetime) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from itertools import chain, count
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from mcp_cron.errors import CronError
 from mcp_cron.stores import files
 from mcp_cron.stores.base import unavailable
-from mcp_cron.stores.folder.renewals import RenewalsFile, renewals_in
+from mcp_cron.stores.folder.routine import encode_routine, with_routine
 from mcp_cron.stores.folder.snapshot import HEAD_BYTES, OUR_HEAD, SnapshotCodec, earlier_format
 from mcp_cron.stores.snapshot_store import Snapshot
 
@@ -34,8 +35,16 @@ class Stamp(NamedTuple):
         return cls(content[:HEAD_BYTES], status.st_ino, status.st_size, status.st_mtime_ns)
 
 
+class Current(NamedTuple):
+    """A snapshot with its routine changes, and what it was made of."""
+
+    stored: Snapshot
+    routine: bytes | None
+    snapshot: Snapshot
+
+
 class SnapshotFile:
-    """Reads and replaces a folder's snapshot.
+    """Reads and replaces a folder's snapshot, and the routine changes beside it.
 
     Any thread may `load`. The methods that write need the state lock.
     """
@@ -44,10 +53,11 @@ class SnapshotFile:
         self._folder = folder
         self.path = folder / "state.json"
         self.previous = folder / "state.previous.json"
+        self._routine = folder / "leases.json"
         self._codec = SnapshotCodec()
-        self._renewals = RenewalsFile(folder / "leases.json")
         self._stamp: Stamp | None = None
-        self._stored: Snapshot | CronError = {}  # as in the file, without renewals
+        self._stored: Snapshot | CronError = {}  # as in the file, without routine changes
+        self._current: Current | None = None
         self._loading = Lock()
         self._removed: files.KeptOpen | None = None
 
@@ -55,12 +65,18 @@ class SnapshotFile:
         """The current snapshot: the very same object while nothing changes."""
         with self._loading:
             try:
+                # In this order, since a later snapshot holds the changes that were read first.
+                routine = files.read_if_there(self._routine)
                 self._refresh()
-                if isinstance(self._stored, CronError):
-                    raise copy(self._stored)
-                return self._renewals.applied_to(self._stored, self._head)
             except OSError as error:
                 raise unavailable(str(self.path), error.strerror) from error
+            stored, current = self._stored, self._current
+            if isinstance(stored, CronError):
+                raise copy(stored)
+            if not (current and current.stored is stored and current.routine == routine):
+                current = Current(stored, routine, with_routine(stored, self._head, routine))
+                self._current = current
+            return current.snapshot
 
     @property
     def _head(self) -> bytes:
@@ -103,21 +119,37 @@ class SnapshotFile:
         """What the file would hold if it were written now."""
         return self._codec.encode(self.load())
 
-    def renew(self, before: Snapshot, after: Snapshot) -> bool:
-        """Write the change as renewals, if that is all it is."""
+    def commit_routine(self, before: Snapshot, after: Snapshot) -> bool:
+        """Write the change beside the snapshot, if it is routine and nobody got in between."""
         with self._loading:
             stored, head = self._stored, self._head
-        if isinstance(stored, CronError) or (found := renewals_in(stored, after)) is None:
+        if isinstance(stored, CronError) or not head.startswith(OUR_HEAD):
             return False
-        if self.load() is not before:
+        if (content := encode_routine(stored, head, after)) is None:
             return False
-        self._renewals.write(head, found)
-        return True
+
+        def swap_in(temporary: Path, _status: os.stat_result) -> None:
+            files.move_over(temporary, self._routine)
+            files.sync_folder(self._folder)
+            self._current = Current(stored, content, after)
+
+        return self._write(before, [content], swap_in)
 
     def commit(self, before: Snapshot, after: Snapshot) -> bool:
         """Write the snapshot, unless another process got in between."""
         self.free_space()
         pieces = self._codec.pieces(after)
+
+        def swap_in(temporary: Path, status: os.stat_result) -> None:
+            self._replace_snapshot(temporary)
+            self._stamp, self._stored = Stamp.of(pieces[0], status), after
+
+        return self._write(before, pieces, swap_in)
+
+    def _write(
+        self, before: Snapshot, pieces: list[bytes], swap_in: Callable[[Path, os.stat_result], None]
+    ) -> bool:
+        """Write a temporary file, and have it swapped in if the store is still as `before`."""
         temporary = files.temporary_beside(self.path)
         try:
             status = files.write_new(temporary, *pieces)
@@ -127,8 +159,7 @@ class SnapshotFile:
             if self.load() is not before:
                 return False
             with self._loading:
-                self._swap_in(temporary)
-                self._stamp, self._stored = Stamp.of(pieces[0], status), after
+                swap_in(temporary, status)
         except FileNotFoundError:
             files.make_private_folder(self._folder)
             return False
@@ -147,7 +178,7 @@ class SnapshotFile:
             if name.startswith(".state.") and name.endswith(files.TEMPORARY) and name != but.name:
                 (self._folder / name).unlink(missing_ok=True)
 
-    def _swap_in(self, temporary: Path) -> None:
+    def _replace_snapshot(self, temporary: Path) -> None:
         had_one, removed = self._stamp is not None, files.KeptOpen(self.previous)
         if had_one:
             self._keep_old_format()

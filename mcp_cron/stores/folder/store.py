@@ -1,8 +1,8 @@
 """The default store: a folder that the processes of one machine share.
 
-`state.json` is the truth. A run that ends is written there first, so a step is one synced write.
-Runs then go to the run log in batches, and a second write marks them as logged. After a crash in
-between they are logged again, which changes nothing.
+`state.json` is the truth, with the routine changes beside it. A run that ends is written there
+first, so a step is one synced write. Runs then go to the run log in batches, and a second write
+marks them as logged. After a crash in between they are logged again, which changes nothing.
 """
 
 import logging
@@ -85,11 +85,13 @@ class FolderStore(SnapshotStore):
                     if (current := self._load()) is not before:
                         before = current
                         after, answer = step(before)
-                    if after is before or self._file.renew(before, after):
+                    if after is before:
                         return answer
-                    if self._file.commit(before, after):
+                    if self._file.commit_routine(before, after):
                         break
-                self._log_staged(after)
+                    if self._file.commit(before, after):
+                        self._log_staged(after)
+                        break
         self.on_change()
         return answer
 
