@@ -12,6 +12,7 @@ from benchmarks import (
     dashboard,
     files,
     history,
+    laptop,
     ours,
     phone,
     recurrence,
@@ -125,19 +126,33 @@ def growth():
     table(header, *((*row, row[3] / row[2]) for row in rows))
 
 
+def _against_empty_start(*arguments):
+    """In turns, so that a slow moment of the machine falls on both alike."""
+    store = ours.filled(10)
+    return median(ours.command(store, *arguments) / floor.start() for _ in range(STARTS))
+
+
 def commands():
-    empty_start = median(floor.start() for _ in range(STARTS))
     size, cpu, late = ours.runner()
     year, hour = ours.catch_up(timedelta(days=365)), ours.catch_up(timedelta(hours=1))
     goals(
-        ("`list` / empty server's start", ours.command("list") / empty_start, 0.35),
-        ("`hook` / empty server's start", ours.command("hook", "gemini") / empty_start, 0.35),
-        ("Idle runner's memory, MB", size, 50),
+        ("`list` / empty server's start", _against_empty_start("list"), 0.2),
+        ("`hook` / empty server's start", _against_empty_start("hook", "gemini"), 0.2),
+        ("Idle runner's memory, MB", size, 36),
         ("Idle runner's CPU, % of a core", cpu / IDLE_SECONDS / 10, 0.1),
         ("Memory for each of 20 turns at once, MB", ours.memory_for_a_turn(), 2),
         ("Slot to the runner's command, ms", late, 25),
         ("CPU for a check that says no, ms", ours.check_that_says_no(), 30),
         ("Catching up after a year / after an hour", year / hour, 2),
+    )
+
+
+def all_day():
+    with_checks, without = laptop.megabytes_a_day()
+    goals(
+        ("Written in a day by five 5-minute checks that say no, MB", with_checks, 100),
+        ("Of that, by an idle runner, MB", without, 100),
+        ("Ten turns' CPU, with ten years of runs / a month", laptop.ten_years_to_a_month(), 1.2),
     )
 
 
@@ -205,6 +220,7 @@ PARTS = (
     limits,
     growth,
     commands,
+    all_day,
     notices,
     telegram,
     runs,

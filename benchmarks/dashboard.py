@@ -13,7 +13,8 @@ from benchmarks.gauges import cpu_ms, new_folder
 from benchmarks.history import RESULT
 from benchmarks.ours import PROMPT
 from mcp_cron.agenda.arguments import ScheduleCron
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY, Caller
+from mcp_cron.agenda.caller import Caller
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.turn_records import Usage
 from mcp_cron.jobs.creating import create

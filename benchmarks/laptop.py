@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks.gauges import cpu_ms, new_folder
 from benchmarks.ours import COMMAND, FAR_OFF, PROMPT, serve
-from mcp_cron.agenda.caller import DEFAULT_IDENTITY
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.runs.endings import end_event
 from mcp_cron.runs.outbox import new_event
 from mcp_cron.stores.opening import open_store
@@ -105,7 +105,7 @@ def _ten_turns(folder):
         return cpu_ms(pid) - before
 
 
-def ten_years_against_a_month():
+def ten_years_to_a_month():
     """In turns, so that a slow moment of the machine falls on both alike."""
     old, new = in_use_for(TEN_YEARS), in_use_for(MONTH)
     return median(_ten_turns(old) / _ten_turns(new) for _ in range(5))

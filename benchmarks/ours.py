@@ -164,9 +164,9 @@ def memory(jobs=1000):
         return memory_mb(server.pid)
 
 
-def command(*arguments):
-    line = [COMMAND, *arguments, "--store", filled(10)]
-    return median_ms(lambda: subprocess.run(line, input=b"{}", capture_output=True, check=True), 15)
+def command(store, *arguments):
+    line = [COMMAND, *arguments, "--store", store]
+    return median_ms(lambda: subprocess.run(line, input=b"{}", capture_output=True, check=True), 1)
 
 
 def catch_up(away):
