@@ -5,7 +5,6 @@ It has no network card. It takes commands on one serial port, and reports on ano
 
 import base64
 import json
-import lzma
 import os
 import shlex
 import shutil
@@ -19,7 +18,6 @@ from pathlib import Path
 PROJECT = Path(__file__).parents[1]
 TOOLS = Path(os.environ.get("MCP_CRON_TEST_TOOLS", PROJECT / ".tools"))
 TREE = TOOLS / "machine" / "debian"
-KERNEL = TREE.with_name("vmlinux")
 INSTALL = "cd ~/mcp-cron && uv tool install --reinstall '.[notify]'"
 PATIENCE_SECONDS = 900  # qemu emulates the processor, perhaps on a busy host
 
@@ -66,7 +64,6 @@ def build_disk(disk, commits):
     """Make a disk on which each user has installed a commit. Debian and downloads are kept."""
     if not TREE.exists():
         _install_debian()
-    _unpack_kernel()
     for name, text in FILES.items():
         (TREE / name).write_text(text)
     _run("systemctl", "--quiet", f"--root={TREE}", "enable", "commands.service")
@@ -92,12 +89,6 @@ def _install_debian():
     options += ["--variant=apt", "--dpkgopt=force-unsafe-io", "--dpkgopt=force-confold"]
     _run("mmdebstrap", *options, "bookworm", partial, *sources)
     partial.rename(TREE)
-
-
-def _unpack_kernel():
-    """Spare the emulator that work at each start."""
-    packed = (TREE / "vmlinuz").read_bytes()
-    KERNEL.write_bytes(lzma.LZMADecompressor().decompress(packed[packed.index(b"\xfd7zXZ\0") :]))
 
 
 def _unpack(commit, folder):
@@ -156,7 +147,7 @@ class Guest:
         with socket.create_server(str(work / "commands"), family=socket.AF_UNIX) as listener:
             self._start(
                 f"qemu-system-x86_64 {processor} -m 512 -nodefaults -display none -no-reboot"
-                f" -kernel {KERNEL} -initrd {TREE}/initrd.img -append '{KERNEL_FLAGS}'"
+                f" -kernel {TREE}/vmlinuz -initrd {TREE}/initrd.img -append '{KERNEL_FLAGS}'"
                 f" -drive file=nbd:unix:{work}/disk.socket,format=raw,if=virtio"
                 f" -serial file:{work}/console -serial unix:{work}/commands"
                 f" -serial file:{work}/reports -qmp unix:{work}/monitor,server,nowait"
