@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcp_cron.install.files import repository_of
+from mcp_cron.stores.files import make_private_folder
 from mcp_cron.stores.opening import default_store
 
 UNUSED_SECONDS = 30 * 24 * 3600
@@ -30,8 +31,7 @@ def is_job_folder(folder: Path) -> bool:
 
 def make_job_folder(folder: Path) -> None:
     """Make a job's folder if it is missing, and mark it as in use. Raises `OSError`."""
-    for path in (folder.parent.parent, folder.parent, folder):
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private_folder(folder)
     folder.touch()
     # Agents take the enclosing repository for their project, and a home folder can be one.
     if repository_of(folder) not in (None, str(folder)):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mcp_cron.errors import CronError
-from mcp_cron.stores.files import replacing
+from mcp_cron.stores.files import make_private_folder, replacing
 
 # They say where an agent has its configuration, login and conversations.
 FOLDER_VARIABLES = (
@@ -36,7 +36,7 @@ def write_file(path: Path, content: bytes) -> None:
         target = Path(os.path.realpath(path))
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(None, "It is read-only")
-        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(target.parent)
         with replacing(target) as temporary:
             temporary.write_bytes(content)
             if target.exists():

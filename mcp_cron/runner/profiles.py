@@ -45,7 +45,6 @@ class LastGood:
             if content == (read_if_there(self.path) or b""):
                 return
             self.path.unlink(missing_ok=True)
-            make_private_folder(self.path.parent.parent)
             make_private_folder(self.path.parent)
             write_whole(self.path, content)
 

@@ -27,7 +27,7 @@ from mcp_cron.agents.host import shell_hook
 from mcp_cron.install.files import folder_in, read_file, write_file
 from mcp_cron.permissions.calls import FileEdit, ServerTool, editable_name, read_call
 from mcp_cron.permissions.rules import Rules, plain_name
-from mcp_cron.stores.files import delete_old_files
+from mcp_cron.stores.files import delete_old_files, make_private_folder
 
 INSTRUCTIONS = (
     "If a command needs the network, or the sandbox stops it, ask to run it outside the sandbox "
@@ -101,7 +101,7 @@ def _sandbox_for_edits(options: TurnOptions) -> Launch:
     name = sha256(os.fsencode(options.folder)).hexdigest()[:16]
     cache = user_cache_path("mcp-cron", appauthor=False) / "codex"
     scratch = cache / "scratch"
-    scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private_folder(scratch)
     for folder in (cache, scratch):
         delete_old_files(folder, SCRATCH_SECONDS)
 
