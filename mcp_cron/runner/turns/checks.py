@@ -1,7 +1,5 @@
 """Running a job's check, which says whether a slot is worth a turn."""
 
-import os
-import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,7 +17,13 @@ from mcp_cron.runner.credentials import for_a_check
 from mcp_cron.runner.turns.check_output import CheckOutput, EarlierOutputs, fitted
 from mcp_cron.runner.turns.launcher import Plan, environment_for
 from mcp_cron.runner.turns.process import DormantWatchdog, Watchdog, started
-from mcp_cron.runner.turns.programs import EX_TEMPFAIL, CannotStartError, Tail, describe_exit
+from mcp_cron.runner.turns.programs import (
+    EX_TEMPFAIL,
+    CannotStartError,
+    Tail,
+    command_in,
+    describe_exit,
+)
 from mcp_cron.service.message import with_check_output
 from mcp_cron.service.replies import EventView
 from mcp_cron.service.views import check_of
@@ -71,7 +75,7 @@ async def run_check(
     title = f"The check {event.get('check')!r}"
     output, errors = CheckOutput(), Tail()
     try:
-        command = [_find(check.command[0], folder), *check.command[1:]]
+        command = command_in(folder, check.command, None)
         async with task_group() as tasks:
             guard = Watchdog(tasks) if sys.platform == "win32" else DormantWatchdog()
             async with started(command, folder, env, guard) as process:
@@ -93,13 +97,3 @@ async def run_check(
     else:
         ending = describe_exit(code)
     return CheckResult("error", f"{title} {ending}.\n{errors}".rstrip())
-
-
-def _find(program: str, folder: Path) -> str:
-    """The absolute path of a check's program.
-
-    A path is relative to the check's folder. A bare name is looked up on this process's PATH.
-    """
-    if found := shutil.which(str(folder / program) if os.path.dirname(program) else program):  # noqa: PTH120
-        return str(Path(found).absolute())
-    raise CannotStartError(f"{program} was not found, or is not executable")

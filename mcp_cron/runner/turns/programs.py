@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 from mcp_cron.agenda.limits import WHOLE_RESULT_BYTES
 from mcp_cron.agenda.turn_records import Step
@@ -191,6 +192,18 @@ def agent_of(profile: Profile, path: str | None = None) -> Agent | None:
 def program_name(profile: Profile) -> str:
     """The profile's program, as it is looked up on PATH."""
     return profile.command[0] if profile.command else AGENTS[profile.agent or ""].before[0]
+
+
+def command_in(folder: Path, command: Sequence[str], path: str | None) -> list[str]:
+    """A check's or `prepare`'s command with its program's absolute path, or a `CannotStartError`.
+
+    A path is relative to the folder. A bare name is looked up on `path`, or else on our own PATH.
+    """
+    name, *arguments = command
+    wanted = str(folder / name) if os.path.dirname(name) else name  # noqa: PTH120
+    if (found := shutil.which(wanted, path=path)) is None:
+        raise CannotStartError(f"{name} was not found, or is not executable")
+    return [str(Path(found).absolute()), *arguments]
 
 
 def find_program(profile: Profile) -> str:

@@ -1,14 +1,12 @@
 """Running a profile's `prepare` in a new worktree."""
 
-import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from mcp_cron.runner.credentials import for_a_check
 from mcp_cron.runner.turns.launcher import Plan
 from mcp_cron.runner.turns.process import Watchdog, started
-from mcp_cron.runner.turns.programs import CannotStartError, Tail, describe_exit
+from mcp_cron.runner.turns.programs import CannotStartError, Tail, command_in, describe_exit
 from mcp_cron.runner.worktrees.git import GitError
 from mcp_cron.timing.durations import describe_duration
 from mcp_cron.worker.tasks import task_group
@@ -16,15 +14,11 @@ from mcp_cron.worker.tasks import task_group
 
 async def run_prepare(command: Sequence[str], plan: Plan, folder: Path) -> None:
     """Run the command with the turn's variables and time limit. Raises `GitError` if it fails."""
-    name, *arguments = command
     env = {**for_a_check(plan.options.env), "PWD": str(folder)}
-    wanted = str(folder / name) if os.path.dirname(name) else name  # noqa: PTH120
-    program = shutil.which(wanted, path=env.get("PATH"))
-    if program is None:
-        raise GitError(f"prepare did not run: {name} was not found, or is not executable")
-    words, output, failure = [str(Path(program).absolute()), *arguments], Tail(), None
+    output, failure = Tail(), None
     async with task_group() as tasks:
         try:
+            words = command_in(folder, command, env.get("PATH"))
             async with started(words, folder, env, Watchdog(tasks)) as process:
                 process.communicate("", output.feed, output.feed)
                 if not await process.wait(plan.timeout.length.total_seconds()):
