@@ -151,7 +151,7 @@ def describe(job: Job, readers_zone: str = "UTC") -> str:
     if fault_of(job):
         return "A schedule that cannot be computed here"
     zone, slot = job.schedule.timezone or readers_zone, next_slot(job)
-    words = replace(job.schedule, timezone=zone).describe(slot)
+    words = replace(timetable(job), timezone=zone).describe(slot)
     skipped = [skipped_days(job.policy.skip).describe()] if job.policy.skip else []
     if slot and (through := job.progress.skip_through_utc) and slot <= through:
         runs = "the run" if slot == through else "the runs up to that"
