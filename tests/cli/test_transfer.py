@@ -95,12 +95,16 @@ def test_an_export_says_what_stays_behind(person):
     assert "1 run still waiting" in person.run("export").stderr
 
 
-def test_an_edited_export_and_a_missing_workspace_are_named(person, tmp_path):
+def test_an_edited_export_is_taken_and_an_outdated_one_and_a_missing_workspace_are_named(
+    person, tmp_path
+):
     person.add("Look", "--name", "a", "--workspace", person / "gone")
     exported = person.run("export").stdout
-    [edited] = person.json("import", "-", stdin=exported.replace("Look", "Listen"))["warnings"]
-    assert edited.startswith("'a': ")
-    assert "another prompt." in edited
+    edited = person.run("import", "-", stdin=exported.replace("Look", "Listen")).stdout
+    assert "Updated 'a': prompt." in edited
+    [outdated] = person.json("import", "-", stdin=exported)["warnings"]
+    assert outdated.startswith("'a': The file has another prompt,")
+    assert [job["prompt"] for job in person.json("list")["jobs"]] == ["Listen"]
     [missing] = person.json("import", "-", "--store", tmp_path / "b", stdin=exported)["warnings"]
     assert str(person / "gone") in missing
 
