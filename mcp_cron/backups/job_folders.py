@@ -22,7 +22,7 @@ def add_folders(archive: ZipFile, job_ids: Iterable[str], leave_out: Container[P
             name = PREFIX + path.relative_to(job_folders()).as_posix()
             try:
                 if path not in leave_out:
-                    _add(archive, path, name)
+                    add_path(archive, path, name)
             except (FileNotFoundError, PermissionError, UnicodeError):
                 warnings.append(f"This backup lacks {path}, which could not be read.")
     return warnings
@@ -34,7 +34,8 @@ def _paths_in(folder: Path) -> Iterator[Path]:
             yield Path(parent, name)
 
 
-def _add(archive: ZipFile, path: Path, name: str) -> None:
+def add_path(archive: ZipFile, path: Path, name: str) -> None:
+    """Add a file, an empty folder or a link as it is, unless it is an earlier backup."""
     name.encode()  # an archive cannot hold a name that is not text
     if path.is_symlink():
         link = ZipInfo(name)
@@ -62,13 +63,14 @@ def restore_folders(archive: ZipFile) -> list[str]:
         make_private_folder(folder)
         for member in own:
             try:
-                _extract(archive, member, folder)
+                extract(archive, member, folder)
             except OSError as error:  # such as a link, or a name that this system refuses
                 lines.append(f"Could not restore {member.filename}: {error.strerror}.")
     return lines
 
 
-def _extract(archive: ZipFile, member: ZipInfo, folder: Path) -> None:
+def extract(archive: ZipFile, member: ZipInfo, folder: Path) -> None:
+    """Unpack a member into this folder, which stands for the first two parts of its name."""
     path = folder.joinpath(*PurePosixPath(member.filename).parts[2:])
     if not path.resolve().is_relative_to(folder.resolve()):
         raise BadZipFile(f"{member.filename} leads out of its folder")

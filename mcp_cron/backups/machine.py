@@ -1,4 +1,4 @@
-"""A backup of all that a user's jobs need: the store, config.toml, grants and jobs' folders."""
+"""A backup of all that a user's jobs need: the store, and what lies beside it on the machine."""
 
 import json
 import os
@@ -15,6 +15,8 @@ from mcp_cron.agenda.records import Job
 from mcp_cron.agents.install import toml
 from mcp_cron.backups.job_folders import add_folders, restore_folders
 from mcp_cron.backups.paths import Move, Places
+from mcp_cron.backups.services import add_services, restore_services
+from mcp_cron.backups.worktrees import add_work, restore_work
 from mcp_cron.config import ConfigFile, default_path
 from mcp_cron.errors import CronError
 from mcp_cron.install.files import read_file, write_file
@@ -54,7 +56,10 @@ def back_up_machine(store: FolderStore, config: Path, target: Path) -> list[str]
         agendas = store.read_many(store.summaries()).values()
         job_ids = {job_id for agenda in agendas for job_id in agenda.jobs}
         job_ids |= {it.job_id for agenda in agendas for it in (*agenda.events, *agenda.runs)}
-        return add_folders(archive, job_ids, {target, Path(archive.filename or "")})
+        warnings = add_folders(archive, job_ids, {target, Path(archive.filename or "")})
+        add_services(archive, store.folder)
+        turns = [it.turn for agenda in agendas for it in (*agenda.jobs.values(), *agenda.events)]
+        return warnings + add_work(archive, filter(None, (turn.workspace for turn in turns)))
 
     return back_up(store, target, add_the_rest)
 
@@ -74,11 +79,15 @@ def restore_machine(store: FolderStore, config: Path, source: Path) -> list[str]
         if move.is_needed:
             _move_store(unpacked, move)
             lines.append(f"Moved the paths under {there.home} to {here.home}.")
-        if move.is_needed or not store.state_file.exists():
+        is_new_machine = move.is_needed or not store.state_file.exists()
+        if is_new_machine:
             lines += _watch_from_now(unpacked)
         lines += _job_warnings(unpacked, move)
         lines += _place_grants(unpacked, store, suffix)
         lines += restore_folders(archive)
+        work = store.folder / f"worktrees.{suffix}"
+        lines += restore_work(archive, move, work, fetches=is_new_machine)
+        lines += restore_services(archive, move, store.folder)
         if CONFIG in archive.namelist():
             lines += _place_config(_moved_config(archive.read(CONFIG), move), config, suffix)
         kept = swap_in(store, unpacked)

@@ -165,7 +165,7 @@ def _print_findings(findings: list[Problem], problems: int) -> None:
 @store_option
 @json_option
 def backup_command(file: Path, config: Path | None, store: str) -> None:
-    """Write jobs, runs, tokens, grants, config.toml and jobs' folders to one zip archive.
+    """Write jobs, runs, tokens, grants, settings and jobs' unmerged work to one zip archive.
 
     Servers and runners may go on meanwhile. The archive holds secrets, so only you can read it.
     It can be restored on another machine.

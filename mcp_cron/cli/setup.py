@@ -16,6 +16,7 @@ from mcp_cron.agents.host import Host, Settings
 from mcp_cron.agents.install import entries
 from mcp_cron.agents.install.changes import Wake, install_local, server_file
 from mcp_cron.agents.registry import AGENTS, HOSTS
+from mcp_cron.backups.services import stop_waiting, waiting_in
 from mcp_cron.cli.options import Sectioned, config_option, identity_option, store_option
 from mcp_cron.cli.output import Questions, say, warn
 from mcp_cron.cli.serving import open_service
@@ -36,6 +37,7 @@ from mcp_cron.install.service import service_of
 from mcp_cron.problems.readiness import check_readiness, missing_login, profiles_of
 from mcp_cron.runner.profiles import ALL, read_config
 from mcp_cron.service.service import Service
+from mcp_cron.stores.opening import folder_for
 
 START_SECONDS = 30
 LOOK_SECONDS = 0.2
@@ -78,6 +80,8 @@ def setup_command(yes: bool, store: str, identity: str, config: Path | None) -> 
         and _runner_answers(service, identity, manager)
         and _can_start_turns(file, service_of(identity))
     )
+    if manager.path.exists():
+        stop_waiting(folder_for(address.text), identity)
     _say_next_steps(store_flags(address, identity))
     raise SystemExit(0 if works and all(installed) else 1)
 
@@ -187,10 +191,12 @@ def _launch(
 ) -> ServiceLaunch:
     """How the service is to start the runner.
 
-    A service that is there keeps its flags, folder and variables.
+    A service that is there keeps its flags, folder and variables, and so does one of a backup.
     """
     base = ["run", "--store", address.text, "--identity", identity]
     fresh = ServiceLaunch.from_here(own_command(), base, [])
+    if restored := waiting_in(folder_for(address.text)).get(identity):
+        fresh = restored.added_to(fresh)
     launch = manager.launch.refreshed(fresh.program, []) if manager.launch else fresh
     if launch.store != address.text or (config and launch.config not in (None, config)):
         raise CronError(

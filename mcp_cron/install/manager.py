@@ -27,6 +27,8 @@ _CERTIFICATES = (
     "SSL_CERT_FILE",
 )
 PROXIES = ("ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+# The variables that every service takes from the shell that installs it.
+OF_THE_MACHINE = ("PATH", *FOLDER_VARIABLES, *_CERTIFICATES, *PROXIES, *map(str.lower, PROXIES))
 NOTIFY_VARIABLE = "MCP_CRON_NOTIFY"
 DESCRIPTION = "mcp-cron runner: starts an agent for each due prompt"
 RESTART_SECONDS = 10
@@ -61,10 +63,9 @@ class ServiceLaunch:
         cls, program: list[str], arguments: list[str], keep: Iterable[str]
     ) -> "ServiceLaunch":
         """A launch with this shell's PATH, folder and network settings, and the variables named."""
-        names = (*FOLDER_VARIABLES, *_CERTIFICATES, *PROXIES, *map(str.lower, PROXIES), *keep)
         environment = {
+            **{name: os.environ[name] for name in (*OF_THE_MACHINE, *keep) if os.environ.get(name)},
             "PATH": _lasting_path(os.get_exec_path()),
-            **{name: os.environ[name] for name in names if os.environ.get(name)},
             # A manager starts nothing in a folder that is gone, so the runner enters this itself.
             SERVICE_FOLDER_VARIABLE: str(Path.cwd()),
         }

@@ -1,6 +1,8 @@
 """Moving to a machine with another home folder, and leaving, as the guide has it."""
 
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,8 +14,9 @@ import pytest
 
 from mcp_cron.backups.paths import Move, Places
 from mcp_cron.stores.folder.store import FolderStore
-from tests.cli.test_setup import SYSTEMCTL
+from tests.cli.test_setup import SYSTEMCTL, UNIT
 from tests.support.home import Home
+from tests.support.repositories import Repository
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses the paths of Linux")
@@ -227,3 +230,61 @@ def test_a_file_that_cannot_be_read_keeps_nothing_else_in_place(tmp_path):
     home.write(".claude.json", "{")
     outcome = json.loads(home.run("uninstall", "--all", "--json", status=1).stdout)
     assert (len(outcome["failures"]), outcome["removed"]) == (1, [str(home / ".cursor/mcp.json")])
+
+
+def test_the_service_keeps_its_flags_and_variables(tmp_path, new):
+    old, archive = new_machine(tmp_path / "old"), tmp_path / "cron.zip"
+    old.run("add", "Note", "--cron", "0 0 1 1 *")
+    flags = ("--max-turns-per-day", "7", "--env", "KEY")
+    old.run("service", "install", *flags, "--", "cat", old / "notes", KEY="sesame")
+    old.run("backup", archive)
+    said = new.run("doctor", "--restore", archive).stdout
+    assert "--env KEY --max-turns-per-day 7" in said
+    assert "sesame" not in said
+    assert not (new / UNIT).exists()
+
+    new.run("setup", "--yes")
+    unit = (new / UNIT).read_text()
+    assert f"--max-turns-per-day 7 -- cat {new / 'notes'}" in unit
+    assert str(old.folder) not in unit
+    [holder] = [path for path, content in new.files().items() if b"sesame" in content]
+    assert not holder.is_relative_to(new.store)
+
+    new.run("service", "install", "--", "cat")
+    assert "service stays" in new.run("doctor", "--restore", archive).stdout
+    assert "--max-turns-per-day" not in (new / UNIT).read_text()
+
+
+FIX = (
+    "echo fixed >fix.txt; git add fix.txt; git commit -qm Fix; "
+    "echo half >draft.txt; echo found >report.log; mkdir node_modules; touch node_modules/a.log"
+)
+
+
+@pytest.mark.parametrize("is_cloned_first", [True, False])
+def test_unmerged_work_reaches_a_fresh_clone(tmp_path, new, is_cloned_first):
+    old, archive = new_machine(tmp_path / "old"), tmp_path / "cron.zip"
+    origin = Repository(tmp_path / "origin", old.folder)
+    (origin.folder / ".gitignore").write_text("*.log\nnode_modules\n")
+    origin.commit("Ignore")
+    origin.git("clone", "-q", ".", old.project)
+    old.write(CONFIG, f'[profiles.default]\nworktree = true\ncommand = ["sh", "-c", "{FIX}"]')
+    old.run("add", "Fix", "--name", "fixer", "--cron", "0 0 1 1 *")
+    old.run("fire", "fixer")
+    old.run("run", "--once", "--profiles", "all")
+    run = ended_runs(old)["fixer"]
+    assert old.json("backup", archive)["warnings"] == []
+
+    if is_cloned_first:
+        origin.git("clone", "-q", ".", new.project)
+    said = new.run("doctor", "--restore", archive).stdout
+    if not is_cloned_first:
+        origin.git("clone", "-q", ".", new.project)
+        origin.git(*shlex.split(re.search("bring them back: git (.*)", said)[1]))
+    assert origin.git("-C", new.project, "show", f"{run['branch']}:fix.txt") == "fixed"
+    kept = f"refs/mcp-cron/kept/{run['event_id']}:draft.txt"
+    assert origin.git("-C", new.project, "show", kept) == "half"
+    [folder] = new.store.glob("worktrees.restored-*/project-*")
+    assert str(folder) in said
+    files = {path.name: path.read_text() for path in folder.iterdir()}
+    assert files == {"draft.txt": "half\n", "report.log": "found\n"}

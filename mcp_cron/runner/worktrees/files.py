@@ -146,18 +146,19 @@ def leftovers(record: Record) -> Leftovers:
             trackable.append(path)
     made = set(record.made)
     others = [path for path in others if path not in made]
-    others = [path for path in others if any(_files_in(Path(record.folder, path)))]
+    others = [path for path in others if any(files_in(Path(record.folder, path)))]
     others += [path for path in made if is_touched(Path(record.folder, path), record.made_at)]
     return Leftovers(sorted(set(trackable)), sorted(set(others)))
 
 
 def is_touched(path: Path, since: float) -> bool:
     """Whether a file there has been written since then, other than among installed packages."""
-    files = _files_in(path, skips_packages=True)
+    files = files_in(path, skips_packages=True)
     return any(file.lstat().st_mtime > since for file in files)
 
 
-def _files_in(path: Path, *, skips_packages: bool = False) -> Iterator[Path]:
+def files_in(path: Path, *, skips_packages: bool = False) -> Iterator[Path]:
+    """The files at or under a path, without tools' caches."""
     if path.is_symlink() or path.is_file():
         yield path
     elif path.is_dir():
@@ -165,7 +166,7 @@ def _files_in(path: Path, *, skips_packages: bool = False) -> Iterator[Path]:
         is_packages = path.name == "node_modules" or (path / "pyvenv.cfg").exists()
         if not (is_cache or (is_packages and skips_packages)):
             for child in path.iterdir():
-                yield from _files_in(child, skips_packages=skips_packages)
+                yield from files_in(child, skips_packages=skips_packages)
 
 
 def save(record: Record, paths: Sequence[str], commits: Sequence[str]) -> str:
