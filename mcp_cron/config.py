@@ -26,8 +26,8 @@ from mcp_cron import typed_toml
 from mcp_cron.agenda.argument_values import Folded, Label, Model, Text
 from mcp_cron.agenda.caller import DESKTOP, REMINDER, Capabilities, Named
 from mcp_cron.errors import CronError
+from mcp_cron.pairings import paired_channels
 from mcp_cron.permissions.rules import Rules, command_rule, tool_rule
-from mcp_cron.telegram.pairings import paired_channels
 from mcp_cron.text import NotTextError, decode, hashed_key, quoted, shorten
 from mcp_cron.timing.durations import parse_duration
 

@@ -14,6 +14,7 @@ import anyio
 import click
 from pydantic import TypeAdapter, ValidationError
 
+from mcp_cron import pairings
 from mcp_cron.agenda.argument_values import Label
 from mcp_cron.agenda.caller import DEFAULT_CHANNEL, DESKTOP
 from mcp_cron.agenda.identity import DEFAULT_IDENTITY
@@ -24,7 +25,6 @@ from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.install.files import write_file
 from mcp_cron.install.service import service_of
 from mcp_cron.permissions.approving import refuse_inside_a_turn
-from mcp_cron.telegram import pairings
 from mcp_cron.telegram.api import NOT_A_BOT_API, POLL_SECONDS, TELEGRAM_URL, Bot, TelegramError
 from mcp_cron.telegram.listener import POLLING, key_of, take_in
 from mcp_cron.telegram.records import ChatRecords, Pairing, Seen

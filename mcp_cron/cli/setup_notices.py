@@ -19,7 +19,7 @@ from mcp_cron.install.launch import NAME
 from mcp_cron.notices.channels import desktop, name_of, open_channel
 from mcp_cron.notices.channels.apprise import problems_with
 from mcp_cron.notices.channels.base import Message, SendProgress
-from mcp_cron.telegram.pairings import SCHEME as PAIRED
+from mcp_cron.pairings import SCHEME as PAIRED
 
 TEST = Message(title=f"{NAME}: Reminder", news=f"{NAME} is set up. This is a test reminder.")
 HIDDEN = (

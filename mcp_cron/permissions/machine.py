@@ -7,6 +7,8 @@ from tempfile import TemporaryDirectory
 
 from platformdirs import user_config_path
 
+from mcp_cron.stores.files import make_private_folder
+
 
 def machine_id() -> str | None:
     """This machine's random id, made at its first use. It is None where it cannot be kept."""
@@ -20,7 +22,7 @@ def machine_id() -> str | None:
 
 def _create(file: Path) -> None:
     """Write a new id in one step. Of two processes that do so at once, the first counts."""
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private_folder(file.parent)
     with TemporaryDirectory(dir=file.parent) as folder, suppress(FileExistsError):
         draft = Path(folder, "id")
         draft.write_text(token_hex(16), "ascii")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NoReturn
 import anyio
 
 from mcp_cron.errors import CronError
+from mcp_cron.pairings import paired_names
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.lookout import Lookout
-from mcp_cron.telegram.pairings import paired_names
 from mcp_cron.worker.tasks import task_group
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from filelock import FileLock, Timeout
 
+from mcp_cron.pairings import PAIRING, pairings_folder
 from mcp_cron.permissions.records import Records
 from mcp_cron.stores.files import delete_old_files
 from mcp_cron.stores.folder.key_values import FolderKeyValues
 from mcp_cron.stores.tables import Kind, Table
-from mcp_cron.telegram.pairings import PAIRING, pairings_folder
 from mcp_cron.telegram.rules import ChatMessage, Owner, Sent, Wish
 from mcp_cron.text import hashed_key
 

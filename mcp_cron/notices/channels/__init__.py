@@ -1,7 +1,7 @@
 """The kinds of channel. A new one is a module with a `Channel`, and a line in `open_channel`."""
 
 from mcp_cron.notices.channels.base import Channel
-from mcp_cron.telegram.pairings import SCHEME as PAIRED
+from mcp_cron.pairings import SCHEME as PAIRED
 
 DESKTOP_URL = "desktop"
 

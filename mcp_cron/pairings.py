@@ -1,4 +1,4 @@
-"""Which pairings this machine has. Reading the configuration asks that, so this stays light."""
+"""Which Telegram chats this machine is paired with. `config` lists them as channels."""
 
 from pathlib import Path
 
