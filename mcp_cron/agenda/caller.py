@@ -45,7 +45,7 @@ class Capabilities:
     channels: tuple[Named, ...] = ()
     conversations: tuple[str, ...] = ()  # those that have closed, and that a runner can continue
     sends_results: bool = False  # `--notify-on all`
-    machine: str | None = None  # a runner's, once anything has been approved or paired there
+    machine: str | None = None  # a runner's, so that an approved turn stays with its approval
     config: str | None = None  # the key of a file, if a runner takes up every profile in it
 
     def has_profile_for(self, turn: Turn) -> bool:

@@ -7,7 +7,7 @@ import pytest
 from mcp_cron.permissions.rules import Rules
 from tests.real_hosts import permissions
 from tests.real_hosts.test_profiles import CONFIG, read
-from tests.real_hosts.test_rules import OWN_ADAPTERS, only_codex, sandboxed, shell, turn
+from tests.real_hosts.test_rules import OWN_ADAPTERS, create, only_codex, sandboxed, shell, turn
 from tests.support.real_hosts import write
 from tests.support.repositories import Repository
 
@@ -69,3 +69,13 @@ def test_an_allowed_command_on_codex_still_has_the_network(host, allowed_by):
         permissions.allow_gh(host)
     turn(host, [shell(host, "gh pr list")], Rules(("gh pr",) if allowed_by == "a rule" else ()))
     assert "\nReached" in host.model.results("Begin here")[0]
+
+
+@only_codex
+def test_a_linked_configuration_is_hidden_and_a_granted_file_can_still_be_edited(host):
+    config, notes = own_files(host)[0], host.sandbox.project / "notes.md"
+    config.symlink_to(config.rename(host.sandbox.home / "dotfile"))
+    calls = [sandboxed(f"cat {config.resolve()}"), create(host, notes)]
+    turn(host, calls, Rules(files=("notes.md",)))
+    assert "Permission denied" in host.model.results("Begin here")[0]
+    assert notes.exists()

@@ -1,5 +1,6 @@
 """Which of this program's own files are hidden from Codex's sandbox, as they hold secrets."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
@@ -19,9 +20,10 @@ def hidden_paths(options: TurnOptions) -> list[Path]:
     """The paths to hide from a turn.
 
     While anything is hidden, Codex gives no command the network, not even an allowed one. So
-    nothing is hidden from a turn in which a command may leave the sandbox.
+    nothing is hidden from a turn in which a command may leave the sandbox. On Windows,
+    its simpler sandbox would refuse every command.
     """
-    if _may_leave_the_sandbox(options):
+    if os.name == "nt" or _may_leave_the_sandbox(options):
         return []
     own = options.folder.resolve()
     paths = [it for path in _with_secrets(options) for it in _all_but(own, path.resolve())]
@@ -41,7 +43,10 @@ def _may_leave_the_sandbox(options: TurnOptions) -> bool:
 
 def _with_secrets(options: TurnOptions) -> Iterator[Path]:
     """The configuration with its pairings, and the store or its password file."""
-    yield default_path().parent
+    config = default_path()
+    yield config.parent
+    if not config.resolve().is_relative_to(config.parent.resolve()):  # a link, as to dotfiles
+        yield config
     store = options.env.get(STORE_VARIABLE, "")
     if url := database_url(store):
         settings = (setting.partition("=") for setting in url.settings)
