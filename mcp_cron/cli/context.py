@@ -16,6 +16,7 @@ from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.records import Event, Job, Run
 from mcp_cron.agenda.run_query import RunQuery
+from mcp_cron.agents.wake.delivered import with_delivered_turn
 from mcp_cron.cli.options import (
     config_option,
     identity_option,
@@ -126,7 +127,8 @@ def at_context(command: Callable[..., None]) -> Callable[..., None]:
         limits = {name: rest.pop(name) for name in list(rest) if name in LIMITS}
         service = open_service(store, **limits)
         click.get_current_context().call_on_close(service.store.close)
-        command(Context(service, local_caller(identity, workspace), store), **rest)
+        caller = with_delivered_turn(local_caller(identity, workspace))
+        command(Context(service, caller, store), **rest)
 
     return json_option(store_option(identity_option(workspace_option(config_option(run)))))
 

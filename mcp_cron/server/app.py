@@ -17,6 +17,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from mcp_cron.agenda.arguments import AckEvent, Arguments, ClaimEvents
 from mcp_cron.agenda.caller import Caller
 from mcp_cron.agenda.limits import NAME_CHARACTERS
+from mcp_cron.agents.wake.delivered import with_delivered_turn
 from mcp_cron.dashboard import APP_URI, APPS_EXTENSION, DATA_URI
 from mcp_cron.errors import CronError
 from mcp_cron.protocol import (
@@ -128,6 +129,7 @@ class CronServer:
             raise MCPError(types.INVALID_PARAMS, message)
         caller = self._caller(ctx)
         try:
+            caller = with_delivered_turn(caller)
             request = tool.arguments.parse(params.arguments or {})
             if short_ids(request):
                 request = await in_lane(

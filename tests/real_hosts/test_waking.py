@@ -79,6 +79,33 @@ def test_a_claim_that_waits_as_a_task_starts_the_turn_with_no_hook(host):
 
 
 @wakeable
+def test_a_delivered_prompt_cannot_schedule_recurring_work_but_the_users_next_can(host):
+    host.mcp_cron("install", host.agent, "--wake")
+    permissions.allow_our_tools(host)
+    terminal = host.open()
+    host.chat_until_it_has_our_tools(terminal)
+    cache = host.sandbox.home / ".cache/mcp-cron/delivered"
+
+    def schedule_daily(is_delivered):
+        def call(_):  # a real model is slower than the hooks, which run in the background
+            until(lambda: any(cache.glob("*")) == is_delivered)
+            return Call("schedule_timer", {"prompt": "Again", "every": "1d", "durable": True})
+
+        return call
+
+    until(lambda: len(host.hooks()) == 1 and host.owner.consumers())
+    host.model.on(SCHEDULED, schedule_daily(is_delivered=True), Say("They are watered"))
+    host.owner.fire(FERNS)
+    terminal.wait_for("They are watered")
+    assert "may not start or prolong recurring work" in host.model.results(SCHEDULED)[0]
+
+    host.model.on("Do it daily", schedule_daily(is_delivered=False), Say("It is set up"))
+    terminal.submit("Do it daily")
+    terminal.wait_for("It is set up")
+    assert [job["prompt"] for job in host.owner.jobs()].count("Again") == 1
+
+
+@wakeable
 def test_a_host_is_woken_after_a_model_error(host, terminal):
     host.model.on("Good morning", Fail(400, "no such model"))
     terminal.submit("Good morning")

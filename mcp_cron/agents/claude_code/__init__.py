@@ -13,6 +13,7 @@ from mcp_cron.agents.claude_code.reader import TITLE, ClaudeCodeReader
 from mcp_cron.agents.headless import Agent, Login
 from mcp_cron.agents.host import WEEK_SECONDS, Hooks, Host, http_entry, stdio_entry
 from mcp_cron.agents.wake.call import json_object
+from mcp_cron.agents.wake.delivered import delivered_event
 from mcp_cron.agents.wake.hook import Hook
 from mcp_cron.agents.wake.waiting import Conversation, Waiter, watch_process
 from mcp_cron.install.files import folder_in, read_file
@@ -58,6 +59,11 @@ def _wait_and_wake(hook: Hook) -> bool:
     process = _process_record()
     name = f"claude-code {process.get('pid') or session or hook.caller.workspace}"
 
+    in_hand = delivered_event(session)
+    if turn_is_starting and in_hand.read() not in hook.text("prompt"):
+        in_hand.delete()  # no hook tells of an interrupted turn
+    elif hook.event_name == "Stop":
+        hook.end_turn()
     # Any turn begins with all the hook output that this process holds.
     on_its_way = hook.note("on its way", name, session)
     woken = hook.note("woken", name)
@@ -81,6 +87,7 @@ def _wait_and_wake(hook: Hook) -> bool:
 
     def wake(event: EventView) -> bool:
         woken.write(event["event_id"])
+        in_hand.write(event["event_id"])  # the turn does not wait for its own hook
         if not process:
             return _wake_without_receipt(hook, event)
         on_its_way.write(event["event_id"])

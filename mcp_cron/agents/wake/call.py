@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from pathlib import Path
 
 from platformdirs import user_cache_path
 
@@ -24,12 +25,16 @@ UNREAD_FLAG = "--unread"
 TURN_ENDS = {"claude-code": (), "codex": ("Stop",), "gemini": ("AfterAgent", "Stop")}
 
 
+def notes_folder(name: str) -> Path:
+    """The folder in the cache that holds one kind of note."""
+    return user_cache_path("mcp-cron", appauthor=False) / name
+
+
 class Note:
     """A short text in a cache file, named by what it is about."""
 
-    def __init__(self, *about: object) -> None:
-        folder = user_cache_path("mcp-cron", appauthor=False) / "hooks"
-        self._path = folder / sha256(repr(about).encode()).hexdigest()[:32]
+    def __init__(self, *about: object, folder: str = "hooks") -> None:
+        self._path = notes_folder(folder) / sha256(repr(about).encode()).hexdigest()[:32]
 
     def read(self) -> str:
         return (read_file(self._path) or b"").decode(errors="replace")

@@ -16,6 +16,7 @@ from mcp_cron.agenda.caller import Caller, Capabilities, Named
 from mcp_cron.agenda.limits import CHECK_SECONDS, RESULT_BYTES
 from mcp_cron.agenda.turn_records import CheckResult, TurnDetails
 from mcp_cron.agents.wake.call import Call
+from mcp_cron.agents.wake.delivered import delivered_event
 from mcp_cron.config import Check
 from mcp_cron.errors import CronError
 from mcp_cron.service import notes
@@ -99,11 +100,15 @@ class Hook(Call):
         """Report that the event has reached the conversation."""
         self._report(AckEvent(event_id=event_id, outcome="delivered"))
         self.its_run.write(event_id)
+        delivered_event(self.text("session_id")).write(event_id)
 
     def end_turn(self, error: str | None = None) -> None:
         """Note that the conversation's turn is over. With an error, the run that it had fails."""
         if event_id := self.its_run.read():
             self.its_run.delete()
+            in_hand = delivered_event(self.text("session_id"))
+            if in_hand.read() == event_id:  # the next turn may have begun already
+                in_hand.delete()
             if error is not None:
                 result = cut(f"{TURN_FAILED} {error}", RESULT_BYTES)
                 self._report(AckEvent(event_id=event_id, outcome="failed", result=result))

@@ -198,3 +198,13 @@ def test_a_hook_runs_the_checks_that_it_has_and_leaves_the_others(hook, home, ow
     message = added_turn(hook("gemini")) or added_turn(hook("gemini"))
     assert f">\n{home.project}\n</data-" in message
     assert owner.statuses() == ["delivered", "skipped", "waiting"]
+
+
+def test_the_shell_of_a_delivered_turn_cannot_add_recurring_work(hook, home, owner):
+    add = ("add", "Again", "--every", "1d")
+    owner.fire("Feed the cat")
+    assert added_turn(hook("codex"))
+    home.run(*add, status=1, CODEX_THREAD_ID="one")
+    home.run(*add, CODEX_THREAD_ID="another")
+    assert added_turn(hook("codex")) is None
+    home.run(*add, CODEX_THREAD_ID="one")
