@@ -36,7 +36,7 @@ def a_damaged_log(site):
 def a_deleted_log(site):
     add_runs(site.tools, job := site.job(), 20)
     (site.store / "runs.sqlite").unlink()
-    site.fire(job)
+    site.tools.run(job)  # begins a new log, before a runner can tell of the missing one
 
 
 def a_damaged_record(site):
@@ -60,8 +60,6 @@ def a_damaged_record(site):
 def test_every_front_end_gives_the_same_text_and_remedy(site, receiver, cause, code, title):
     cause(site)
     runner = site.start("true", "--notify", receiver.url, "--max-turns-per-day", 1)
-    if cause is a_deleted_log:
-        until(lambda: site.tools.runs()[0]["status"] == "done")
     status = 0 if cause in (a_ceiling, a_deleted_log) else 1
     if cause is a_damaged_record:  # `doctor` reads every table
         site.home.run("doctor", *site.flags, status=status)
