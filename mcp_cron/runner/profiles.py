@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 
@@ -25,7 +26,11 @@ from mcp_cron.typed_toml import Place
 
 # Every other key of a profile limits what its turns may do, and so does an ACP agent's command.
 NO_PERMISSIONS = frozenset({"description", "agent", "model", "models", "timeout"})
-PROFILE_KEYS = frozenset(field.alias or name for name, field in Profile.model_fields.items())
+# What a person may add to restrict a profile: its own keys, and words from agents' settings.
+PERMISSIONS = {
+    *(field.alias or name for name, field in Profile.model_fields.items()),
+    *("commands", "tools", "edits", "deny", "sandbox", "permissions", "read_only"),
+} - NO_PERMISSIONS
 DOTTED = r"""(?:[\w.-]|"[^"]*"|'[^']*')+"""
 HEADER = re.compile(rf"\[({DOTTED})\]?(#.*)?$")
 KEY = re.compile(rf"({DOTTED})=")
@@ -66,11 +71,21 @@ def withheld_profiles(profiles: Mapping[str, Profile], good: bytes, broken: byte
 def _changed_keys(good: bytes, broken: bytes) -> list[tuple[str, ...]]:
     """The keys that were changed, removed or added.
 
-    An unknown new key is no setting, and nor is a stray line after a whole value.
+    A new key counts only if it resembles a permission, and a stray line after a value does not.
     """
     before, after = _lines_by_key(good), _lines_by_key(broken)
     changed = [key for key, lines in before.items() if after.get(key, [])[: len(lines)] != lines]
-    return changed + [it for it in after.keys() - before if PROFILE_KEYS.issuperset(it[2:3])]
+    for key in after.keys() - before:
+        is_of_a_profile = _resembles(key[0], ["profiles"])
+        if is_of_a_profile and (len(key) < 3 or _resembles(key[2], PERMISSIONS)):
+            changed.append(("profiles", *key[1:]))
+        elif _resembles(key[0], PERMISSIONS):  # outside a profile, it may be meant for any
+            changed.append(("profiles",))
+    return changed
+
+
+def _resembles(word: str, names: Collection[str]) -> bool:
+    return bool(get_close_matches(word, names, cutoff=0.75))
 
 
 def _lines_by_key(content: bytes) -> dict[tuple[str, ...], list[str]]:
