@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 from mcp_cron.agenda.turn_records import Denied
 from mcp_cron.agents.codex.conversations import codex_folder
 from mcp_cron.agents.codex.hiding import hidden_paths
-from mcp_cron.agents.codex.protected import ProtectedPaths
+from mcp_cron.agents.codex.protected import OTHER_AGENTS_SETTINGS, ProtectedPaths
 from mcp_cron.agents.codex.reader import TITLE
 from mcp_cron.agents.codex.refusals import SHELL
 from mcp_cron.agents.headless import Launch, TurnOptions, approvals
@@ -37,10 +37,6 @@ INSTRUCTIONS = (
 # With any of these, the user's own flags choose the sandbox.
 SANDBOX_FLAGS = ("--sandbox", "-s", "--approve-for-me", "--full-auto", "--yolo")
 SANDBOX_WORDS = ("bypass-approvals-and-sandbox", "sandbox_mode=", "default_permissions=")
-# A turn may not make these either. The sandbox guards .git, .codex and .agents by itself.
-OTHER_AGENTS_SETTINGS = (
-    *(".claude", ".mcp.json", ".gemini", ".env", ".opencode", "opencode.json", "opencode.jsonc"),
-)
 WORKTREE_POINTERS = ("commondir", "gitdir", "config.worktree")
 HOOK_SECONDS = 60
 SCRATCH_SECONDS = 7 * 24 * 3600

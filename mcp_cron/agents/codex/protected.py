@@ -14,6 +14,11 @@ from mcp_cron.permissions.rules import PROTECTED
 from mcp_cron.text import printable
 
 WILDCARDS = frozenset("*?[]")
+# At the top of the folder, the sandbox keeps these from being made. So a new one is the user's.
+GUARDED_BY_CODEX = (".codex", ".agents")
+OTHER_AGENTS_SETTINGS = (
+    *(".claude", ".mcp.json", ".gemini", ".env", ".opencode", "opencode.json", "opencode.jsonc"),
+)
 
 
 class ProtectedPaths:
@@ -33,6 +38,7 @@ class ProtectedPaths:
         written = [
             name
             for name in _protected_in(self._folder)
+            if name not in (*GUARDED_BY_CODEX, *OTHER_AGENTS_SETTINGS)
             if Path(name).name != ".git" and self._state(name) != self._before.get(name)
             if _last_written(self._folder / name)  # the sandbox leaves empty ones
         ]
