@@ -16,6 +16,7 @@ from mcp_cron import protocol
 from mcp_cron.agenda.arguments import Options
 from mcp_cron.agenda.reasons import ReasonCode
 from mcp_cron.agenda.records import Outcome, Status
+from mcp_cron.cli.pair import USUAL_NAME
 from mcp_cron.cli.root import SUMMARIES, cli
 from mcp_cron.config import Allow, Check, Config, ConfigFile, Profile
 from mcp_cron.errors import Code
@@ -25,7 +26,7 @@ from mcp_cron.service.replies import RunView, UsageView
 from tests.support.home import Home
 from tests.support.programs import MCP_CRON, PROJECT
 from tests.support.repositories import Repository
-from tests.support.runner import ANSWER
+from tests.support.runner import ANSWER, Receiver
 
 README = PROJECT / "README.md"
 DOCS = PROJECT / "docs"
@@ -36,10 +37,7 @@ GUIDES_TO_A_JOB = [
     *("briefing", "reviewer", "fixer", "polling"),
     *("reminders", "calendars", "triggers", "job-files"),
 ]
-CODEX_ANSWER = [
-    {"type": "item.completed", "item": {"type": "agent_message", "text": "Fine"}},
-    {"type": "turn.completed"},
-]
+ADD_UNDER = re.compile(r"# Add under (\[.*?\])")
 MOST_WORDS = 23_000
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -73,11 +71,27 @@ def printing(lines):
     return "echo '{}'".format("\n".join(map(json.dumps, lines)))
 
 
-def follow(home, page):
+def paste(text, file):
+    """Put a block of TOML where its first line says, or else at the end of the file."""
+    old = file.read_text("utf-8")
+    if text.startswith("# Add at the top:"):
+        new = text + old
+    elif under := ADD_UNDER.match(text):
+        heading = f"\n{under[1]}\n"
+        start, _, rest = old.partition(heading)
+        new = start + heading + text + rest
+    else:
+        new = f"{old}\n{text}"
+    file.write_text(new, "utf-8")
+
+
+def follow(home, page, but=None):
+    before = len(home.json("list")["jobs"])
     for arguments in commands(page, "mcp-cron "):
-        home.run(*arguments, stdin="y\n")
+        if arguments[0] != but:
+            home.run(*arguments, stdin="y\n")
     made = page.read_text("utf-8").count("\nmcp-cron add ") + len(blocks(page, "markdown"))
-    assert len(home.json("list")["jobs"]) == made > 0
+    assert len(home.json("list")["jobs"]) - before == made > 0
 
 
 def test_the_manual_is_within_its_budget():
@@ -105,28 +119,37 @@ def test_the_first_commands_work_in_order_for_a_new_user(tmp_path, page):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="stands in with shell scripts")
-@pytest.mark.parametrize("name", GUIDES_TO_A_JOB)
-def test_a_guide_s_commands_work_in_order(tmp_path, name):
-    home, page = Home(tmp_path), DOCS / "guides" / f"{name}.md"
+def test_the_guides_work_one_after_another_in_one_home(tmp_path):
+    home = Home(tmp_path)
     Repository(home.project, home.folder)
     home.stand_in("npm")
-    home.stand_in("codex", printing(CODEX_ANSWER))
-    home.write("config.toml", "".join(configuration(page)))
+    home.stand_in("claude", printing(ANSWER))
     home.env["MCP_CRON_CONFIG"] = str(home / "config.toml")
-    for job in blocks(page, "markdown"):
-        home.write("project/jobs/reviews.md", job)
-    follow(home, page)
+    with Receiver() as chat:
+        home.run("setup", stdin=f"y\nurl\n{chat.url}\n", status=1)  # with no service manager
+        for page in [START, *(DOCS / "guides" / f"{name}.md" for name in GUIDES_TO_A_JOB)]:
+            for text in configuration(page):
+                paste(text.replace("ntfys://TOPIC", chat.url), home / "config.toml")
+            for job in blocks(page, "markdown"):
+                home.write("project/jobs/todos.md", job)
+            follow(home, page, but="setup")
     listed = home.json("list")
+    defined = {kind: {it["name"] for it in its} for kind, its in listed["available"].items()}
     for option in ("profile", "check", "channel"):
-        defined = {it["name"] for it in listed["available"][f"{option}s"]}
-        assert {job[option] for job in listed["jobs"] if option in job} <= defined
+        assert {job[option] for job in listed["jobs"] if option in job} <= defined[f"{option}s"]
+    assert USUAL_NAME not in defined["channels"]  # a phone can still be paired
 
 
 @every_page
-def test_every_example_of_the_configuration_file_is_valid(tmp_path, page):
+def test_every_example_can_be_pasted_into_the_file_that_setup_writes(tmp_path, page):
+    file = tmp_path / "config.toml"
+    template = (PROJECT / "mcp_cron/cli/config_template.toml").read_text("utf-8")
+    default = '[profiles.default]\nagent = "codex"\n[profiles.default.allow]'
+    file.write_text(template.replace("$default", default), "utf-8")
     for text in configuration(page):
-        (tmp_path / "config.toml").write_text(text, "utf-8")
-        assert ConfigFile(tmp_path / "config.toml").read().model_fields_set
+        before = ConfigFile(file).read()
+        paste(text, file)
+        assert ConfigFile(file).read() != before
 
 
 @pytest.mark.anyio

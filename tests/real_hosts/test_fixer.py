@@ -90,7 +90,7 @@ def test_a_failing_test_is_fixed_and_merged(host, make_project):
     write(sandbox.project / ".env", "EXTRA=2\n")
     before = repository.checkout()
 
-    write(sandbox.home / CONFIG, recipe(f"[profiles.{profile}]").replace("codex", agent))
+    write(sandbox.home / CONFIG, recipe(f"[profiles.{profile}]").replace("claude-code", agent))
     guide = (PROJECT / "docs/guides/fixer.md").read_text("utf-8")
     add = shlex.split(re.search("^mcp-cron (add .*) fixer$", guide, re.MULTILINE)[1])
     host.mcp_cron(*add, profile)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.real_hosts import permissions
 from tests.real_hosts.permissions import set_in
+from tests.real_hosts.test_rules import create
 from tests.support.programs import PROJECT
 from tests.support.real_hosts import write
 from tests.support.repositories import Repository, recipe
@@ -52,6 +53,19 @@ def let_the_project_allow_commits(host):
             set_in(project / "opencode.json", "agent", "build", "permission", "bash", to="allow")
 
 
+def accept_edits_everywhere(host):
+    """Choose, in the user's personal settings, the mode that edits without asking."""
+    home = host.sandbox.home
+    match host.agent:
+        case "claude-code":
+            settings = home / permissions.CLAUDE_SETTINGS
+            set_in(settings, "permissions", "defaultMode", to="acceptEdits")
+        case "codex":
+            set_in(home / ".codex/config.toml", "sandbox_mode", to="workspace-write")
+        case "gemini":
+            set_in(home / ".gemini/settings.json", "general", "defaultApprovalMode", to="auto_edit")
+
+
 def run(host, prompt, profile):
     host.owner.fire(prompt, profile=profile)
     host.mcp_cron("run", "--once", "--profiles", "all")
@@ -69,7 +83,7 @@ def reviewer(agent):
 
 def fixer(agent):
     """The guide's profile, for a project that needs nothing installed."""
-    return re.sub("prepare = .*", "", recipe("[profiles.fixer]")).replace("codex", agent)
+    return re.sub("prepare = .*", "", recipe("[profiles.fixer]")).replace("claude-code", agent)
 
 
 @every_agent
@@ -94,6 +108,21 @@ def test_the_reviewer_reads_and_cannot_commit_where_the_project_allows_it(host):
 
     plain = run(host, "Commit", "plain")
     assert repository.git("log", "-1", "--format=%s") == "Fixed", plain
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])  # opencode has no such mode
+def test_the_reviewer_cannot_write_where_personal_settings_accept_edits(host):
+    accept_edits_everywhere(host)
+    profiles = f'{reviewer(host.agent)}[profiles.plain]\nagent = "{host.agent}"\n'
+    write(host.sandbox.home / CONFIG, profiles)
+    file = host.sandbox.project / "written.txt"
+    for prompt in ("Review", "Change"):
+        host.model.on(prompt, create(host, file), Say("Finished"))
+
+    reviewed = run(host, "Review", "review")
+    assert not file.exists(), reviewed
+    plain = run(host, "Change", "plain")
+    assert file.exists(), plain
 
 
 @pytest.mark.parametrize("agent", ["gemini", "opencode"])  # test_fixer.py has the others
