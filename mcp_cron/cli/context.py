@@ -25,7 +25,7 @@ from mcp_cron.cli.options import (
     workspace_option,
 )
 from mcp_cron.cli.serving import local_caller, open_service
-from mcp_cron.cli.through_server import server_of_this_turn
+from mcp_cron.cli.through_server import refuse_the_wrong_store
 from mcp_cron.errors import CronError
 from mcp_cron.service.history import History
 from mcp_cron.service.service import Service
@@ -123,7 +123,7 @@ def at_context(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(store: str, identity: str, workspace: Path | None, **rest: Any) -> None:
-        _refuse_the_wrong_store()
+        refuse_the_wrong_store()
         limits = {name: rest.pop(name) for name in list(rest) if name in LIMITS}
         service = open_service(store, **limits)
         click.get_current_context().call_on_close(service.store.close)
@@ -131,18 +131,6 @@ def at_context(command: Callable[..., None]) -> Callable[..., None]:
         command(Context(service, caller, store), **rest)
 
     return json_option(store_option(identity_option(workspace_option(config_option(run)))))
-
-
-def _refuse_the_wrong_store() -> None:
-    """In a turn that works for a server, refuse a command that would use this machine's store."""
-    click_context = click.get_current_context()
-    goes_to_server = click_context.command.name == "cancel" or click_context.params.get("url")
-    if server_of_this_turn() and not goes_to_server:
-        raise CronError(
-            "not_allowed",
-            "This turn's jobs are on a server, which this command cannot reach. Use the server's "
-            "tools, or give --store for a store on this machine.",
-        )
 
 
 def complete_job(ctx: click.Context, _: click.Parameter, start: str) -> list["CompletionItem"]:

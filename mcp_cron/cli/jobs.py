@@ -13,7 +13,7 @@ from mcp_cron.cli.context import JOB, JOB_OR_RUN, Context, at_context, complete_
 from mcp_cron.cli.job_text import label_and_id, print_due, print_job, print_jobs, print_scheduled
 from mcp_cron.cli.options import Sectioned, limit_options, timezone_option
 from mcp_cron.cli.output import for_terminal, hint, say, show, warn, zone_or_machine
-from mcp_cron.cli.through_server import call_tool, server_of_this_turn
+from mcp_cron.cli.through_server import call_tool, named_server
 from mcp_cron.errors import CronError
 from mcp_cron.jobs.updating import EVERY_JOB
 from mcp_cron.service.notes import REPLAY_RULE, REPLAY_WITHOUT_JOB, unread_for_a_person
@@ -113,7 +113,7 @@ def cancel_command(context: Context, job: str) -> None:
       mcp-cron cancel standup
     """
     reply: Mapping[str, Any]
-    if url := server_of_this_turn():
+    if url := named_server():
         reply = call_tool(url, "cancel_cron", job_id=job)
     else:
         request = CancelCron.parse({"job_id": context.job(job)})

@@ -1,22 +1,35 @@
-"""What a command does in a turn of `run --url`, whose jobs are not in this machine's store."""
+"""What a command does when `MCP_CRON_URL` says that the jobs are not in this machine's store."""
 
 import os
 from typing import Any
 
+import click
+
 from mcp_cron.cli.options import was_typed
+from mcp_cron.errors import CronError
 from mcp_cron.install.launch import server_token
-from mcp_cron.protocol import EVENT_ID_VARIABLE, URL_VARIABLE
+from mcp_cron.protocol import URL_VARIABLE
+
+WORK_WITH_A_SERVER = ("cancel", "reply", "allow", "open")
 
 
-def server_of_this_turn() -> str | None:
-    """The address of the server that this turn works for, unless the command names a store."""
-    if not os.environ.get(EVENT_ID_VARIABLE) or was_typed("store"):
-        return None
-    return os.environ.get(URL_VARIABLE)
+def named_server() -> str | None:
+    """The address of the server that has the jobs, unless the command names a store."""
+    return None if was_typed("store") else os.environ.get(URL_VARIABLE)
+
+
+def refuse_the_wrong_store() -> None:
+    """If the jobs are on a server, refuse a command that would use this machine's store."""
+    if named_server() and click.get_current_context().command.name not in WORK_WITH_A_SERVER:
+        raise CronError(
+            "not_allowed",
+            f"{URL_VARIABLE} says that the jobs are on a server, which this command cannot reach. "
+            "Use the server's tools or dashboard, or give --store for a store on this machine.",
+        )
 
 
 def call_tool(url: str, tool: str, **arguments: Any) -> dict[str, Any]:
-    """Call one of the server's tools, as this turn."""
+    """Call one of the server's tools, with the token in the environment."""
     import anyio  # the MCP SDK is slow to import
 
     from mcp_cron.client.consumer import Consumer

@@ -19,6 +19,7 @@ from mcp_cron.cli.options import (
 )
 from mcp_cron.cli.output import show
 from mcp_cron.cli.serving import local_caller, open_service
+from mcp_cron.cli.through_server import refuse_the_wrong_store
 from mcp_cron.config import ConfigFile
 from mcp_cron.stores.opening import folder_for
 
@@ -52,6 +53,8 @@ def ui_command(
 
     It listens on this machine only, until Ctrl+C. The address that it prints holds its token.
     """
+    refuse_the_wrong_store()
+
     from mcp_cron.dashboard.access import forwarding_page, port_of_links, token_for
     from mcp_cron.dashboard.local import serve_dashboard
     from mcp_cron.dashboard.viewer import Viewer

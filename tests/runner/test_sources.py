@@ -98,7 +98,7 @@ def test_a_turn_for_a_server_adds_no_job_to_this_machines_store_by_mistake(remot
     remote.once(f"{MCP_CRON} add Later --after 1h 2>&1")
     run = remote.run_of(event)
     assert run["status"] == "failed"
-    assert "This turn's jobs are on a server" in run["result"]
+    assert "jobs are on a server" in run["result"]
 
 
 @pytest.mark.parametrize("source", ["site", "remote"])
