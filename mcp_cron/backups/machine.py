@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from time import time_ns
@@ -23,6 +23,7 @@ from mcp_cron.install.files import read_file, write_file
 from mcp_cron.install.launch import shell_line
 from mcp_cron.permissions.grants import Allowance, visible
 from mcp_cron.permissions.records import LocalRecords
+from mcp_cron.problems.problem import name_of
 from mcp_cron.stores.files import write_whole
 from mcp_cron.stores.folder.backup import back_up, swap_in, unpacking
 from mcp_cron.stores.folder.store import FolderStore
@@ -82,6 +83,7 @@ def restore_machine(store: FolderStore, config: Path, source: Path) -> list[str]
         is_new_machine = move.is_needed or not store.state_file.exists()
         if is_new_machine:
             lines += _watch_from_now(unpacked)
+        lines += _removed_jobs(store, unpacked)
         lines += _job_warnings(unpacked, move)
         lines += _place_grants(unpacked, store, suffix)
         lines += restore_folders(archive)
@@ -160,6 +162,14 @@ def _watch_from_now(unpacked: FolderStore) -> list[str]:
 def _jobs_in(store: FolderStore) -> list[Job]:
     agendas = store.read_many(store.summaries()).values()
     return [job for agenda in agendas for job in agenda.jobs.values()]
+
+
+def _removed_jobs(store: FolderStore, unpacked: FolderStore) -> list[str]:
+    restored = {job.id for job in _jobs_in(unpacked)}
+    with suppress(CronError):  # a damaged store is often the reason for restoring
+        removed = (job for job in _jobs_in(store) if job.id not in restored)
+        return [f"Removed the job {name_of(job)}, which is not in the backup." for job in removed]
+    return []
 
 
 def _job_warnings(unpacked: FolderStore, move: Move) -> list[str]:

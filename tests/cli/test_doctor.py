@@ -272,3 +272,22 @@ def test_every_kind_of_record_is_read_so_that_damage_is_found(tools):
     machine(tools)
     unread = kinds - {it.kind for it in damaged_records(tools.store.key_values)}
     assert unread == {BOOKMARKS.name, TOLD.name}  # an earlier release's, which are only taken over
+
+
+def test_restoring_an_archive_names_the_jobs_that_it_removes(person, tmp_path):
+    person.add("Look", "--name", "earlier")
+    person.run("backup", tmp_path / "cron.zip")
+    person.add("Listen", "--name", "later")
+    said = person.run("doctor", "--restore", tmp_path / "cron.zip").stdout
+    assert "Removed the job later, which is not in the backup." in said
+    assert "earlier" not in said
+
+
+def test_with_no_previous_snapshot_restore_says_what_else_to_do(person, tmp_path):
+    person.add("Look")
+    person.run("backup", tmp_path / "cron.zip")
+    (person.store / "state.previous.json").unlink(missing_ok=True)
+    (person.store / "state.json").write_text("{")
+    assert "doctor --restore ARCHIVE" in person.run("doctor", "--restore", status=1).stderr
+    person.run("doctor", "--restore", tmp_path / "cron.zip")
+    assert len(person.jobs()) == 1

@@ -222,7 +222,12 @@ class SnapshotFile:
     def restore(self, keep_as: Path) -> Path | None:
         """Put back the previous snapshot, and say where the replaced file is kept."""
         if not self.previous.exists():
-            raise CronError("not_found", f"There is no {self.previous} to put back.")
+            raise CronError(
+                "not_found",
+                f"There is no {self.previous} to put back. If you have a backup, run `mcp-cron "
+                f"doctor --restore ARCHIVE`. Otherwise fix {self.path.name} by hand, or move it "
+                "away to start with no jobs.",
+            )
         content = self.previous.read_bytes()
         self._codec.decode(content, self.previous)
         if had_one := self.path.exists():
