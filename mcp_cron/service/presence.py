@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from mcp_cron.agenda.caller import Caller, Capabilities, LiveConsumer, is_reminder
 from mcp_cron.agenda.records import Event, Job
 from mcp_cron.errors import CronError
+from mcp_cron.installation import OWN_CODE
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.codec import adapter
 from mcp_cron.stores.tables import Kind, Table
@@ -161,9 +162,14 @@ class Presence:
                 self._published[role] = now
 
     def withdraw(self) -> None:
-        """Remove this process's heartbeats, as far as the store allows."""
+        """Remove this process's heartbeats, as far as the store allows.
+
+        After an upgrade, a runner starts anew in the same process. Its heartbeat stays, to bridge
+        that gap.
+        """
+        restarting = OWN_CODE.has_changed()
         with suppress(CronError):
-            self._withdraw(set(self._published))
+            self._withdraw({role for role in self._published if not (restarting and role.runner)})
 
     def _withdraw(self, roles: set[Caller]) -> None:
         for role in roles:
@@ -183,7 +189,10 @@ class Presence:
         found = [LiveConsumer(role, True) for role in self._here(now) if role.identity == identity]
         # This only informs a note, so it must not fail a call that has already taken effect.
         with suppress(CronError):
-            for key, heartbeat in self._heartbeats.items(hashed_key(identity)).items():
-                if self._process not in key:
-                    found.append(LiveConsumer(Caller(identity, **_role_of(heartbeat)), False))
+            others = dict.fromkeys(  # a process that has started anew has two heartbeats
+                (heartbeat.machine, heartbeat.pid, Caller(identity, **_role_of(heartbeat)))
+                for key, heartbeat in self._heartbeats.items(hashed_key(identity)).items()
+                if self._process not in key
+            )
+            found += [LiveConsumer(role, False) for _, _, role in others]
         return found

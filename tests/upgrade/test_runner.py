@@ -3,11 +3,14 @@
 import os
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import mcp_cron
+from mcp_cron.service.presence import Presence
+from mcp_cron.stores.folder.store import FolderStore
 from tests.support.runner import HOLD, TIMEOUT_SECONDS, Receiver, Site
 from tests.support.waiting import until
 
@@ -44,6 +47,28 @@ def test_a_runner_whose_code_is_replaced_finishes_its_turn_and_starts_anew(site)
     assert [site.awaited(event, "done")["attempts"] for event in (first, second)] == [1, 1]
     site.stop(runner)
     assert "Afterwards" in site.said.split("Starting sh for each prompt")[2]
+
+
+def test_a_runner_counts_as_one_that_is_there_while_it_starts_anew(site):
+    runner, _ = upgraded_during_a_turn(site)
+    # The new code waits at its first import, for as long as the test wants.
+    start = site.home / "code/mcp_cron/__init__.py"
+    gate = site.home / "gate"
+    os.mkfifo(gate)
+    start.write_text(f"{start.read_text()}\nopen({str(gate)!r}).read()\n")
+    del site.env["PYTHONPATH"]
+    site.let_go()
+
+    def runners():
+        with closing(FolderStore(site.store)) as store:
+            return sum(it.caller.runner for it in Presence(store).consumers("default"))
+
+    with gate.open("w"):
+        assert runners() == 1
+    site.awaited(site.fire(prompt="Afterwards"), "done")
+    assert runners() == 1
+    site.stop(runner)
+    assert runners() == 0
 
 
 @pytest.mark.parametrize("script", [f'{HOLD}; touch "$HOME/finished"', None])
