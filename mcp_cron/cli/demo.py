@@ -25,7 +25,7 @@ def demo_command() -> None:
     click.echo("A real server and a real MCP client, in a temporary store. The model is pretend.")
     with TemporaryDirectory(prefix="mcp-cron-demo-", ignore_cleanup_errors=True) as store:
         anyio.run(_tell_the_story, store)
-    click.echo("\nTo give your own agent an alarm clock: mcp-cron install --help")
+    click.echo("\nTo give your own agent an alarm clock: mcp-cron setup")
 
 
 async def _tell_the_story(store: str) -> None:

@@ -62,8 +62,11 @@ def setup_command(yes: bool, store: str, identity: str, config: Path | None) -> 
     launch = _launch(manager, address, identity, config)
     hosts = [host for host in HOSTS.values() if _is_here(host)]
     say(f"Hosts found: {', '.join(host.title for host in hosts) or 'none'}.")
+    has_manager = manager.is_usable()
     if not yes:
         question = f"Install into them, set up {file.path} and start a {manager.name} service?"
+        if not has_manager:
+            question = f"Install into them, and set up {file.path}?"
         click.confirm(question, default=True, abort=True)
 
     questions = Questions(are_asked=not yes)
@@ -71,7 +74,8 @@ def setup_command(yes: bool, store: str, identity: str, config: Path | None) -> 
     installed = [_install(host, address, identity) for host in hosts]
     agents = [host.name for host in hosts if _can_run_turns(host)] + installed_agents()
     _configure(file, launch, agents, questions)
-    launch = _with_logins(launch, manager, file, questions)
+    if has_manager:
+        launch = _with_logins(launch, manager, file, questions)
     set_up_notices(file, launch.notify_urls, questions)
     service = open_service(store, config=file.path)
     click.get_current_context().call_on_close(service.store.close)
@@ -116,8 +120,9 @@ def _install(host: Host, address: StoreAddress, identity: str) -> bool:
         warn(f"{host.title}: {error.message}")
         return False
     say(f"{host.title}: added to {file.path}. {host.caution or 'Restart it to load it.'}")
-    if host.hooks and host.hooks.advice:
-        say(f"  {host.hooks.advice}")
+    if host.hooks:
+        where = f"Its hooks are in {host.hooks.file()}, and let an open chat hear of jobs."
+        say(f"  {where} {host.hooks.advice}".rstrip())
     return True
 
 

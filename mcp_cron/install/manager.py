@@ -224,6 +224,10 @@ class Manager(ABC):
     def _unregister(self) -> None:
         """Stop it, and have the manager forget it."""
 
+    def is_usable(self) -> bool:
+        """Whether this machine has the manager, and this shell can reach it."""
+        return True
+
     def make_lasting(self) -> str:
         """Do what else it needs in order to run unattended. Gives what the user should know."""
         return ""

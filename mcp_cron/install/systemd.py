@@ -73,6 +73,9 @@ class Systemd(Manager):
         listed = ask(*SYSTEMCTL, "show-environment") or ""
         return super().inherited() | dict(re.findall(r"^(\w+)=(.*)", listed, re.MULTILINE))
 
+    def is_usable(self) -> bool:
+        return ask(*SYSTEMCTL, "show-environment") is not None
+
     def is_running(self) -> bool:
         if not shutil.which(SYSTEMCTL[0]):
             return False

@@ -22,4 +22,5 @@ def test_the_demo_shows_the_turn_and_leaves_no_trace_whatever_the_settings(tmp_p
     assert (demo.returncode, demo.stderr) == (0, "")
     assert "[Scheduled] Check whether the build has finished" in demo.stdout
     assert "done at " in demo.stdout
+    assert demo.stdout.endswith("mcp-cron setup\n")
     assert list(tmp_path.iterdir()) == []

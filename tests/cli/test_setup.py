@@ -114,6 +114,16 @@ def test_with_no_service_manager_it_says_what_to_run(home):
     assert ((home / ".claude.json").exists(), (home / UNIT).exists()) == (True, False)
 
 
+def test_with_no_service_manager_it_offers_no_service_and_no_copy_of_a_login(home):
+    home.stand_in("claude", 'test -n "$ANTHROPIC_API_KEY"')
+    home.stand_in("systemctl", "exit 1")
+    said = home.run("setup", stdin="y\n\n", status=1, ANTHROPIC_API_KEY="made-up").stdout
+    assert "systemd service?" not in said
+    assert "Save that" not in said
+    assert "mcp-cron run --profiles all" in said
+    assert f"Its hooks are in {home / '.claude/settings.json'}" in said
+
+
 def test_its_hooks_leave_jobs_to_the_runner_until_the_user_asks_for_more(home):
     home.stand_in("claude")
     home.stand_in("systemctl", "exit 1")
