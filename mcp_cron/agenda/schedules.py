@@ -154,7 +154,7 @@ def describe(job: Job, readers_zone: str = "UTC") -> str:
     words = replace(timetable(job), timezone=zone).describe(slot)
     skipped = [skipped_days(job.policy.skip).describe()] if job.policy.skip else []
     if slot and (through := job.progress.skip_through_utc) and slot <= through:
-        runs = "the run" if slot == through else "the runs up to that"
+        runs = "the run" if slot == through else "every run through the one"
         skipped.append(f"{runs} on {format_local(through, zone)}")
     verb = "waiting out" if job.schedule.IS_TRIGGER else "skipping"
     return f"{words}, {verb} {', and '.join(skipped)}" if skipped else words

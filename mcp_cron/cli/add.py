@@ -9,7 +9,9 @@ from click.core import ParameterSource
 
 from mcp_cron.agenda.arguments import ScheduleCron, ScheduleTimer
 from mcp_cron.agenda.caller import DEFAULT_PROFILE, REMINDER, Caller
+from mcp_cron.agenda.identity import DEFAULT_IDENTITY
 from mcp_cron.agenda.kinds import JobKind
+from mcp_cron.agenda.kinds.webhook import secret_of
 from mcp_cron.agenda.lookup import SHORT_ID
 from mcp_cron.agenda.records import Job
 from mcp_cron.cli.context import Context, at_context
@@ -18,7 +20,6 @@ from mcp_cron.cli.job_text import print_scheduled
 from mcp_cron.cli.options import Sectioned, limit_options
 from mcp_cron.cli.output import machine_zone_name, say, show, warn, zone_or_machine
 from mcp_cron.cli.serving import local_caller
-from mcp_cron.errors import CronError
 from mcp_cron.install.files import repository_of
 from mcp_cron.install.launch import NAME, StoreAddress, shell_line, store_flags
 from mcp_cron.jobs.spec import ScheduleRequest, TriggerWithOptions
@@ -57,10 +58,13 @@ def add_command(context: Context, prompt: str, **flags: Any) -> None:
 def _print_added(context: Context, reply: Scheduled) -> None:
     print_scheduled("Scheduled" if reply["created"] else "Already scheduled:", reply)
     job = context.agenda().jobs.get(reply["job"]["id"])
+    store = StoreAddress.of(context.store)
+    if job and secret_of(job):
+        words = [NAME, "serve", "--transport", "http", *store_flags(store, DEFAULT_IDENTITY)]
+        say(f"Its calls are received only while this is running: {shell_line(words)}")
     if job and _lacks_a_repository(context, job):
         warn("Its profile works in a git worktree, so give the job a repository with --workspace.")
     if job and is_worth_trying(job) and context.caller.shows_the_user:
-        store = StoreAddress.of(context.store)
         reference = job.name if job.name and not job.name.startswith("-") else job.id[:SHORT_ID]
         words = [NAME, "try", reference, *store_flags(store, job.identity)]
         say(f"To run it now and settle what it may do: {shell_line(words)}")
@@ -68,10 +72,7 @@ def _print_added(context: Context, reply: Scheduled) -> None:
 
 def _lacks_a_repository(context: Context, job: Job) -> bool:
     """Whether the job's profile needs a repository, and its workspace is not in one."""
-    try:
-        profiles = context.service.config.read().profiles if context.service.config else {}
-    except CronError:  # `list` and `doctor` name the mistake
-        return False
+    profiles = context.service.diagnoser.own_config()[0].profiles
     profile, workspace = profiles.get(job.turn.profile or DEFAULT_PROFILE), job.turn.workspace
     if profile is None or not profile.worktree:
         return False

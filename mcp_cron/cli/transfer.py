@@ -78,6 +78,7 @@ def import_command(
     now, known = floor_second(service.now()), service.diagnoser.known_names(caller)
     reading = Reading(caller, service.limits, now, lambda: zone_or_machine(timezone), known)
     reading.zone_is_given, reading.profile = bool(timezone), _known_profile(profile, known)
+    reading.agent = _agent_of(context, reading.profile or DEFAULT_PROFILE)
     found = formats.read_path(file, wanted, reading)
     before = context.agenda().jobs
     imported = store_jobs(service, reading, enable=enable, dry_run=dry_run)
@@ -112,6 +113,11 @@ def _known_profile(name: str | None, known: Capabilities) -> str | None:
     if name and name.lower() not in names:
         raise CronError("invalid_argument", f"--profile takes one of: {', '.join(names)}.")
     return name.lower() if name else None
+
+
+def _agent_of(context: Context, name: str) -> str | None:
+    profile = context.service.diagnoser.own_config()[0].profiles.get(name)
+    return profile.agent if profile else None
 
 
 def _views(jobs: Iterable[Job]) -> list[JobView]:

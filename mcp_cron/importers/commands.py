@@ -11,6 +11,7 @@ PROGRAMS = (
     "sh|bash|zsh|env|nice|ionice|nohup|timeout|flock|sudo|run-parts|cd|rm|mv|cp|tar|rsync|ssh"
     "|python3?|node|np[mx]|php|perl|ruby|java|uv|docker|git|gh|curl|wget|systemctl|certbot"
     "|logrotate|apt|apt-get|mysqldump|restic|borg|rclone|claude|codex|gemini|opencode"
+    "|make(?![ ](an?|sure)[ ])|cargo|yarn|pnpm|pip3?|mvn|gradle|rake|kubectl|podman"
 )
 SHELL_START = r"""(~|\.\.?|\$\S+|/\S+)/  # a path, but not a slash command
     | \S+\.(sh|py|pl|rb|php|js)(\s|$)    # a script

@@ -82,6 +82,8 @@ def profile(reading: Reading, agent: str | None) -> OptionValues:
         return {}
     if (found := find(reading.known.profiles, agent.lower())) and found != REMINDER:
         return {"profile": found.name}
+    if reading.agent in (agent, f"{agent}-code"):  # the program `claude` is the agent `claude-code`
+        return {}
     reading.warn(
         f"The agent {quoted(agent)} is not carried over: no profile has that name. The "
         f"{reading.profile or 'default'} one runs the job."

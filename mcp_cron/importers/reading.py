@@ -60,6 +60,7 @@ class Reading:
     file: Path | None = None
     zone_is_given: bool = False  # by --timezone, and not by this machine
     profile: str | None = None  # for other schedulers' jobs that have none
+    agent: str | None = None  # of the profile that would run those
     zone_used: str | None = None
     jobs: list[tuple[Place, Job]] = field(default_factory=list)
     names: Counter[str] = field(default_factory=Counter)  # as the file has them, in lower case

@@ -167,8 +167,10 @@ def warnings_about(service: Service, caller: Caller, jobs: Sequence[Job]) -> dic
     now, known = service.now(), service.diagnoser.known_names(caller)
     found: dict[str, list[Job]] = {}
     for job in jobs:
-        warnings = warnings_for(job, now, lambda: known) + missing_workspace(job.turn.workspace)
-        for warning in warnings:
+        warnings = warnings_for(
+            job, now, lambda: known, lambda: service.diagnoser.config_mistake(caller)
+        )
+        for warning in warnings + missing_workspace(job.turn.workspace):
             found.setdefault(warning, []).append(job)
     return found
 

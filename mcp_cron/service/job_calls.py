@@ -211,9 +211,9 @@ class JobCalls(ServiceBase):
         }
 
     def _warnings(self, caller: Caller, job: Job, now: datetime) -> list[str]:
-        warnings = warnings_for(
-            job, now, partial(self.diagnoser.known_names, caller), self.reader_for(caller)
-        )
+        known = partial(self.diagnoser.known_names, caller)
+        mistake = partial(self.diagnoser.config_mistake, caller)
+        warnings = warnings_for(job, now, known, mistake, self.reader_for(caller))
         if caller.conversation and caller.conversation == job.turn.conversation_id:
             return warnings  # it is open, though no hook waits for it during its first turn
         return self.diagnoser.untaken_warnings(caller, [job]) + warnings

@@ -34,11 +34,15 @@ TO_BE_WOKEN = " It needs Claude Code or Codex, after `mcp-cron install AGENT --w
 
 
 def warnings_for(
-    job: Job, now: datetime, known: Callable[[], Capabilities], reader: RemedyReader | None = None
+    job: Job,
+    now: datetime,
+    known: Callable[[], Capabilities],
+    config_mistake: Callable[[], str | None],
+    reader: RemedyReader | None = None,
 ) -> list[str]:
     """The warnings about a job, except for those about who would run it.
 
-    `known` is asked only about a job that names something.
+    `known` and `config_mistake` are asked only about a job that names something.
     """
     situation = Situation(
         agenda=Agenda([job]),
@@ -62,7 +66,10 @@ def warnings_for(
             "The job is not durable: it lives in this server's memory and is lost when the "
             "server exits. The runner and hooks cannot reach it."
         )
-    return warnings + [str(problem) for problem in unknown_names.diagnose(situation)]
+    unknown = [str(problem) for problem in unknown_names.diagnose(situation)]
+    if unknown and (mistake := config_mistake()):
+        unknown = [f"{mistake} Until that is fixed, the job's names cannot be looked up."]
+    return warnings + unknown
 
 
 def morning_warnings(at: str | None, job: Job, now: datetime) -> list[str]:

@@ -73,7 +73,7 @@ class Diagnoser:
         """All that bears on the caller's jobs just now, for `problems`."""
         history = History(self.store, caller.identity)
         consumers = self._consumers(caller.identity)
-        config, mistake = self._own_config()
+        config, mistake = self.own_config()
         return Situation(
             agenda=history.agenda,
             now=self.store.now(),
@@ -114,7 +114,10 @@ class Diagnoser:
         return [str(problem) for problem in problems(situation)]
 
     def untaken_warnings(self, caller: Caller, jobs: Sequence[Job]) -> list[str]:
-        """A warning for each kind of consumer that these jobs need, and that is not there."""
+        """A warning for each kind of consumer that these jobs need, and that is not there.
+
+        A remedy that several share comes once, with the last of them.
+        """
         situation = Situation(
             agenda=Agenda(jobs),
             now=self.store.now(),
@@ -122,7 +125,9 @@ class Diagnoser:
             consumers=self._consumers(caller.identity),
             is_firing=True,
         )
-        return [str(it) for it in problems(situation) if it.code == "no_consumer"]
+        found = [it for it in problems(situation) if it.code == "no_consumer"]
+        last_with = {it.remedy: it for it in found}
+        return [str(it) if it is last_with[it.remedy] else it.text for it in found]
 
     def look_for_problems(
         self, caller: Caller, request: LookForProblems, reader: RemedyReader
@@ -134,7 +139,11 @@ class Diagnoser:
 
     def known_names(self, caller: Caller) -> Capabilities:
         """The profiles, checks and channels of this machine's file and of the live consumers."""
-        return _known_names(self._own_config()[0], self.presence.consumers(caller.identity))
+        return _known_names(self.own_config()[0], self.presence.consumers(caller.identity))
+
+    def config_mistake(self, caller: Caller) -> str | None:
+        """What is wrong with this machine's file. Only a caller on this machine is told."""
+        return self.own_config()[1] if caller.local else None
 
     def _consumers(self, identity: str) -> list[LiveConsumer]:
         """The live consumers, each runner with what it is about to take up from the file."""
@@ -146,11 +155,11 @@ class Diagnoser:
             return consumer
         if any(note.code == "config" for note in self._notes(caller.identity)):
             return consumer
-        both = Capabilities.union([declared, self._own_config()[0].capabilities()])
+        both = Capabilities.union([declared, self.own_config()[0].capabilities()])
         declared = replace(declared, profiles=both.profiles, checks=both.checks)
         return LiveConsumer(replace(caller, capabilities=declared), consumer.in_this_process)
 
-    def _own_config(self) -> tuple[Config, str | None]:
+    def own_config(self) -> tuple[Config, str | None]:
         """This machine's configuration, or else an empty one and the mistake in the file."""
         try:
             return self.config.read() if self.config else Config(), None

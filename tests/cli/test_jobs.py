@@ -104,3 +104,28 @@ def test_explain(person):
 def test_a_workspace_that_does_not_exist_is_named(person, tmp_path):
     made = person.run("add", "Look", "--every", "1h", "--workspace", tmp_path / "typo")
     assert "typo is not a folder" in made.stdout + made.stderr
+
+
+def test_a_name_is_not_called_unknown_while_the_file_that_defines_it_has_a_mistake(person):
+    config = person.write("config.toml", '[channels]\nphone = "json://localhost"\n[channels]\n')
+    said = person.run("add", "Look", "--every=1d", "--channel=phone", "--config", config).stdout
+    assert "not valid TOML" in said
+    assert "No channel named" not in said
+
+
+def test_a_new_webhook_says_which_server_it_needs(person):
+    assert "mcp-cron serve --transport http" in person.run("add", "Look", "--webhook").stdout
+
+
+@pytest.mark.parametrize("words", [["add", "Look", "--after=1h"], ["list"], ["runs"], ["ui"]])
+def test_with_a_server_named_no_command_uses_this_machines_store_by_mistake(person, words):
+    refused = person.run(*words, status=1, MCP_CRON_URL="http://127.0.0.1:1")
+    assert "jobs are on a server" in refused.stderr
+    assert person.files() == {}
+
+
+def test_with_a_server_named_a_typed_store_and_this_machines_grants_are_still_reached(person):
+    server = {"MCP_CRON_URL": "http://127.0.0.1:1"}
+    person.run("add", "Look", "--after=1h", "--store", person.store, **server)
+    assert len(person.jobs()) == 1
+    assert person.json("allow", "--list", **server)["grants"] == []

@@ -130,3 +130,18 @@ def test_a_folder_of_automations_is_one_import(person):
         "a",
         "b",
     ]
+
+
+def test_a_remedy_that_several_jobs_share_is_given_once(person, tmp_path):
+    for name in ("a", "b", "c"):
+        person.add("Look", "--profile", name)
+    exported = person.run("export").stdout
+    said = person.run("import", "-", "--store", tmp_path / "other", stdin=exported).stdout
+    assert (said.count("Nothing is there"), said.count("Start a runner")) == (3, 1)
+
+
+def test_an_agent_is_reported_as_lost_only_if_another_will_run_the_job(person):
+    config = person.write("config.toml", '[profiles.default]\nagent = "claude-code"\n')
+    crontab = '@daily claude -p "Fix it"\n@daily codex exec "Test it"\n'
+    [warning] = person.json("import", "-", "--config", config, stdin=crontab)["warnings"]
+    assert "The agent 'codex' is not carried over" in warning

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -245,7 +246,9 @@ def test_a_new_job_points_the_person_to_try(site):
 def test_similar_grants_the_proposal_and_continues_the_run(site, job):
     wants(site, "gh pr view 12")
     run = unattended(site, job)["event_id"]
-    assert "gh pr diff ..." in command(site, "allow", run, "--similar", stdin="y\n").stdout
+    said = command(site, "allow", run, "--similar", stdin="y\n").stdout
+    assert "gh pr diff ..." in said
+    assert re.search(r"^Run \w{8}: done$", said, re.MULTILINE)
     assert site.statuses() == ["blocked", "done"]
     wants(site, "gh pr diff 17")
     assert unattended(site, job)["status"] == "done"
