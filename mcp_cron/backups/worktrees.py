@@ -19,6 +19,7 @@ from mcp_cron.stores.files import make_private_folder
 FILES = "worktrees/"
 BUNDLES = "bundles.json"  # each bundle's checkout. Its place in the list is its name
 REFS = (f"refs/heads/{BRANCHES}", KEPT_REFS)
+MOST_IGNORED_MEGABYTES = 10  # of one ignored file or folder. A larger one is likely a build
 
 
 def add_work(archive: ZipFile, workspaces: Iterable[str]) -> list[str]:
@@ -28,7 +29,7 @@ def add_work(archive: ZipFile, workspaces: Iterable[str]) -> list[str]:
     warnings = []
     for record in kept:
         try:
-            _add_files(archive, record)
+            warnings += _add_files(archive, record)
         except (GitError, FileNotFoundError, PermissionError, UnicodeError) as error:
             warnings.append(f"This backup lacks files of the worktree {record.folder}: {error}")
     folders = {*workspaces, *(record.checkout for record in kept)}
@@ -48,19 +49,22 @@ def _bundle_name(number: int) -> str:
     return f"bundles/{number}.bundle"
 
 
-def _add_files(archive: ZipFile, record: Record) -> None:
-    """Add the files that no commit holds, without installed packages."""
-    folder = Path(record.folder)
+def _add_files(archive: ZipFile, record: Record) -> list[str]:
+    """Add the files that no commit holds, without installed packages. Warns of those too large."""
+    folder, warnings = Path(record.folder), []
     # Once the repository has moved, git cannot say which those are.
-    left = leftovers(record) if Path(record.git_folder).is_dir() else (["."], [])
-    paths = {
-        it
-        for names in left
-        for name in names
-        for it in files_in(folder / name, skips_packages=True)
-    }
+    trackable, others = leftovers(record) if Path(record.git_folder).is_dir() else (["."], [])
+    paths: set[Path] = set()
+    for name in (*trackable, *others):
+        found = list(files_in(folder / name, skips_packages=True))
+        megabytes = sum(path.lstat().st_size for path in found) / 10**6
+        if megabytes > MOST_IGNORED_MEGABYTES and name in others:
+            warnings.append(f"This backup lacks {folder / name}, which has {megabytes:,.0f} MB.")
+        else:
+            paths.update(found)
     for path in sorted(paths):
         add_path(archive, path, f"{FILES}{folder.name}/{path.relative_to(folder).as_posix()}")
+    return warnings
 
 
 def _add_bundle(archive: ZipFile, checkout: str, name: str) -> bool:
@@ -89,8 +93,9 @@ def restore_work(archive: ZipFile, move: Move, folder: Path, *, fetches: bool) -
         make_private_folder(folder)
         with archive.open(_bundle_name(number)) as source, bundle.open("wb") as target:
             shutil.copyfileobj(source, target)
-        # With no plus sign, git moves no branch that has other commits here.
-        fetch = ["fetch", "--no-tags", "--no-recurse-submodules", str(bundle)]
+        # With no plus sign, git moves no branch that has other commits here. A user's
+        # `fetch.prune` would delete those that the bundle lacks.
+        fetch = ["fetch", "--no-prune", "--no-tags", "--no-recurse-submodules", str(bundle)]
         fetch += [f"{refs}/*:{refs}/*" for refs in REFS]
         if fetches and _succeeds(checkout, fetch):
             bundle.unlink()

@@ -257,7 +257,8 @@ def test_the_service_keeps_its_flags_and_variables(tmp_path, new):
 
 FIX = (
     "echo fixed >fix.txt; git add fix.txt; git commit -qm Fix; "
-    "echo half >draft.txt; echo found >report.log; mkdir node_modules; touch node_modules/a.log"
+    "echo half >draft.txt; echo found >report.log; mkdir node_modules; touch node_modules/a.log; "
+    "mkdir build; head -c 6000000 /dev/zero | tee build/a >build/b"
 )
 
 
@@ -265,7 +266,7 @@ FIX = (
 def test_unmerged_work_reaches_a_fresh_clone(tmp_path, new, is_cloned_first):
     old, archive = new_machine(tmp_path / "old"), tmp_path / "cron.zip"
     origin = Repository(tmp_path / "origin", old.folder)
-    (origin.folder / ".gitignore").write_text("*.log\nnode_modules\n")
+    (origin.folder / ".gitignore").write_text("*.log\nnode_modules\nbuild\n")
     origin.commit("Ignore")
     origin.git("clone", "-q", ".", old.project)
     old.write(CONFIG, f'[profiles.default]\nworktree = true\ncommand = ["sh", "-c", "{FIX}"]')
@@ -273,14 +274,20 @@ def test_unmerged_work_reaches_a_fresh_clone(tmp_path, new, is_cloned_first):
     old.run("fire", "fixer")
     old.run("run", "--once", "--profiles", "all")
     run = ended_runs(old)["fixer"]
-    assert old.json("backup", archive)["warnings"] == []
+    [too_large] = old.json("backup", archive)["warnings"]
+    assert f"{run['worktree']}/build" in too_large
+
+    def clone():
+        origin.git("clone", "-q", "--config", "fetch.prune=true", ".", new.project)
+        origin.git("-C", new.project, "branch", "mcp-cron/later")
 
     if is_cloned_first:
-        origin.git("clone", "-q", ".", new.project)
+        clone()
     said = new.run("doctor", "--restore", archive).stdout
     if not is_cloned_first:
-        origin.git("clone", "-q", ".", new.project)
+        clone()
         origin.git(*shlex.split(re.search("bring them back: git (.*)", said)[1]))
+    assert origin.git("-C", new.project, "branch", "--list", "mcp-cron/later")
     assert origin.git("-C", new.project, "show", f"{run['branch']}:fix.txt") == "fixed"
     kept = f"refs/mcp-cron/kept/{run['event_id']}:draft.txt"
     assert origin.git("-C", new.project, "show", kept) == "half"
