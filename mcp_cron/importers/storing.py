@@ -17,6 +17,7 @@ from mcp_cron.importers.foreign import PAUSED_BY_IMPORT
 from mcp_cron.importers.native import with_own_id
 from mcp_cron.importers.reading import Fault, Place, Reading, refusal
 from mcp_cron.jobfiles.applying import may_keep_id, write_jobs
+from mcp_cron.jobfiles.definitions import WALL_TIMES
 from mcp_cron.jobfiles.renames import are_alike
 from mcp_cron.jobs.checks import check_name_free, check_settings
 from mcp_cron.jobs.creating import as_given, may_have_duplicate
@@ -145,6 +146,10 @@ class _Import:
             earlier = here.origin.settings if here.origin else None
             here = self.agenda.put_job(replace(here, origin=entry.origin))
         job, edited = here, changes.edited_in(entry, here, earlier) if earlier else []
+        assumed_zone = None if reading.zone_is_given else reading.zone_used
+        if "timezone" in edited and assumed_zone and assumed_zone == entry.schedule.timezone:
+            # An earlier import had another --timezone. To leave the flag out is no edit.
+            edited = [name for name in edited if name not in ("timezone", *WALL_TIMES)]
         if edited:
             with self._at(place):
                 spec = changes.with_edits(here, entry, edited, self.now)

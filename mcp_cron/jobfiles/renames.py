@@ -26,16 +26,27 @@ def _words(prompt: str) -> frozenset[str]:
 def renamed(files: Sequence[JobFile], jobs: Sequence[Job]) -> list[tuple[JobFile, Job, bool]]:
     """Pair new files with the jobs whose file is gone, and say whether each pair is certain.
 
-    It is, if the two have alike prompts and neither is like any other. A prompt that is exactly the
+    It is, if the two have the same task and neither is like any other. A prompt that is exactly the
     same goes before one that is only alike.
     """
     found = {file.file: _jobs_like(file, jobs) for file in files}
     claims = Counter(job.id for alike in found.values() for job in alike)
     return [
-        (file, alike[0], len(alike) == claims[alike[0].id] == 1)
+        (file, alike[0], len(alike) == claims[alike[0].id] == 1 and _is_same_task(file, alike[0]))
         for file in files
         if (alike := found[file.file])
     ]
+
+
+def _is_same_task(file: JobFile, job: Job) -> bool:
+    """Whether the workspace is the same, and the prompt has at most gained or lost words.
+
+    One word in place of another, as "production" for "staging", may make it another job.
+    """
+    earlier = job.source.settings if job.source else {}
+    old, new = _words(job.prompt), _words(file.given["prompt"])
+    is_same_prompt = earlier.get("prompt") == file.settings["prompt"] or old <= new or new <= old
+    return is_same_prompt and file.workspace == earlier.get("workspace", job.turn.workspace)
 
 
 def _jobs_like(file: JobFile, jobs: Sequence[Job]) -> list[Job]:

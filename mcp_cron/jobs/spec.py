@@ -126,7 +126,7 @@ class JobSpec:
         if zone and "skip" in given and given.keys().isdisjoint({"at", "rrule"}):
             given.setdefault("timezone", zone)
         spec = cls.blank(kind).with_arguments(given | {"workspace": workspace}, now)
-        spec.check_skip_is_ahead(given.get("skip"), now)
+        spec.check_requested_skip(given.get("skip"), now)
         return spec
 
     @classmethod
@@ -209,10 +209,17 @@ class JobSpec:
             return rest
         return rest._skipping(days.joined(Days(worked=worked)), rest.runs_to_skip)
 
-    def check_skip_is_ahead(self, text: str | None, now: datetime) -> None:
-        """Refuse days that have passed. Only a request is checked, since a file outlives them."""
+    def check_requested_skip(
+        self, text: str | None, now: datetime, before: "JobSpec | None" = None
+    ) -> None:
+        """Refuse days that have passed, and a new calendar that needs a region.
+
+        Only a request is checked, since a file or an export has to go on opening.
+        """
         if text:
             check_not_over(text, to_wall_time(now, self.schedule.timezone or "UTC").date())
+            calendars_before = before._skipped_days().calendars if before else ()
+            check_regions(self._skipped_days(), now.year, calendars_before)
 
     def in_conversation(self, conversation: str | None) -> Self:
         """Settle deliver=conversation. With none to go back to, it becomes foreground."""
@@ -232,10 +239,8 @@ class JobSpec:
             "A trigger has no next run to skip. Give it days, or pause it.",
         )
         runs = 0 if is_trigger else self.runs_to_skip + says_next(text)
-        before = self._skipped_days()
-        days = before.joined(days)
+        days = self._skipped_days().joined(days)
         refuse_if(days.worked and not days.calendars, "except:DATE in `skip` needs holidays:CODE.")
-        check_regions(days, now.year, before.calendars)
         return self._skipping(days, runs)
 
     def _skipping(self, days: Days, runs: int) -> Self:

@@ -43,9 +43,9 @@ def updated(request: UpdateCron, spec: JobSpec, now: datetime, zone: str | None 
         given.setdefault("timezone", zone)
     if "unskip" in given:
         spec = _unskipped(spec, given.pop("unskip"), now)
-    spec = spec.with_arguments(cleared | given, now)
-    spec.check_skip_is_ahead(request.skip, now)
-    return spec
+    changed = spec.with_arguments(cleared | given, now)
+    changed.check_requested_skip(request.skip, now, before=spec)
+    return changed
 
 
 def edited(

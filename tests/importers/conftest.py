@@ -24,14 +24,14 @@ class Importer:
         self.now, self.file = NOW, None
         self.store = MemoryStore(lambda: self.now)
 
-    def __call__(self, content, format=None, *, enable=True, caller=None, **limits):
+    def __call__(self, content, format=None, *, enable=True, caller=None, zone=None, **limits):
         """The jobs that were added, as the tools show them."""
         if not isinstance(content, bytes):
             content = (content if isinstance(content, str) else json.dumps(content)).encode()
         self.reading = Reading(
-            caller or Caller(), Limits(**limits), self.now, lambda: "Europe/Berlin", DEFINED
+            caller or Caller(), Limits(**limits), self.now, lambda: zone or "Europe/Berlin", DEFINED
         )
-        self.reading.file = self.file
+        self.reading.file, self.reading.zone_is_given = self.file, bool(zone)
         self.format = formats.read(content, format, self.reading)
         self.imported = store_jobs(Service(self.store), self.reading, enable=enable, dry_run=False)
         return [job_view(job) for job in self.imported.added]

@@ -109,3 +109,20 @@ def test_an_export_brings_its_own_edits_and_undoes_none_that_were_made_since(bri
     assert (job["prompt"], job.get("max_runs")) == ("Mine", None)
     assert job["next_run_at_utc"] == "2026-06-02T06:00:00Z"
     assert [names for _, names in bring.imported.differing] == [["prompt"]]
+
+
+def test_the_days_off_of_an_export_can_be_edited_beside_a_country_with_no_region(bring):
+    bring(LINE)
+    export = native.export(bring.store.read("default"))
+    for skip in ("holidays:GB", "2026-08-05,holidays:GB"):
+        export["jobs"][0]["skip"] = skip
+        bring(export)
+        assert jobs(bring)[0]["skip"] == skip
+
+
+def test_a_repeat_that_names_no_zone_moves_no_job(bring):
+    bring([task()], zone="Asia/Tokyo")
+    bring([task(cron="0 8 * * *")])
+    assert [(job["cron"], job["timezone"]) for job in jobs(bring)] == [("0 8 * * *", "Asia/Tokyo")]
+    bring([task(cron="0 8 * * *")], zone="Europe/London")
+    assert jobs(bring)[0]["timezone"] == "Europe/London"

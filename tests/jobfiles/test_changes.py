@@ -7,6 +7,7 @@ import pytest
 from mcp_cron.agenda.arguments import UpdateCron
 from mcp_cron.agenda.lookup import find_job
 from mcp_cron.agenda.records import Source
+from mcp_cron.errors import CronError
 
 DAILY = "cron: 0 9 * * *"
 
@@ -102,6 +103,26 @@ def test_a_file_that_may_have_been_renamed_is_asked_about(repo, files):
     assert line in repo.refusal()
     repo.write("a", f"{files['a'][0]}\n{line}", files["a"][1])
     assert repo.apply()["updated"] == ["a"]
+
+
+@pytest.mark.parametrize("prune", [True, False])
+@pytest.mark.parametrize(
+    "new", [(DAILY, "Review my closed pull requests."), (f"{DAILY}\nworkspace: .", REVIEW)]
+)
+def test_a_file_for_another_subject_or_folder_takes_no_job_unasked(repo, new, prune):
+    file = repo.write("old", DAILY, REVIEW)
+    repo.apply()
+    file.unlink()
+    repo.write("new", *new)
+    with pytest.raises(CronError, match=f"job_id: {repo.job('old')['id']}"):
+        repo.apply(prune=prune)
+
+
+def test_a_file_outlives_the_need_to_name_a_region(repo):
+    repo.write("a", f"{DAILY}\nskip: holidays:GB")
+    assert repo.apply() == {"created": ["a"]}
+    repo.update("a", skip="2026-08-05,holidays:GB")
+    assert repo.job("a")["skip"] == "2026-08-05,holidays:GB"
 
 
 def test_the_file_of_an_ended_job_takes_no_other_files_job(repo):
