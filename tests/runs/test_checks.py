@@ -42,9 +42,6 @@ def test_a_hundred_polls_leave_one_record_and_use_up_no_run(tools):
     [run] = tools.runs()
     assert (run["missed"], run["result"], run["reason_code"]) == (99, "try 99", "check")
     assert tools.job(job)["run_count"] == 0
-    assert findings(tools) == []
-    tools.wait("1d")
-    assert answer(tools, tools.claim(), NO) == "skipped"
     assert findings(tools) == ["The check 'ci' of poll has never passed."]
     assert poll(tools, YES) == "done"
     assert (tools.jobs(), findings(tools)) == ([], [])

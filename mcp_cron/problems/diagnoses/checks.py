@@ -9,7 +9,7 @@ from mcp_cron.problems.problem import Problem, name_of
 from mcp_cron.problems.situation import RemedyReader, Situation
 
 MENTIONED_FOR = timedelta(days=7)
-PATIENCE = timedelta(days=1)
+UNKNOWN_FOR = timedelta(days=1)
 
 
 def diagnose(situation: Situation) -> Iterator[Problem]:
@@ -19,10 +19,9 @@ def diagnose(situation: Situation) -> Iterator[Problem]:
         if not check or check.name != job.turn.check:
             continue
         since = check.unknown_since_utc
-        is_new = job.created_at_utc and situation.now - job.created_at_utc < PATIENCE
-        if since and situation.now - since >= PATIENCE and not job.paused:
+        if since and situation.now - since >= UNKNOWN_FOR and not job.paused:
             yield _cannot_tell(job, check.name, situation.reader)
-        elif not check.has_passed and not is_new:
+        elif not check.has_passed:
             text = f"The check {check.name!r} of {name_of(job)} has never passed."
             yield _problem(job.id, text, situation.reader)
     for run in situation.agenda.runs:
