@@ -8,14 +8,15 @@ import click
 from mcp_cron.cli.options import was_typed
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import server_token
-from mcp_cron.protocol import URL_VARIABLE
+from mcp_cron.protocol import STORE_VARIABLE, URL_VARIABLE
 
 WORK_WITH_A_SERVER = ("cancel", "reply", "allow", "open")
 
 
 def named_server() -> str | None:
-    """The address of the server that has the jobs, unless the command names a store."""
-    return None if was_typed("store") else os.environ.get(URL_VARIABLE)
+    """The address of the server that has the jobs, unless the user has named a store too."""
+    has_named_a_store = was_typed("store") or os.environ.get(STORE_VARIABLE)
+    return None if has_named_a_store else os.environ.get(URL_VARIABLE)
 
 
 def refuse_the_wrong_store() -> None:

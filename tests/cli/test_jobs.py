@@ -119,13 +119,13 @@ def test_a_new_webhook_says_which_server_it_needs(person):
 
 @pytest.mark.parametrize("words", [["add", "Look", "--after=1h"], ["list"], ["runs"], ["ui"]])
 def test_with_a_server_named_no_command_uses_this_machines_store_by_mistake(person, words):
-    refused = person.run(*words, status=1, MCP_CRON_URL="http://127.0.0.1:1")
+    refused = person.run(*words, status=1, MCP_CRON_URL="http://127.0.0.1:1", MCP_CRON_STORE="")
     assert "jobs are on a server" in refused.stderr
     assert person.files() == {}
 
 
-def test_with_a_server_named_a_typed_store_and_this_machines_grants_are_still_reached(person):
-    server = {"MCP_CRON_URL": "http://127.0.0.1:1"}
+def test_with_a_server_named_a_named_store_and_this_machines_grants_are_still_reached(person):
+    server = {"MCP_CRON_URL": "http://127.0.0.1:1", "MCP_CRON_STORE": ""}
     person.run("add", "Look", "--after=1h", "--store", person.store, **server)
-    assert len(person.jobs()) == 1
+    assert len(person.json("list", MCP_CRON_URL=server["MCP_CRON_URL"])["jobs"]) == 1
     assert person.json("allow", "--list", **server)["grants"] == []
