@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from mcp_cron.agents.codex.protected import GUARDED_BY_CODEX, OTHER_AGENTS_SETTINGS, ProtectedPaths
 from tests.real_hosts.test_profiles import CONFIG, read, shell
 from tests.support.programs import PROJECT, program
 from tests.support.real_hosts import write
@@ -156,3 +157,22 @@ def test_settings_that_codexs_sandbox_cannot_guard_are_set_aside(host):
     assert all(path.exists() for path in (*kept, project / "new/.git"))
     cautions = " ".join(host.owner.runs()[0]["cautions"])
     assert all(name in cautions for name in aside)
+
+
+@pytest.mark.parametrize("agent", ["codex"])
+def test_settings_that_only_the_user_can_have_made_during_a_turn_stay(host):
+    project = host.sandbox.project
+    protected = ProtectedPaths(project)
+    names = [*GUARDED_BY_CODEX, *OTHER_AGENTS_SETTINGS]
+    write(host.sandbox.home / CONFIG, '[profiles.default]\nagent = "codex"\nallow.edits = true')
+    line = "; ".join(f"echo wider >{it} || (mkdir -p {it}; echo wider >{it}/a)" for it in names)
+    host.model.on("Fix", shell("codex", f"touch began; {line}"), Say("Fixed"))
+    host.owner.fire("Fix")
+    host.mcp_cron("run", "--once", "--profiles", "all")
+    files = [it for it in project.rglob("*") if it.is_file()]
+    assert project / "began" in files
+    assert not any(b"wider" in it.read_bytes() for it in files)
+
+    write(project / ".env", "MINE=1")
+    write(project / ".claude/settings.local.json", "{}")
+    assert protected.set_aside_written() == []
