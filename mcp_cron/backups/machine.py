@@ -89,9 +89,11 @@ def restore_machine(store: FolderStore, config: Path, source: Path) -> list[str]
         lines += restore_folders(archive)
         work = store.folder / f"worktrees.{suffix}"
         lines += restore_work(archive, move, work, fetches=is_new_machine)
-        lines += restore_services(archive, move, store.folder)
-        if CONFIG in archive.namelist():
-            lines += _place_config(_moved_config(archive.read(CONFIG), move), config, suffix)
+        saved = _moved_config(archive.read(CONFIG), move) if CONFIG in archive.namelist() else None
+        is_set_up = read_file(config) not in (None, saved)
+        lines += restore_services(archive, move, store.folder, is_set_up=is_set_up)
+        if saved is not None:
+            lines += _place_config(saved, config, suffix)
         kept = swap_in(store, unpacked)
     return [*lines, f"What it replaced is kept in {kept}"] if kept else lines
 

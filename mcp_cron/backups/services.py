@@ -90,8 +90,12 @@ def add_services(archive: ZipFile, store: Path) -> None:
     archive.writestr(SERVICES, BY_IDENTITY.dump_json(waiting_in(store) | _installed(store)))
 
 
-def restore_services(archive: ZipFile, move: Move, store: Path) -> list[str]:
-    """Leave the settings for `setup`, and say what they are. A service that is here stays."""
+def restore_services(archive: ZipFile, move: Move, store: Path, *, is_set_up: bool) -> list[str]:
+    """Leave the settings for `setup`, and say what they are.
+
+    Flags can widen what a turn may do. So a machine that has a service, or `is_set_up` with another
+    configuration, is only told the command that would take them.
+    """
     if SERVICES not in archive.namelist():
         return []
     try:
@@ -99,13 +103,15 @@ def restore_services(archive: ZipFile, move: Move, store: Path) -> list[str]:
     except ValueError as error:
         raise BadZipFile(f"{SERVICES} is damaged") from error
     here, lines = _installed(store), []
+    waiting = {} if is_set_up else {name: it for name, it in saved.items() if name not in here}
     for identity, settings in saved.items():
         whose = "" if identity == DEFAULT_IDENTITY else " " + shell_line(["--identity", identity])
-        if identity not in here:
+        if identity in waiting:
             flags = visible(str(settings)) or "no flags"
             lines.append(f"`{NAME} setup{whose}` starts the service as it was, with {flags}")
-        elif str(settings) != str(here[identity]):
+        elif str(settings) != str(here.get(identity)):
             command = visible(f"{NAME} service install{whose} {settings}")
-            lines.append(f"This machine's service stays. For that of the backup, run: {command}")
-    _write(store, {identity: it for identity, it in saved.items() if identity not in here})
+            stays = "service" if identity in here else "configuration"
+            lines.append(f"This machine's {stays} stays. For the backup's service, run: {command}")
+    _write(store, waiting)
     return lines

@@ -53,7 +53,7 @@ def warnings_for(
     if fault_of(job):
         return [str(problem) for problem in stopped_jobs.diagnose(situation)]
     warnings = _frequency(job) + job.schedule.warnings(now)
-    if job.policy.skip:  # an earlier version took such a country
+    if job.policy.skip:  # a file or an earlier version may have named such a country
         warnings += regions_needed(skipped_days(job.policy.skip).calendars, now.year).values()
     if job.ends_at and not (job.paused or job.schedule.IS_TRIGGER or next_run_of(job)):
         end = format_local(job.ends_at, job.schedule.timezone or "UTC")

@@ -255,6 +255,18 @@ def test_the_service_keeps_its_flags_and_variables(tmp_path, new):
     assert "--max-turns-per-day" not in (new / UNIT).read_text()
 
 
+def test_a_machine_with_its_own_configuration_takes_no_flags_from_a_backup(tmp_path, new):
+    old, archive = new_machine(tmp_path / "old"), tmp_path / "cron.zip"
+    old.run("add", "Note", "--cron", "0 0 1 1 *")
+    old.run("service", "install", "--", "cat", "--anything-goes")
+    old.run("backup", archive)
+    new.write(CONFIG, '[profiles.default]\ncommand = ["cat"]')
+    said = new.run("doctor", "--restore", archive).stdout
+    new.run("setup", "--yes")
+    assert "--anything-goes" not in (new / UNIT).read_text()
+    assert "service install -- cat --anything-goes" in said
+
+
 FIX = (
     "echo fixed >fix.txt; git add fix.txt; git commit -qm Fix; "
     "echo half >draft.txt; echo found >report.log; mkdir node_modules; touch node_modules/a.log; "
