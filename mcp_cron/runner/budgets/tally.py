@@ -119,7 +119,10 @@ class Tally:
         return [use for amounts in records.values() for use in _current_uses(amounts, now)]
 
     def is_incomplete(self) -> bool:
-        """Whether `uses` has met a damaged record, whose amounts may still count."""
+        """Whether `uses` has met a damaged record, whose amounts may still count.
+
+        After a day they cannot, so the record is deleted, as any other is that has expired.
+        """
         incomplete = False
         for damage in damaged_records(self._key_values):
             if damage.kind == self._kind.name and damage.key.startswith(self._prefix):
