@@ -115,11 +115,10 @@ def test_a_cancelled_jobs_failure_and_question_stay_until_they_are_handled(tools
     assert "your agent" not in str(reply)
 
 
-def test_unskip_of_a_holiday_says_what_to_do(tools):
+def test_unskip_takes_back_one_holiday_and_refuses_a_working_day(tools):
     tools.cron(name="standup", skip="holidays:US")
-    holiday = tools.refusal("update_cron", job_id="standup", unskip="2027-01-18").message
-    assert "through holidays:US" in holiday
-    assert "schedule a one-time job" in holiday
+    job = tools.update_cron(job_id="standup", unskip="2027-01-18")["job"]
+    assert job["skip"] == "holidays:US,except:2027-01-18"
     other = tools.refusal("update_cron", job_id="standup", unskip="2027-01-19").message
     assert other.startswith("There is no")
 
