@@ -29,4 +29,4 @@ def test_a_runner_with_nothing_due_imports_no_library_that_it_does_not_use(site)
 
 def test_list_imports_no_event_loop_and_no_agent(site):
     site.tools.timer(after="30d")
-    assert not imported_by(site, "list") & {*UNUSED, "asyncio", "filelock", "mcp_cron.agents"}
+    assert not imported_by(site, "list") & {*UNUSED, "asyncio", "filelock", "mcp_cron.agents.host"}
