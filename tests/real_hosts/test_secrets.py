@@ -42,11 +42,12 @@ def test_a_turn_with_no_rule_cannot_read_them(host):
 
 
 @only_codex
-@pytest.mark.parametrize("place", ["project", "private folder", "worktree"])
+@pytest.mark.parametrize("place", ["project", "private folder"])
 def test_codexs_sandbox_hides_them(host, place):
     sandbox = host.sandbox
-    settings = "worktree = true\nallow.edits = true" if place == "worktree" else "allow = {}"
-    files = own_files(host, settings)
+    files = own_files(host, "allow = {}")
+    if place == "private folder":  # which is in the store
+        files.pop()
     write(sandbox.home / "notes", "The notes")
     Repository(sandbox.project, sandbox.home)
     calls = [sandboxed(f"ls && cat {path}") for path in (*files, sandbox.home / "notes")]

@@ -17,17 +17,21 @@ SYSTEM_FOLDER = Path("/etc/codex")
 
 
 def hidden_paths(options: TurnOptions) -> list[Path]:
-    """The paths to hide from a turn.
+    """The paths to hide from a turn whose sandbox is read-only.
 
     While anything is hidden, Codex gives no command the network, not even an allowed one. So
-    nothing is hidden from a turn in which a command may leave the sandbox. On Windows,
-    its simpler sandbox would refuse every command.
+    nothing is hidden from a turn in which a command may leave the sandbox. On Windows, its simpler
+    sandbox would refuse every command. Nor can it read a folder within a hidden one, so the store
+    stays readable if it holds the turn's own.
     """
     if os.name == "nt" or _may_leave_the_sandbox(options):
         return []
-    own = options.folder.resolve()
-    paths = [it for path in _with_secrets(options) for it in _all_but(own, path.resolve())]
-    return [path for path in paths if path.exists() and WILDCARDS.isdisjoint(str(path))]
+    own, paths = options.folder.resolve(), [path.resolve() for path in _with_secrets(options)]
+    return [
+        path
+        for path in paths
+        if path.exists() and not own.is_relative_to(path) and WILDCARDS.isdisjoint(str(path))
+    ]
 
 
 def _may_leave_the_sandbox(options: TurnOptions) -> bool:
@@ -53,13 +57,3 @@ def _with_secrets(options: TurnOptions) -> Iterator[Path]:
         yield from (Path(unquote(value)) for name, _, value in settings if name == "passfile")
     elif store:
         yield folder_for(store)
-
-
-def _all_but(own: Path, path: Path) -> list[Path]:
-    """The path or, if the turn's own folder is in it, the other things that it holds.
-
-    Codex cannot read a folder within a hidden one.
-    """
-    if not own.is_relative_to(path):
-        return [path]
-    return [] if own == path else [it for it in path.iterdir() if not own.is_relative_to(it)]

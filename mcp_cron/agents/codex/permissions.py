@@ -77,22 +77,25 @@ def _user_chose_a_sandbox(options: TurnOptions, settings: dict[str, Any]) -> boo
 def _sandbox(options: TurnOptions) -> Launch:
     if options.rules and options.rules.edits:
         return _sandbox_for_edits(options)
-    return Launch(_permission_profile({}, options) if options.has_allow_table else [], {})
+    if not options.has_allow_table:
+        return Launch([], {})
+    return Launch(_permission_profile(dict.fromkeys(map(str, hidden_paths(options)), "deny")), {})
 
 
-def _permission_profile(access: Mapping[str, object], options: TurnOptions) -> list[str]:
-    """The flags for a sandbox that has this access, and can read all else but our secrets."""
-    hidden = dict.fromkeys(map(str, hidden_paths(options)), "deny")
+def _permission_profile(access: Mapping[str, object]) -> list[str]:
+    """The flags for a sandbox that has this access, and can read all else."""
     return [
         *_override("default_permissions", "mcp-cron"),
-        *_override("permissions.mcp-cron.filesystem", {":root": "read", **access, **hidden}),
+        *_override("permissions.mcp-cron.filesystem", {":root": "read", **access}),
     ]
 
 
 def _sandbox_for_edits(options: TurnOptions) -> Launch:
     """A sandbox that lets the turn write in its folder, except for what is protected.
 
-    Its own `workspace-write` would open all of /tmp, and the other agents' settings.
+    Its own `workspace-write` would open all of /tmp, and the other agents' settings. Nothing is
+    hidden: Codex would then start several sandboxes at once, which remove each other's stand-ins
+    for absent paths, and the turn would fail now and then.
     """
     name = sha256(os.fsencode(options.folder)).hexdigest()[:16]
     cache = user_cache_path("mcp-cron", appauthor=False) / "codex"
@@ -109,7 +112,7 @@ def _sandbox_for_edits(options: TurnOptions) -> Launch:
     # Through these, a turn could choose the settings of a git command that leaves the sandbox.
     pointers = [folder / name for folder in options.writable for name in WORKTREE_POINTERS]
     access |= {str(path): "read" for path in pointers if path.is_file()}
-    flags = _permission_profile(access, options)
+    flags = _permission_profile(access)
     flags += _override("shell_environment_policy.set.TMPDIR", str(scratch))
     env = _hide_from_git(absent, cache / f"{name}.gitignore", options)
     return Launch(flags, env, protected.set_aside_written)
