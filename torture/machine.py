@@ -206,8 +206,11 @@ def power_cuts(ann, cuts, seed):
     ann.run(f"echo {shlex.quote(WRITER)} >writer.py; touch control; sync")
     for cut in range(1, cuts + 1):
         guest.run("chmod a+w /dev/ttyS2")
+        turns = int(guest.run(f"wc -l <{ann.home}/turns").stdout)
         ann.run(f"~/.local/share/uv/tools/mcp-cron/bin/python writer.py cut{cut} >log 2>&1 &")
-        wanted = chance.randint(6, 15)
+        # The runner must be at work too, and past the turn that the last cut has interrupted.
+        ann.wait_for(f"test $(wc -l <turns) -ge {turns + 2}")
+        wanted = len(guest.reports()) + chance.randint(1, 6)
         guest.wait_until(lambda n=wanted: len(guest.reports()) >= n, "the writer has written")
         time.sleep(chance.random())
         guest.cut_power()
@@ -226,7 +229,7 @@ def power_cuts(ann, cuts, seed):
 
     guest.wait_until(all_have_ended, "all runs have ended", pause=5)
     done = Counter(run["event_id"] for run in runs if run["status"] == "done")
-    assert all(done[event] == 1 for event in told["run"]), runs
+    assert not (wrong := {it: done[it] for it in told["run"] if done[it] != 1}), wrong
     lost = set(told["control"]) - set(ann.run("tr -d '\\0' <control").stdout.split())
     assert lost, "The cuts prove nothing, since even a file that was never synced is whole."
     click.echo(f"       An unsynced file lost {len(lost)} of its {len(told['control'])} lines.")
