@@ -12,7 +12,9 @@ from mcp_cron.cli.output import hint, say, show, wants_json, warn
 from mcp_cron.cli.run import Errand, run_errand
 from mcp_cron.cli.trying import LivePrinter
 from mcp_cron.errors import CronError
-from mcp_cron.permissions.approving import (
+from mcp_cron.permissions.grants import Allowance, show_call
+from mcp_cron.permissions.records import TurnRecord
+from mcp_cron.runner.approving import (
     NOT_GRANTED,
     Approvals,
     Approved,
@@ -20,8 +22,6 @@ from mcp_cron.permissions.approving import (
     proposal_for,
     refuse_inside_a_turn,
 )
-from mcp_cron.permissions.grants import Allowance, show_call
-from mcp_cron.permissions.records import TurnRecord
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.profiles import Profiles
 from mcp_cron.service.replies import EventView

@@ -11,11 +11,11 @@ from threading import Thread
 import click
 
 from mcp_cron.agenda.turn_records import Denied
-from mcp_cron.permissions.approving import proposal_for_call, why_not
 from mcp_cron.permissions.calls import FileEdit, ServerTool, ShellLine, read_call
 from mcp_cron.permissions.grants import Allowance, show_call, visible
 from mcp_cron.permissions.proposals import typed_rule
 from mcp_cron.permissions.records import TurnRecord
+from mcp_cron.runner.approving import proposal_for_call, why_not
 from mcp_cron.runner.trial import Decision
 from mcp_cron.text import printable
 

@@ -16,14 +16,14 @@ from mcp_cron.cli.options import (
 )
 from mcp_cron.cli.output import say, show, styled, warn
 from mcp_cron.config import ConfigFile, default_path
+from mcp_cron.doctor.examination import Target, examine, finding
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import NAME, StoreAddress, is_same_store, shell_line, store_flags
 from mcp_cron.install.manager import Manager
 from mcp_cron.install.service import installed_services
-from mcp_cron.permissions.approving import refuse_inside_a_turn
 from mcp_cron.permissions.records import LocalRecords
-from mcp_cron.problems.examination import Target, examine, finding
 from mcp_cron.problems.problem import Problem
+from mcp_cron.runner.approving import refuse_inside_a_turn
 from mcp_cron.service.service import Service
 from mcp_cron.stores.base import Store
 from mcp_cron.stores.folder.store import FolderStore

@@ -24,7 +24,7 @@ from mcp_cron.config import ConfigFile
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.install.files import write_file
 from mcp_cron.install.service import service_of
-from mcp_cron.permissions.approving import refuse_inside_a_turn
+from mcp_cron.runner.approving import refuse_inside_a_turn
 from mcp_cron.telegram.api import NOT_A_BOT_API, POLL_SECONDS, TELEGRAM_URL, Bot, TelegramError
 from mcp_cron.telegram.listener import POLLING, key_of, take_in
 from mcp_cron.telegram.records import ChatRecords, Pairing, Seen

@@ -22,6 +22,7 @@ from mcp_cron.cli.output import Questions, say, warn
 from mcp_cron.cli.serving import open_service
 from mcp_cron.cli.setup_notices import set_up_notices
 from mcp_cron.config import ConfigFile
+from mcp_cron.doctor.readiness import check_readiness, missing_login, profiles_of
 from mcp_cron.errors import CronError
 from mcp_cron.install.files import write_file
 from mcp_cron.install.launch import (
@@ -34,7 +35,6 @@ from mcp_cron.install.launch import (
 )
 from mcp_cron.install.manager import Manager, ServiceLaunch
 from mcp_cron.install.service import service_of
-from mcp_cron.problems.readiness import check_readiness, missing_login, profiles_of
 from mcp_cron.runner.profiles import ALL, read_config
 from mcp_cron.service.service import Service
 from mcp_cron.stores.opening import folder_for

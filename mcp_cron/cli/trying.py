@@ -23,8 +23,8 @@ from mcp_cron.cli.runs import listed_runs, turn_details
 from mcp_cron.install.launch import StoreAddress
 from mcp_cron.install.manager import ServiceLaunch
 from mcp_cron.install.service import service_of
-from mcp_cron.permissions.approving import refuse_inside_a_turn
 from mcp_cron.protocol import SERVICE_FOLDER_VARIABLE
+from mcp_cron.runner.approving import refuse_inside_a_turn
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.console import EventPrinter, gist
 from mcp_cron.runner.profiles import ALL, Profiles

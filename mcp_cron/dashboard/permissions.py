@@ -55,7 +55,7 @@ def _allowable_turn(viewer: Viewer, run_id: str) -> TurnRecord:
     if not viewer.own_store:
         message = f"On its runner's machine, `mcp-cron allow {run_id}` can allow this."
         raise CronError("not_allowed", message)
-    from mcp_cron.permissions.approving import Approvals, once_beside  # it imports every agent
+    from mcp_cron.runner.approving import Approvals, once_beside  # it imports every agent
 
     turn = Approvals(folder_for(viewer.own_store)).blocked(viewer.caller.identity, run_id)
     once_beside(turn, Allowance())
@@ -63,7 +63,7 @@ def _allowable_turn(viewer: Viewer, run_id: str) -> TurnRecord:
 
 
 def _offer(turn: TurnRecord) -> Json:
-    from mcp_cron.permissions.approving import proposal_for
+    from mcp_cron.runner.approving import proposal_for
 
     proposed = proposal_for(turn)
     return {
@@ -78,7 +78,7 @@ def allow(viewer: Viewer, arguments: Json) -> Json:
 
     With `always`, the job is also granted the proposed rule.
     """
-    from mcp_cron.permissions.approving import Approvals, proposal_for
+    from mcp_cron.runner.approving import Approvals, proposal_for
     from mcp_cron.runner.backends.local import LocalSource
 
     turn = _allowable_turn(viewer, str(arguments.get("event_id")))

@@ -4,40 +4,15 @@ A job that has had its last run stays ended until its file says another time. On
 cancelled is made again.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 
 from mcp_cron.agenda.kinds.follower import leader_of
 from mcp_cron.agenda.records import Job
 from mcp_cron.jobfiles.definitions import JobFile
+from mcp_cron.jobs.ending_records import EndingRecord, EndingRecords
 from mcp_cron.jobs.spec import TIMING, JobSpec
-
-
-@dataclass(frozen=True, kw_only=True)
-class EndingRecord:
-    """The record that outlives a file's job, if that job can end by itself."""
-
-    file: str
-
-    timing: str
-    """The file's settings that decide when the job runs and ends."""
-
-    prompt: str | None = None
-    """A digest, by which the file is known again when it has been renamed."""
-
-    leader: str | None = None
-    """The id of the job that it followed. With another leader, a follower starts again."""
-
-    job_id: str | None = None
-    cancelled: bool = False
-
-    not_before: float | None = None
-    """Format 2 had this in place of `cancelled`: the job's earliest end, in seconds since 1970."""
-
-
-EndingRecords = Mapping[str, EndingRecord]
-"""One identity's, by `ending_key`."""
 
 
 def ending_key(file: JobFile) -> str:
@@ -82,15 +57,6 @@ def stays_ended(ending: EndingRecord, file: JobFile, leader: str | None, now: da
     if ending.not_before and now.timestamp() < ending.not_before:
         return False
     return not ending.cancelled and ending.leader in (None, leader)
-
-
-def with_cancelled(endings: EndingRecords, job: Job) -> dict[str, EndingRecord]:
-    """The records, once this job has been cancelled."""
-    file = job.source and job.source.file
-    return {
-        key: replace(it, cancelled=True) if it.job_id == job.id or it.file == file else it
-        for key, it in endings.items()
-    }
 
 
 def _can_end(job: Job) -> bool:

@@ -25,8 +25,6 @@ from mcp_cron.jobfiles.definitions import (
     with_changes,
 )
 from mcp_cron.jobfiles.endings import (
-    EndingRecord,
-    EndingRecords,
     ending_for,
     ending_key,
     ending_of,
@@ -37,6 +35,7 @@ from mcp_cron.jobfiles.endings import (
 from mcp_cron.jobfiles.renames import has_schedule_of, renamed
 from mcp_cron.jobs.creating import cancel, create
 from mcp_cron.jobs.editing import replace_spec, resolved
+from mcp_cron.jobs.ending_records import EndingRecord, EndingRecords
 from mcp_cron.jobs.spec import JobSpec, differences
 from mcp_cron.runs.outbox import settle
 from mcp_cron.text import quoted

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from mcp_cron.agenda.agenda import Agenda
 from mcp_cron.agenda.notice_records import Delivery, Notice, NoticeKind
-from mcp_cron.notices.causes import SECOND, URGENCY
 from mcp_cron.notices.requests import ClaimNotice, Offer
+from mcp_cron.runs.notice_causes import SECOND, URGENCY
 
 SERVICE_IN_TROUBLE = ("delayed", "limited")
 LOOK_FOR_DESKTOP_SECONDS = 60

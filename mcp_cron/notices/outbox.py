@@ -15,7 +15,6 @@ from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.notice_records import Delivery, DeliveryState, Notice, SentMessage
 from mcp_cron.agenda.records import Run
 from mcp_cron.agenda.window import stage
-from mcp_cron.notices.causes import SECOND, reminder_id, write_notices
 from mcp_cron.notices.order import SERVICE_IN_TROUBLE, known_since, next_for
 from mcp_cron.notices.problems import drop_unsent_of_stand_in
 from mcp_cron.notices.requests import (
@@ -25,6 +24,7 @@ from mcp_cron.notices.requests import (
 )
 from mcp_cron.runs.endings import end_event
 from mcp_cron.runs.followers import start_followers
+from mcp_cron.runs.notice_causes import SECOND, reminder_id, write_notices
 from mcp_cron.runs.outbox import settle
 from mcp_cron.text import counted, cut
 from mcp_cron.timing.times import floor_second

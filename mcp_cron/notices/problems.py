@@ -6,8 +6,8 @@ from datetime import datetime
 from mcp_cron.agenda.agenda import Agenda, tick_of
 from mcp_cron.agenda.caller import DEFAULT_CHANNEL
 from mcp_cron.agenda.notice_records import Notice, ToldProblem
-from mcp_cron.notices.causes import is_due_again, prune
 from mcp_cron.notices.requests import STAND_IN, ReportProblems
+from mcp_cron.runs.notice_causes import is_due_again, prune
 from mcp_cron.text import hashed_key
 
 

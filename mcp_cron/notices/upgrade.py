@@ -13,8 +13,8 @@ from mcp_cron.agenda.agenda import Agenda, tick_of, time_of
 from mcp_cron.agenda.caller import DEFAULT_CHANNEL
 from mcp_cron.agenda.notice_records import Delivery, Notice, NoticeKind
 from mcp_cron.agenda.records import Job, Run
-from mcp_cron.notices.causes import MOST_NOTICES, is_wanted, kind_of, of_pause, of_run
 from mcp_cron.notices.requests import AdoptEarlier, Bookmark, EarlierAddress
+from mcp_cron.runs.notice_causes import MOST_NOTICES, is_wanted, kind_of, of_pause, of_run
 from mcp_cron.service.history import History
 from mcp_cron.stores.base import KeyValueStore, Store
 from mcp_cron.stores.tables import Kind, Table

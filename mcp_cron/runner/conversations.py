@@ -9,10 +9,10 @@ from mcp_cron.agents.headless import AgentReport
 from mcp_cron.agents.registry import is_open
 from mcp_cron.errors import CronError
 from mcp_cron.install.files import FOLDER_VARIABLES
-from mcp_cron.permissions.approving import Approvals, with_allowance
 from mcp_cron.permissions.grants import terms_of
 from mcp_cron.permissions.records import KnownConversation, LocalRecords, TurnRecord
 from mcp_cron.permissions.rules import Rules
+from mcp_cron.runner.approving import Approvals, with_allowance
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.console import say
 from mcp_cron.runner.profiles import Profiles

@@ -12,10 +12,10 @@ from typing import NamedTuple, Protocol
 from mcp_cron.agenda.turn_records import Denied, Usage
 from mcp_cron.agents.headless import AgentReport
 from mcp_cron.agents.headless.reader import Steps
-from mcp_cron.permissions.approving import NOT_GRANTED, approval_message, with_allowance
 from mcp_cron.permissions.grants import Allowance, show_call
 from mcp_cron.permissions.records import TurnRecord
 from mcp_cron.permissions.rules import Rules
+from mcp_cron.runner.approving import NOT_GRANTED, approval_message, with_allowance
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.runner.conversations import Conversations
 from mcp_cron.runner.profiles import Profiles

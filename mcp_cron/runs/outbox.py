@@ -15,9 +15,9 @@ from mcp_cron.agenda.records import Event, Job
 from mcp_cron.agenda.schedules import jitter_of, slot_id
 from mcp_cron.agenda.window import trim
 from mcp_cron.errors import CronError
-from mcp_cron.notices.causes import write_notices
 from mcp_cron.runs.days_off import held_for_days_off
 from mcp_cron.runs.endings import end_event, place_in_history
+from mcp_cron.runs.notice_causes import write_notices
 from mcp_cron.timing.durations import parse_duration
 from mcp_cron.timing.slots import SECOND
 from mcp_cron.timing.times import floor_second

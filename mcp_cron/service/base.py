@@ -16,7 +16,7 @@ from mcp_cron.clock import SleepDetector
 from mcp_cron.config import ConfigFile
 from mcp_cron.errors import CronError
 from mcp_cron.installation import OWN_CODE, UPGRADED
-from mcp_cron.jobfiles.endings import EndingRecord
+from mcp_cron.jobs.ending_records import EndingRecord
 from mcp_cron.notices.calls import NoticeCalls
 from mcp_cron.permissions.grants import Grant
 from mcp_cron.problems.situation import RemedyReader

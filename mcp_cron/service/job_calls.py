@@ -18,9 +18,9 @@ from mcp_cron.agenda.limits import EVERYTHING, PROBLEMS_SHOWN
 from mcp_cron.agenda.lookup import find_job, job_named, job_with
 from mcp_cron.agenda.records import Job
 from mcp_cron.errors import CronError
-from mcp_cron.jobfiles.endings import with_cancelled
 from mcp_cron.jobs.creating import cancel, create, is_in_callers_zone
 from mcp_cron.jobs.editing import replace_spec
+from mcp_cron.jobs.ending_records import with_cancelled
 from mcp_cron.jobs.spec import JobSpec, ScheduleRequest
 from mcp_cron.jobs.updating import EVERY_JOB, update_all, updated
 from mcp_cron.permissions.grants import ending_notice

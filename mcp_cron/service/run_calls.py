@@ -15,9 +15,9 @@ from mcp_cron.agenda.caller import Caller
 from mcp_cron.agenda.records import Event, Job, Run
 from mcp_cron.agenda.turn_records import NO_DETAILS, TurnDetails
 from mcp_cron.errors import CronError, refuse_if
-from mcp_cron.notices.causes import note_optional_result
 from mcp_cron.runs import answers, leases, triggers
 from mcp_cron.runs.guards import check_own, guard_against_loops
+from mcp_cron.runs.notice_causes import note_optional_result
 from mcp_cron.runs.trying import begin_try
 from mcp_cron.service import notes, replies
 from mcp_cron.service.base import Applied, ServiceBase

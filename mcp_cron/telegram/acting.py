@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from mcp_cron.errors import CronError
 from mcp_cron.notices.requests import AnswerNotice
-from mcp_cron.permissions.approving import NOT_GRANTED, Approvals, approval_message, proposal_for
 from mcp_cron.permissions.grants import Allowance, terms_of
 from mcp_cron.permissions.machine import machine_id
 from mcp_cron.permissions.records import LocalRecords
+from mcp_cron.runner.approving import NOT_GRANTED, Approvals, approval_message, proposal_for
 from mcp_cron.runner.backends.base import Backend
 from mcp_cron.stores.codec import first_problem
 from mcp_cron.telegram.denials import denial_of

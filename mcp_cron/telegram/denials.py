@@ -1,8 +1,8 @@
 """A turn's denied calls in words, for its notice and again when a button is pressed."""
 
-from mcp_cron.permissions.approving import proposal_for, why_not
 from mcp_cron.permissions.grants import Allowance, show_call, visible
 from mcp_cron.permissions.records import TurnRecord
+from mcp_cron.runner.approving import proposal_for, why_not
 from mcp_cron.telegram.layout import Denial
 
 

@@ -10,7 +10,7 @@ import pytest
 from mcp_cron.cli import main
 from mcp_cron.cli.add import add_command
 from mcp_cron.cli.serve import serve_command
-from mcp_cron.problems.machine.services import check_other_stores
+from mcp_cron.doctor.machine.services import check_other_stores
 from mcp_cron.stores.opening import default_store
 
 APP_DATA = "Local/mcp-cron"

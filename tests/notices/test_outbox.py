@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 
 from mcp_cron.agenda.limits import FAILURES_THAT_PAUSE
-from mcp_cron.notices import causes
 from mcp_cron.notices.order import FEW
 from mcp_cron.notices.outbox import LEASE_SECONDS
 from mcp_cron.notices.requests import (
@@ -16,6 +15,7 @@ from mcp_cron.notices.requests import (
     RecordDelivery,
     ReportProblems,
 )
+from mcp_cron.runs import notice_causes
 from tests.support.problems import problems_of
 
 
@@ -325,7 +325,7 @@ def test_a_problem_that_ends_in_silence_is_not_told_each_time_it_comes_back(tool
 
 
 def test_with_no_sender_the_outbox_is_bounded_keeps_questions_and_expires(tools, monkeypatch):
-    monkeypatch.setattr(causes, "MOST_NOTICES", 5)
+    monkeypatch.setattr(notice_causes, "MOST_NOTICES", 5)
     run(tools, "review", "blocked")
     for number in range(9):
         run(tools, f"job {number}", notify_on="all")

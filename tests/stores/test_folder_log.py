@@ -11,9 +11,9 @@ from datetime import timedelta
 import pytest
 
 from mcp_cron.cli.doctor import restore
+from mcp_cron.doctor.machine import store
 from mcp_cron.errors import CronError
 from mcp_cron.problems.diagnoses import records
-from mcp_cron.problems.machine import store
 from mcp_cron.service.tokens import Tokens
 from mcp_cron.stores.folder import run_log
 from mcp_cron.stores.folder.backup import back_up

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mcp_cron.config import ConfigFile
-from mcp_cron.problems.examination import Machine, Target, machine_of
+from mcp_cron.doctor.examination import Machine, Target, machine_of
 from mcp_cron.problems.finding import problems
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from mcp_cron.agenda.agenda import tick_of
 from mcp_cron.agenda.reasons import because
+from mcp_cron.doctor.machine.watched_files import check_files
 from mcp_cron.errors import CronError
-from mcp_cron.problems.machine.watched_files import check_files
 from mcp_cron.runs.endings import pause
 from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.opening import open_store

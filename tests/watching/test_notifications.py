@@ -10,7 +10,7 @@ from threading import Event
 
 import pytest
 
-from mcp_cron.problems.machine.watched_files import check_files
+from mcp_cron.doctor.machine.watched_files import check_files
 from mcp_cron.runs import file_changes
 from mcp_cron.service.engine import running
 from mcp_cron.stores.folder.store import FolderStore

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mcp_cron.problems.examination import Machine, finding
+from mcp_cron.doctor.examination import Machine, finding
 from mcp_cron.problems.problem import Problem
 from mcp_cron.timing.zones import ZONE_DATA, zone_named
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from mcp_cron.agenda.records import Job
-from mcp_cron.problems.examination import Machine, finding
+from mcp_cron.doctor.examination import Machine, finding
 from mcp_cron.problems.problem import Problem
 from mcp_cron.watching.index import Indexes, path_of
 from mcp_cron.watching.jobs import FileJobs

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from mcp_cron.problems.examination import Machine, command, finding
+from mcp_cron.doctor.examination import Machine, command, finding
 from mcp_cron.problems.problem import Problem, name_of
 from mcp_cron.stores.folder.store import FolderStore
 

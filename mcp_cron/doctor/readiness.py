@@ -12,9 +12,9 @@ from pathlib import Path
 from mcp_cron.agenda.caller import DEFAULT_PROFILE
 from mcp_cron.agents.registry import AGENTS
 from mcp_cron.config import Config, Profile
+from mcp_cron.doctor.examination import finding
 from mcp_cron.install.launch import flag_value
 from mcp_cron.install.manager import Manager, ServiceLaunch, is_per_shell
-from mcp_cron.problems.examination import finding
 from mcp_cron.problems.problem import Problem
 from mcp_cron.runner.turns.programs import CannotStartError, agent_of, find_program, program_name
 

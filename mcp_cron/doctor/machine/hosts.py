@@ -11,9 +11,9 @@ from mcp_cron.agents.install.changes import server_file
 from mcp_cron.agents.install.entries import installed_commands
 from mcp_cron.agents.install.settings_file import SettingsFile
 from mcp_cron.agents.registry import HOSTS
+from mcp_cron.doctor.examination import Machine, command, finding
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import NAME, TOKEN_VARIABLE, StoreAddress, flag_value
-from mcp_cron.problems.examination import Machine, command, finding
 from mcp_cron.problems.problem import Problem
 
 

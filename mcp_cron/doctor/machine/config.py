@@ -7,12 +7,12 @@ from mcp_cron.agenda.agenda import Agenda
 from mcp_cron.agenda.caller import DEFAULT_PROFILE
 from mcp_cron.agenda.lookup import SHORT_ID
 from mcp_cron.config import Config, ConfigFile, Profile
+from mcp_cron.doctor.examination import Machine, command, finding
+from mcp_cron.doctor.readiness import check_other_programs, check_readiness, profiles_of
 from mcp_cron.notices.channels.apprise import problems_with
 from mcp_cron.permissions.grants import Allowance
 from mcp_cron.permissions.rules import Rules, allows_anything
-from mcp_cron.problems.examination import Machine, command, finding
 from mcp_cron.problems.problem import Problem
-from mcp_cron.problems.readiness import check_other_programs, check_readiness, profiles_of
 from mcp_cron.runner.turns.programs import ACP, agent_of, program_name
 from mcp_cron.service.views import job_for_grants
 from mcp_cron.text import counted

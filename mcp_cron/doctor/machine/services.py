@@ -4,10 +4,10 @@ import shutil
 import sys
 from collections.abc import Iterator
 
+from mcp_cron.doctor.examination import Machine, finding
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import NAME, is_same_store, shell_line
 from mcp_cron.install.manager import ServiceLaunch
-from mcp_cron.problems.examination import Machine, finding
 from mcp_cron.problems.problem import Problem
 from mcp_cron.stores.opening import windows_stores
 

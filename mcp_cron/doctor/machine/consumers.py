@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from mcp_cron.doctor.examination import Machine, finding
 from mcp_cron.problems.diagnoses.no_consumer import start_a_runner
-from mcp_cron.problems.examination import Machine, finding
 from mcp_cron.problems.problem import Problem
 from mcp_cron.text import counted
 

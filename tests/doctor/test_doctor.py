@@ -12,14 +12,15 @@ from filelock import FileLock
 
 import mcp_cron
 from mcp_cron.agenda.caller import Caller
+from mcp_cron.doctor.machine import zones
 from mcp_cron.errors import CronError
 from mcp_cron.notices.upgrade import BOOKMARKS, TOLD
-from mcp_cron.problems.machine import zones
 from mcp_cron.service.presence import Presence
 from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.tables import Kind, damaged_records
 from mcp_cron.text import hashed_key
 from tests.support.home import Home
+from tests.support.person import Person
 from tests.support.problems import machine
 from tests.support.programs import MCP_CRON
 from tests.support.waiting import until
@@ -32,6 +33,11 @@ PAST = "2020-01-01T09:00:00Z"
 @pytest.fixture
 def home(tmp_path):
     return Home(tmp_path)
+
+
+@pytest.fixture
+def person(tmp_path):
+    return Person(tmp_path)
 
 
 def snapshot(*jobs):

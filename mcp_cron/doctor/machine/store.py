@@ -4,9 +4,9 @@ import os
 import sys
 from collections.abc import Iterator
 
+from mcp_cron.doctor.examination import Machine, command, finding
 from mcp_cron.errors import CronError
 from mcp_cron.install.launch import shell_line
-from mcp_cron.problems.examination import Machine, command, finding
 from mcp_cron.problems.problem import Problem
 from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.text import counted

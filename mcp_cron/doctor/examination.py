@@ -66,7 +66,7 @@ class Machine:
 def examine(target: Target) -> list[Problem]:
     """All that is wrong, and what was found to be sound, by topic."""
     machine = machine_of(target)
-    diagnoses = diagnoses_in("mcp_cron.problems.machine")
+    diagnoses = diagnoses_in("mcp_cron.doctor.machine")
     found = [problem for diagnose in diagnoses for problem in diagnose(machine)]
     found += problems(machine.situation)
     topics = list(dict.fromkeys(["store", *(problem.topic for problem in found)]))
