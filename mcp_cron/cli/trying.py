@@ -19,7 +19,8 @@ from mcp_cron.cli.denials import PersonAtTerminal
 from mcp_cron.cli.options import Sectioned, was_typed
 from mcp_cron.cli.output import print_details, say, show, styled, wants_json
 from mcp_cron.cli.run import Errand, run_command, run_errand
-from mcp_cron.cli.runs import listed_runs, turn_details
+from mcp_cron.cli.run_details import turn_details
+from mcp_cron.cli.run_list import listed_runs
 from mcp_cron.install.launch import StoreAddress
 from mcp_cron.install.manager import ServiceLaunch
 from mcp_cron.install.service import service_of
