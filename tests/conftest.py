@@ -1,8 +1,11 @@
-import os
 import signal
 
 import pytest
 from hypothesis import settings
+
+from tests.support.own_home import move_to_own_home
+
+move_to_own_home()
 
 pytest_plugins = ["tests.support.postgres", "tests.support.tiers"]
 
@@ -19,15 +22,6 @@ if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_I
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
-
-
-@pytest.fixture(autouse=True)
-def _no_settings_from_outside(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith("MCP_CRON_") and not name.startswith("MCP_CRON_TEST_"):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:")  # or notices would be shown
-    monkeypatch.setattr("mcp_cron.config.paired_channels", dict)  # nor the tester's own phone
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from tests.support.own_home import move_to_own_home
 from torture import isolation
 from torture.checker import Facts, check
 from torture.checker.slots import slots_run
@@ -33,6 +34,7 @@ FINDINGS_SHOWN = 10
 def main(names, stores, seed, short, times):
     """Run the named faults, or all, on each store, and check what was recorded."""
     isolation.enter()
+    move_to_own_home()
     names = names or [*FAULTS, *([] if short else [NOTICES, PLANTED])]
     passed = []
     for store in stores:

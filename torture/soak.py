@@ -8,6 +8,7 @@ from typing import NamedTuple
 import click
 import psutil
 
+from tests.support.own_home import move_to_own_home
 from torture.cluster import Product
 from torture.session import read_reply
 from torture.stores import STORES
@@ -97,6 +98,7 @@ def _at_rest(measure):
 @click.option("--events", type=click.IntRange(min=SAMPLES), default=100_000)
 def main(stores, events):
     """Show a server's memory and descriptors, and its store's size, as events go by."""
+    move_to_own_home()
     failed = False
     for store in stores:
         click.echo(f"{store:>8}  memory MiB  descriptors  store KiB  seconds")

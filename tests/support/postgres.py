@@ -78,7 +78,7 @@ class PostgresServer:
             [self._programs / program, "-D", self._data, *arguments],
             user=self._owner,
             cwd=self.folder,
-            env={"PATH": os.environ["PATH"], "LC_ALL": "C", **self._env},
+            env={"PATH": os.environ["PATH"], "HOME": str(self.folder), "LC_ALL": "C", **self._env},
             capture_output=True,
             text=True,
             timeout=120,

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from tests.support.own_home import move_to_own_home
 from torture.fuzz.targets import TARGETS
 
 FOUND = Path("build", "fuzz")
@@ -20,6 +21,7 @@ LINES_SHOWN = 4
 @click.option("--seed", type=click.IntRange(min=1), default=1)
 def main(names, seconds, seed):
     """Fuzz the named parsers, or all. An input that fails is kept in build/fuzz."""
+    move_to_own_home()
     FOUND.mkdir(parents=True, exist_ok=True)
     passed = [fuzz(name, seconds, seed) for name in names or TARGETS]
     raise SystemExit(0 if all(passed) else 1)
