@@ -37,6 +37,7 @@ ReasonCode = Literal[
     "lease_expired",
     "retry",
     "outage",
+    "put_off",
     "too_many_expired_leases",
     "too_many_retries",
     "too_many_stops",
@@ -81,6 +82,7 @@ WORDS: dict[ReasonCode, str] = {
     "lease_expired": "Its lease ran out with no report.",
     "retry": "To be retried: {}",
     "outage": "{}",
+    "put_off": "{}",
     "too_many_expired_leases": "Its lease ran out {} times with no report.",
     "too_many_retries": "It was to be retried {} times.",
     "too_many_stops": (

@@ -231,7 +231,7 @@ class Event:
     """Why it was cancelled, or why the last attempt did not end it."""
 
     attempt: int
-    """How many claims it has had, without those that an outage undid."""
+    """How many claims it has had, without those that were excused, as by an outage."""
 
     lease_until_utc: Instant | None = None
     """When its holder loses it."""

@@ -8,6 +8,9 @@ from pydantic import Field, with_config
 from typing_extensions import TypedDict
 
 from mcp_cron.agenda.fields import MOST_DOLLARS, MOST_TOKENS, STORED, Dollars, Tokens
+from mcp_cron.agenda.limits import RESULT_BYTES
+from mcp_cron.agenda.reasons import Reason, because
+from mcp_cron.text import cut
 
 STEPS_BYTES = 1024 * 1024  # as JSON
 
@@ -94,9 +97,17 @@ class TurnDetails:
     steps: tuple[Step, ...] = ()
     check: CheckResult | None = None  # told with `working`, before the turn
     outage: str | None = None  # with `release`: why its agent cannot work, whatever the job
+    put_off: str | None = None  # with `release`: what else the turn has to wait for
     quiet: bool = False  # it is done, and has nothing to tell
     cautions: tuple[str, ...] = ()  # what went wrong beside the outcome
     memory: str | None = None  # unlike the argument of `ack_event`, it can be empty
+
+    @property
+    def excuse(self) -> Reason | None:
+        """Why a release is no fault of the job, if it is none. That claim counts as no attempt."""
+        if self.outage:
+            return because("outage", cut(self.outage, RESULT_BYTES))
+        return because("put_off", cut(self.put_off, RESULT_BYTES)) if self.put_off else None
 
     @property
     def shows_work(self) -> bool:

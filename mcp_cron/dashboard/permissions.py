@@ -90,8 +90,7 @@ def allow(viewer: Viewer, arguments: Json) -> Json:
         source = LocalSource(Scheduler(viewer.service), runner)
         approvals = Approvals(folder_for(viewer.own_store or ""))
         approved = await approvals.approve(source, turn, for_good)
-        # Given back as in an outage, so that this claim does not count as an attempt.
-        details = TurnDetails(approved=tuple(turn.denied), outage=HANDED_OVER)
+        details = TurnDetails(approved=tuple(turn.denied), put_off=HANDED_OVER)
         await source.ack(approved.event, "release", None, details)
         return {"always": approved.granted}
 

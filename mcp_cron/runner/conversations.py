@@ -128,7 +128,7 @@ class Conversations:
         """
         self._postponed[turn.event["event_id"]] = is_in_use
         turn.released_because = "its conversation is open"
-        turn.add_details(outage=IS_OPEN)
+        turn.add_details(put_off=IS_OPEN)
         return TurnEnding(RELEASE, AgentReport(Seen()))
 
     def still_open(self) -> Collection[str]:

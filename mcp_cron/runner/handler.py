@@ -169,40 +169,43 @@ class Runner(Handler):
         began_at = time()
         launch = partial(self._launcher.run, turn, on_start=partial(self._on_start, turn))
         try:
-            if turn.may_wait and not await self._turn_limit.reserve(turn):
-                turn.is_put_off = True
-                return await self._take_back(turn, NO_TURN_LEFT, "the daily limit is reached")
+            if not await self._turn_limit.count(turn) and turn.may_wait:
+                return await self._put_off(turn, NO_TURN_LEFT, "the daily limit is reached")
             ending = await self._conversations.run(turn, plan, launch)
         except CronError as error:  # the store is away, or the agent cannot take the options
             return Report("retry" if error.may_pass else "failed", error.message)
         except CannotStartError as error:
             if self._profiles.names:
-                return await self._postpone(turn, plan, Outage("program", str(error)))
+                return await self._wait_out(turn, plan, Outage("program", str(error)))
             return await self._give_up(turn, error)
         finally:
             with anyio.CancelScope(shield=True):
-                await self._turn_limit.take_back_unused(turn)
+                if not turn.has_started:
+                    await self._turn_limit.take_back(turn)
                 await self._cost_limits.count(turn)
         if ending.report is RELEASE:
             return RELEASE
         if outage := await self._outages.judge(turn, plan.profile, ending, began_at):
-            return await self._postpone(turn, plan, outage)
+            return await self._wait_out(turn, plan, outage)
         cause = error_before_first_step(ending) if ending.report.outcome == "failed" else None
         if cause and turn.may_wait and await self._outages.put_off(turn, plan.profile, self._turns):
-            turn.is_put_off = True
             words = f"Another job is tried first, to see whether this error is the agent's: {cause}"
-            return await self._take_back(turn, shorten(words, 400), "another job is tried first")
+            return await self._put_off(turn, shorten(words, 400), "another job is tried first")
         return ending.report
 
-    async def _postpone(self, turn: RunningTurn, plan: Plan, outage: Outage) -> Report:
+    async def _wait_out(self, turn: RunningTurn, plan: Plan, outage: Outage) -> Report:
+        """Release the event until its agent works again. That turn counts towards no limit."""
         words = await self._outages.begin(profile_name(turn.event), plan.profile, outage)
-        return await self._take_back(turn, words, "its agent cannot work")
-
-    async def _take_back(self, turn: RunningTurn, reason: str, in_short: str) -> Report:
-        """Release the event, so that its turn counts as no attempt and towards no limit."""
         await self._turn_limit.take_back(turn)
-        turn.add_details(outage=reason)
-        turn.released_because = in_short
+        turn.add_details(outage=words)
+        turn.released_because = "its agent cannot work"
+        return RELEASE
+
+    async def _put_off(self, turn: RunningTurn, reason: str, in_short: str) -> Report:
+        """Release the event, to be claimed again soon. That turn counts towards no limit."""
+        await self._turn_limit.take_back(turn)
+        turn.add_details(put_off=reason)
+        turn.released_because, turn.is_put_off = in_short, True
         return RELEASE
 
     async def _give_up(self, turn: RunningTurn, error: CannotStartError) -> Report:
@@ -217,10 +220,10 @@ class Runner(Handler):
         return RELEASE
 
     async def _on_start(self, turn: RunningTurn) -> None:
+        turn.has_started = True
         for lease in turn.leases:
             self._progress.show("running", lease.event)
         with anyio.CancelScope(shield=True):
-            await self._turn_limit.count(turn)
             await self._lookout.clear("stopped")
         self._backend.source.changes.notify()
 

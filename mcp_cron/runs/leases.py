@@ -171,7 +171,7 @@ def acknowledge(
     else:
         entry = _report_on_event(agenda, entry, report, told, now)
     entry = keep_details(agenda, entry, told, report.attempt)
-    if told.outage and held and report.outcome == "release" and isinstance(entry, Event):
+    if told.excuse and held and report.outcome == "release" and isinstance(entry, Event):
         entry = _undo_claim(agenda, entry, told, had_begun=held.work.interrupted)
     if isinstance(entry, Run) and not was_done:
         start_followers(agenda, entry, now, limits)
@@ -180,7 +180,7 @@ def acknowledge(
 
 
 def _undo_claim(agenda: Agenda, event: Event, told: TurnDetails, *, had_begun: bool) -> Event:
-    """Take back an attempt whose agent could not work, since that is no fault of the job.
+    """Take back an attempt that has an excuse, such as an agent that could not work.
 
     Nor has a turn begun, unless an earlier one had, or this one got as far as doing something.
     """
@@ -191,8 +191,7 @@ def _undo_claim(agenda: Agenda, event: Event, told: TurnDetails, *, had_begun: b
     )
     if not (attempt or event.has_begun):
         event = event.with_claims(claimed_at_utc=None)
-    reason = because("outage", cut(told.outage or "", RESULT_BYTES))
-    event = undo_check(agenda, replace(event, attempt=attempt, reason=reason))
+    event = undo_check(agenda, replace(event, attempt=attempt, reason=told.excuse))
     return merge_those_behind(agenda, agenda.events.put(event))
 
 
@@ -244,20 +243,19 @@ def _report_on_event(
         case "retry" if event.purpose == "try":
             return end_event(agenda, event, "failed", now, result=result)
         case "release" if event.purpose == "try":
-            outage = told.outage and because("outage", cut(told.outage, RESULT_BYTES))
-            return end_event(agenda, event, "cancelled", now, reason=outage or TRY_STOPPED)
+            return end_event(agenda, event, "cancelled", now, reason=told.excuse or TRY_STOPPED)
         case _ if _was_handed_back(event):
             return event
         case "retry":
             return _retry(agenda, event, result, now)
-        case "release" if not told.outage and (run := end_as_its_turn_said(agenda, event, now)):
+        case "release" if not told.excuse and (run := end_as_its_turn_said(agenda, event, now)):
             return run
     return _release(agenda, event, told, now)
 
 
 def _release(agenda: Agenda, event: Event, told: TurnDetails, now: datetime) -> Event | Run:
     """Hand an event back, unless its turn seems to stop the runner each time."""
-    if event.leased and event.claims.by_runner and not told.outage:
+    if event.leased and event.claims.by_runner and not told.excuse:
         stops = event.claims.runner_stops + 1
         if stops >= MOST_RUNNER_STOPS:
             return end_event(agenda, event, "dead", now, reason=because("too_many_stops", stops))

@@ -24,6 +24,7 @@ MOST_BYTES = {  # of each part, as JSON
     "base_branch": 1024,
     "changed": 128 * 1024,
     "outage": 8 * 1024,
+    "put_off": 8 * 1024,
     "steps": STEPS_BYTES,
     "check": 6 * PAYLOAD_BYTES + 1024,
     "quiet": len("true"),

@@ -141,6 +141,7 @@ def test_an_open_conversation_is_not_continued_until_it_has_closed(site):
     reply = site.tools.fire_cron(event_id=run, reply="Leave it")["event"]
     assert "--resume" not in work(site)
     assert "is open" in site.run_of(reply)["reason"]
+    assert (site.run_of(reply)["reason_code"], site.run_of(reply)["attempts"]) == ("put_off", 0)
     window.unlink()
     assert "--resume" in work(site)
 

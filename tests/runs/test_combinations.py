@@ -186,7 +186,7 @@ def test_a_run_keeps_its_payload_reply_and_approval_whatever_its_ending(tools, e
     tools.fire_cron(event_id=asked, reply=text)
     reply = tools.claim()
     assert BODY in reply["message"]
-    tell(tools, reply, "release", approved=(PUSH,), outage="It waits for a runner.")
+    tell(tools, reply, "release", approved=(PUSH,), put_off="It waits for a runner.")
     if ending == "cancelled":
         tools.cancel_cron(job_id=job["id"])
     else:

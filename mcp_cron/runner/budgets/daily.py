@@ -31,8 +31,8 @@ async def _uses(
     tally: Tally, source: EventSource, amount_of: Callable[[RunView], tuple[float, str]]
 ) -> list[Use]:
     """Read a tally. If it is damaged, count the day's runs instead, so that no limit is lifted."""
-    uses = await anyio.to_thread.run_sync(tally.uses)
-    if not await anyio.to_thread.run_sync(tally.is_incomplete):
+    uses, is_damaged = await anyio.to_thread.run_sync(lambda: (tally.uses(), tally.is_incomplete()))
+    if not is_damaged:
         return uses
     recounted = [
         use_at(datetime.fromisoformat(run["claimed_at_utc"]).timestamp(), *amount_of(run))
@@ -68,40 +68,23 @@ class TurnLimit:
         self._turns = Tally(backend.key_values, TURNS, backend.key)
         self._jobs = Tally(backend.key_values, TURNS_OF_JOBS, backend.key)
         self._counted: dict[RunningTurn, list[tuple[Tally, Use]]] = {}
-        self._reserved: set[RunningTurn] = set()
 
-    async def reserve(self, turn: RunningTurn) -> bool:
+    async def count(self, turn: RunningTurn) -> bool:
         """Count a turn that is about to start, and say whether it is still within the limit.
 
         Each runner counts before it reads, so no two of them can both take the last turn.
         """
-        await self._add(turn)
-        self._reserved.add(turn)
-        uses = await _uses(self._turns, self._source, _turns_of)
-        return not reached_until(uses, self._most + 1)
 
-    async def count(self, turn: RunningTurn) -> None:
-        """Count a turn that has started, unless it was reserved."""
-        if turn in self._reserved:
-            self._reserved.remove(turn)
-        else:
-            await self._add(turn)
-
-    async def take_back_unused(self, turn: RunningTurn) -> None:
-        """Stop counting a turn that was reserved, and never started."""
-        if turn in self._reserved:
-            self._reserved.remove(turn)
-            await self.take_back(turn)
-
-    async def _add(self, turn: RunningTurn) -> None:
         def add() -> list[tuple[Tally, Use]]:
             jobs = [self._jobs.add(1, lease.event["job_id"]) for lease in turn.leases]
             return [(self._turns, self._turns.add(1)), *((self._jobs, use) for use in jobs)]
 
         self._counted[turn] = await anyio.to_thread.run_sync(add)
+        uses = await _uses(self._turns, self._source, _turns_of)
+        return not reached_until(uses, self._most + 1)
 
     async def take_back(self, turn: RunningTurn) -> None:
-        """Stop counting a turn whose agent could not work."""
+        """Stop counting a turn that never started, or whose agent could not work."""
         for tally, use in self._counted.pop(turn, ()):
             await anyio.to_thread.run_sync(tally.take_back, use)
 
