@@ -11,7 +11,7 @@ from mcp_cron.importers import claude_code, claude_task, codex, crontab, hermes,
 from mcp_cron.importers.reading import Reading
 from mcp_cron.jobfiles import front_matter
 from mcp_cron.stores.base import too_new
-from mcp_cron.stores.folder.snapshot import VERSION
+from mcp_cron.stores.folder.layout import VERSION
 from mcp_cron.text import NotTextError, decode, quoted
 
 Format = Literal[

@@ -94,6 +94,18 @@ def test_with_the_file_damaged_each_slot_is_still_accounted_for(tools, tmp_path,
     assert missed(tools) == [5] * 3
 
 
+def test_a_next_run_that_is_edited_by_hand_counts_over_the_polls(tools, open_tools, tmp_path):
+    poll(tools, 4)
+    stored = json.loads(snapshot(tools))["jobs"][0]["progress"]["next_run_at_utc"]
+    later = f"{tools.clock.now + timedelta(days=1):%Y-%m-%dT%H:%M:%SZ}"
+    field = b'"next_run_at_utc":"%s"'
+    edited = snapshot(tools).replace(field % stored.encode(), field % later.encode())
+    tools.store.state_file.write_bytes(edited)
+    tools.wait("1m")
+    assert glance(tmp_path, tools.clock.now).is_nothing_due
+    assert open_tools().claim_all() == []
+
+
 def test_a_backup_has_the_polls(tools):
     poll(tools, 4)
     assert [run["missed"] for run in json.loads(tools.store.current_snapshot())["runs"]] == [4] * 3

@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from mcp_cron.errors import CronError
 from mcp_cron.stores import files
+from mcp_cron.stores.folder.layout import SNAPSHOT
 from mcp_cron.stores.folder.run_log import FileLog
 from mcp_cron.stores.folder.store import FolderStore
 
@@ -102,7 +103,7 @@ def is_backup(file: Path) -> bool:
     """Whether the file is an earlier backup, or empty."""
     try:
         with ZipFile(file) as archive:
-            return "state.json" in archive.namelist()
+            return SNAPSHOT in archive.namelist()
     except BadZipFile:
         return not file.stat().st_size  # as `mktemp` leaves it
     except OSError:
@@ -114,7 +115,7 @@ def unpacking(store: FolderStore, source: Path) -> Iterator[tuple[ZipFile, Folde
     """Open a backup, check all of it, and unpack its store into a temporary folder."""
     with _explained(f"Cannot restore {source}"), ZipFile(source) as archive:
         names = [name for name in archive.namelist() if MEMBER.fullmatch(name)]
-        if "state.json" not in names:
+        if SNAPSHOT not in names:
             raise BadZipFile("it holds no state.json")
         if damaged := archive.testzip():
             raise BadZipFile(f"{damaged} is damaged")

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from mcp_cron.agenda.limits import CLOCK_SLIP, MENTIONED_FOR
 from mcp_cron.stores.files import read_if_there
+from mcp_cron.stores.folder.layout import PREVIOUS, ROUTINE, SNAPSHOT, VERSION
 
-KNOWN_FORMAT = 3
 TRIGGERS = ("file", "job", "webhook")  # only these kinds of schedule may lack a next run
 
 
@@ -30,10 +30,10 @@ class Glance(NamedTuple):
 def glance(folder: Path, now: datetime) -> Glance:
     """Glance at a store. One that cannot be read rules out nothing."""
     try:
-        content = read_if_there(folder / "state.json")
+        content = read_if_there(folder / SNAPSHOT)
         if content is not None:
-            return glance_at(content, now, read_if_there(folder / "leases.json"))
-        is_new = not (folder / "state.previous.json").exists()
+            return glance_at(content, now, read_if_there(folder / ROUTINE))
+        is_new = not (folder / PREVIOUS).exists()
     except OSError:
         return Glance()
     return Glance(is_new, is_new)
@@ -43,7 +43,7 @@ def glance_at(content: bytes, now: datetime, routine: bytes | None = None) -> Gl
     """Glance at a snapshot. One that is damaged, or has another format, rules out nothing."""
     try:
         state = json.loads(content)
-        if state["version"] != KNOWN_FORMAT:
+        if state["version"] != VERSION:
             return Glance()
         head, _renewals, *polls = json.loads(routine) if routine else ("", {})
         if polls and content.startswith(bytes.fromhex(head)):
@@ -61,8 +61,10 @@ def _add_polls(state: dict[str, Any], polls: Mapping[str, Any]) -> None:
     """Bring a snapshot up to date with what checks have done since it was written."""
     state["outbox"] += polls.get("events", [])
     for job in state["jobs"]:
-        if position := polls.get("positions", {}).get(job["id"]):
-            job["progress"]["next_run_at_utc"], job["progress"]["last_slot_at_utc"] = position
+        if move := polls.get("moves", {}).get(job["id"]):
+            progress, (was_next, *position) = job["progress"], move
+            if progress.get("next_run_at_utc") == was_next:
+                progress["next_run_at_utc"], progress["last_slot_at_utc"] = position
 
 
 def _can_wait(job: Mapping[str, Any], now: datetime) -> bool:

@@ -20,7 +20,13 @@ from mcp_cron.stores.codec import adapter
 from mcp_cron.stores.renewals import Renewals, renewals_between, with_renewals
 from mcp_cron.stores.snapshot_store import Snapshot, with_drafts
 
-Position = tuple[Instant | None, Instant | None]  # a job's next run and its last slot
+
+class Move(NamedTuple):
+    """How far checks have moved a job on."""
+
+    was_next: Instant | None  # in the snapshot. If a person edits that, the edit counts
+    next_run: Instant | None
+    last_slot: Instant | None
 
 
 @with_config(STORED)
@@ -28,12 +34,12 @@ Position = tuple[Instant | None, Instant | None]  # a job's next run and its las
 class Polls:
     """What checks that have not said yes have changed in an agenda."""
 
-    positions: dict[str, Position] = field(default_factory=dict)  # by job id
+    moves: dict[str, Move] = field(default_factory=dict)  # by job id
     events: list[Event] = field(default_factory=list)  # whose check is yet to answer
     runs: list[Run] = field(default_factory=list)  # that a check has skipped
 
     def __bool__(self) -> bool:
-        return bool(self.positions or self.events or self.runs)
+        return bool(self.moves or self.events or self.runs)
 
 
 class Routine(NamedTuple):
@@ -44,7 +50,7 @@ class Routine(NamedTuple):
     polls: dict[str, Polls] = {}  # noqa: RUF012
 
 
-def _position(job: Job) -> Position:
+def _position(job: Job) -> tuple[Instant | None, Instant | None]:
     return job.progress.next_run_at_utc, job.progress.last_slot_at_utc
 
 
@@ -52,9 +58,9 @@ def polls_between(before: Agenda, after: Agenda) -> Polls:
     """The part of a change that polling explains."""
     return Polls(
         {
-            job.id: _position(job)
+            job.id: Move(was.progress.next_run_at_utc, *_position(job))
             for job in after.jobs.values()
-            if job.turn.check and _position(job) != _position(before.jobs.get(job.id, job))
+            if job.turn.check and _position(job) != _position(was := before.jobs.get(job.id, job))
         },
         [
             event
@@ -76,9 +82,9 @@ def with_polls(agenda: Agenda, polls: Polls) -> Agenda:
     if not polls:
         return agenda
     jobs = [
-        job.with_progress(next_run_at_utc=next_run, last_slot_at_utc=last_slot)
-        for job_id, (next_run, last_slot) in polls.positions.items()
-        if (job := agenda.jobs.get(job_id))
+        job.with_progress(next_run_at_utc=move.next_run, last_slot_at_utc=move.last_slot)
+        for job_id, move in polls.moves.items()
+        if (job := agenda.jobs.get(job_id)) and job.progress.next_run_at_utc == move.was_next
     ]
     polled = agenda.copy()
     polled.absorb(Agenda(jobs, polls.events, polls.runs))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, Final, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 
 from pydantic import ValidationError, with_config
@@ -18,12 +18,12 @@ from mcp_cron.agenda.records import Event, Job, Run
 from mcp_cron.errors import CronError
 from mcp_cron.stores.base import too_new
 from mcp_cron.stores.codec import Record, adapter, encode_record, first_problem
+from mcp_cron.stores.folder.layout import VERSION
 from mcp_cron.stores.folder.shared_texts import SharedTexts
 from mcp_cron.stores.snapshot_store import Page, Snapshot
 from mcp_cron.stores.upgrades import upgrade_state
 from mcp_cron.text import quoted
 
-VERSION: Final = 3
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 HEAD_BYTES = 64  # enough to hold the revision
 OUR_HEAD = b'{"version": %d, "revision": "' % VERSION

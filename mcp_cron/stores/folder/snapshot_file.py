@@ -13,6 +13,7 @@ from typing import NamedTuple
 from mcp_cron.errors import CronError
 from mcp_cron.stores import files
 from mcp_cron.stores.base import unavailable
+from mcp_cron.stores.folder.layout import PREVIOUS, ROUTINE, SNAPSHOT
 from mcp_cron.stores.folder.routine import encode_routine, with_routine
 from mcp_cron.stores.folder.snapshot import HEAD_BYTES, OUR_HEAD, SnapshotCodec, earlier_format
 from mcp_cron.stores.snapshot_store import Snapshot
@@ -51,9 +52,9 @@ class SnapshotFile:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.path = folder / "state.json"
-        self.previous = folder / "state.previous.json"
-        self._routine = folder / "leases.json"
+        self.path = folder / SNAPSHOT
+        self.previous = folder / PREVIOUS
+        self._routine = folder / ROUTINE
         self._codec = SnapshotCodec()
         self._stamp: Stamp | None = None
         self._stored: Snapshot | CronError = {}  # as in the file, without routine changes
