@@ -18,8 +18,8 @@ from mcp_cron.service.situations import LookForProblems, news_of
 from mcp_cron.worker.tasks import alongside, wait_for
 
 PAUSE_SECONDS = 0.5  # between looks, which gathers a burst of changes
-POLL_SECONDS = 2.0  # for a fault of the store, which comes with no change
-LOOK_SECONDS = 60.0  # for what else comes with no change, such as a host that has closed
+POLL_SECONDS = 2.0  # while the store is failing
+LOOK_SECONDS = 60.0  # for what comes with no change, such as a host that has closed
 LASTING_SECONDS = 3.0  # a fault of the store that is over sooner is no news
 
 
@@ -71,13 +71,9 @@ class Lookout:
     async def _run(self) -> NoReturn:
         while True:
             await anyio.sleep(PAUSE_SECONDS)
-            changed, looked_at = self._backend.source.changes.next(), monotonic()
+            changed = self._backend.source.changes.next()
             await self._look()
-            while True:
-                await wait_for(changed, POLL_SECONDS)
-                is_failing = self._failing_since is not None or self._backend.store_error()
-                if changed.is_set() or is_failing or monotonic() - looked_at > LOOK_SECONDS:
-                    break
+            await wait_for(changed, LOOK_SECONDS if self._failing_since is None else POLL_SECONDS)
 
     async def _look(self) -> None:
         async with self._mutex:

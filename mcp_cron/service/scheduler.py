@@ -138,6 +138,7 @@ class Scheduler:
         self._pruner = Pruner(service.prune, service.limits.keep_runs)
         self._fault: str | None = None
         self.store_error: CronError | None = None  # of the latest round
+        self.on_fault: Callable[[], None] = lambda: None  # told of a new one. It must not block
         self._last_round = monotonic()
         self._thread = Thread(target=self._run, name="scheduler", daemon=True)
 
@@ -211,10 +212,11 @@ class Scheduler:
         self.service.presence.withdraw()
 
     def _report(self, error: Exception) -> None:
-        if self._fault != str(error):
-            log.error("%s", error, exc_info=not isinstance(error, CronError))
-        self._fault = str(error)
         self.store_error = error if isinstance(error, CronError) else None
+        if self._fault != str(error):
+            self._fault = str(error)
+            log.error("%s", error, exc_info=not isinstance(error, CronError))
+            self.on_fault()
         for waiter in self._waiters.copy():
             self._serve(waiter)
 

@@ -63,9 +63,10 @@ async def local_backend(
             with presence.pop_all():
                 presence.enter_context(service.presence.attending(declared))
 
-        def on_change(_agenda: object) -> None:
+        def on_change(_change: object = None) -> None:
             loop.call_soon_threadsafe(source.changes.notify)
 
+        scheduler.on_fault = on_change
         stack.callback(scheduler.listen(identity, on_change))
         location = service.store.location
         yield Backend(
