@@ -26,7 +26,7 @@ from mcp_cron import typed_toml
 from mcp_cron.agenda.argument_values import Folded, Label, Model, Text
 from mcp_cron.agenda.caller import DESKTOP, REMINDER, Capabilities, Named
 from mcp_cron.errors import CronError
-from mcp_cron.pairings import paired_channels
+from mcp_cron.pairings import paired_channels, pairings_folder
 from mcp_cron.permissions.rules import Rules, command_rule, tool_rule
 from mcp_cron.text import NotTextError, decode, hashed_key, quoted, shorten
 from mcp_cron.timing.durations import parse_duration
@@ -186,6 +186,7 @@ class ConfigFile:
         self._required = path is not None
         self.content = b""  # as it was last read, with or without a mistake
         self._last: tuple[bytes, Config] | None = None
+        self._pairings = pairings_folder()
         self._paired: dict[str, str] = {}
 
     @property
@@ -207,7 +208,7 @@ class ConfigFile:
                 raise mistake(self.path, f"it cannot be read ({error.strerror})") from None
             content = b""
         self.content = content
-        paired = paired_channels()
+        paired = paired_channels(self._pairings)
         if self._last is None or (self._last[0], self._paired) != (content, paired):
             self._last = None  # so that undoing a mistake counts as a change
             config = _parse(content, self.path)

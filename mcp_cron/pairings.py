@@ -14,16 +14,17 @@ def pairings_folder() -> Path:
     return user_config_path("mcp-cron", appauthor=False) / "telegram"
 
 
-def paired_names() -> list[str]:
+def paired_names(folder: Path | None = None) -> list[str]:
     """The names of the paired channels."""
-    return sorted(file.parent.name for file in pairings_folder().glob(f"*/{PAIRING}.json"))
+    files = (folder or pairings_folder()).glob(f"*/{PAIRING}.json")
+    return sorted(file.parent.name for file in files)
 
 
-def paired_channels() -> dict[str, str]:
+def paired_channels(folder: Path) -> dict[str, str]:
     """The pairings, as they would be written under `[channels]`."""
     channels = {}
-    for name in paired_names():
+    for name in paired_names(folder):
         channels[name] = SCHEME + name
-        if (pairings_folder() / name / DEFAULT_MARK).exists():
+        if (folder / name / DEFAULT_MARK).exists():
             channels["default"] = SCHEME + name
     return channels

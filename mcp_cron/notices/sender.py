@@ -140,9 +140,9 @@ class Sender:
         changed = self._changes.next()
         while True:
             await changed.wait()
+            await anyio.sleep(PAUSE_SECONDS)
             changed = self._changes.next()
             self._wake.notify()
-            await anyio.sleep(PAUSE_SECONDS)
 
     async def _last_round(self, deliveries: TaskGroup) -> None:
         await anyio.lowlevel.checkpoint()
