@@ -129,9 +129,9 @@ class Source:
 @with_config(STORED)
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Origin:
-    """The entry of another scheduler that a job was imported from, and what it said then."""
+    """An entry that a job was imported from, and what it said then."""
 
-    entry: str = ""  # its id there, which a crontab's line lacks
+    entry: str = ""  # its id in its own scheduler or export, which a crontab's line lacks
     settings: str = ""  # see `importers.changes.fingerprints`
 
 
@@ -149,6 +149,7 @@ class Job:
     updated_at_utc: Instant | None = None
     source: Source | None = None
     origin: Origin | None = None
+    edited_exports: dict[str, str] | None = None  # by export, its fingerprints when last imported
 
     schedule: AnySchedule
     policy: Policy = Policy()

@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp_cron.agenda.kinds.rrule import Recurrence
 from mcp_cron.agenda.kinds.webhook import Webhook
-from mcp_cron.agenda.records import Job
+from mcp_cron.agenda.records import Job, Origin
 from mcp_cron.jobs.creating import as_given
 from mcp_cron.jobs.spec import TIMING, JobSpec, arguments_of
 
@@ -41,16 +41,20 @@ def differing(here: Job, entry: Job) -> list[str]:
     return [name for name in old | new if old.get(name) != new.get(name)]
 
 
-def edited_in(entry: Job, here: Job, earlier: str) -> list[str]:
-    """The settings that differ because the entry has changed. `earlier` is its fingerprints."""
-    old, new, known = _settings(here), _settings(entry), earlier.split()
+def edited_in(entry: Job, here: Job, earlier: Sequence[str]) -> list[str]:
+    """The settings that differ because the entry has changed.
 
-    def is_edited(name: str) -> bool:
+    `earlier` are the fingerprints of its earlier versions. An edit has to differ from them all.
+    """
+    old, new = _settings(here), _settings(entry)
+
+    def is_edited(name: str, known: str) -> bool:
         if name in new:
             return _fingerprint(name, new[name]) not in known
         return name not in FROM_FLAGS and _fingerprint(name, old[name]) in known
 
-    return list(filter(is_edited, differing(here, entry)))
+    names = differing(here, entry) if earlier else []
+    return [name for name in names if all(is_edited(name, known) for known in earlier)]
 
 
 def with_edits(here: Job, entry: Job, edited: Collection[str], now: datetime) -> JobSpec:
@@ -68,6 +72,25 @@ def with_edits(here: Job, entry: Job, edited: Collection[str], now: datetime) ->
     if "skip" in given:  # which would only add days
         spec = spec.with_arguments({"skip": None}, now)
     return spec.with_arguments(given, now)
+
+
+def noting_entry(here: Job, entry: Job) -> tuple[Job, list[str]]:
+    """The job with a record of another scheduler's entry, and that entry's earlier fingerprints."""
+    if here.origin and entry.origin and here.origin.entry not in ("", entry.origin.entry):
+        return here, []  # it is another entry's job, which happens to say the same
+    earlier = [here.origin.settings] if here.origin and here.origin != entry.origin else []
+    return replace(here, origin=entry.origin), earlier
+
+
+def noting_export(here: Job, entry: Job, export: Origin | None) -> tuple[Job, list[str]]:
+    """The job with a record of the export's edits, and that export's earlier fingerprints."""
+    if export is None or here.id != entry.id:
+        return here, []
+    known = here.edited_exports or {}
+    earlier = [export.settings, known.get(export.entry, export.settings)]
+    if (present := fingerprints(entry)) not in earlier:
+        here = replace(here, edited_exports=known | {export.entry: present})
+    return here, earlier
 
 
 def have_same_origin(one: Job, other: Job) -> bool:

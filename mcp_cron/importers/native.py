@@ -13,9 +13,9 @@ from mcp_cron.agenda.argument_values import LAST_YEAR, LOOKS_LIKE_ID, UNSTORABLE
 from mcp_cron.agenda.arguments import ScheduleTimer
 from mcp_cron.agenda.kinds.timer import Timer
 from mcp_cron.agenda.limits import MEMORY_BYTES
-from mcp_cron.agenda.records import Job, Turn
+from mcp_cron.agenda.records import Job, Origin, Turn
 from mcp_cron.agenda.schedules import fault_of, jitter_of, next_slot, slot_after, timetable
-from mcp_cron.errors import CronError
+from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.importers.changes import fingerprints
 from mcp_cron.importers.reading import Reading
 from mcp_cron.jobs.checks import check_interval, check_settings
@@ -23,7 +23,8 @@ from mcp_cron.jobs.creating import touch, with_first_run
 from mcp_cron.jobs.skipping import skips_next, with_runs_skipped
 from mcp_cron.stores import format1, format2
 from mcp_cron.stores.codec import adapter, first_problem
-from mcp_cron.text import quoted
+from mcp_cron.text import hashed_key, quoted
+from mcp_cron.timing.skips import says_next, skipped_days
 from mcp_cron.timing.slots import SECOND
 
 VERSION = 1  # of exports, whose jobs are flat
@@ -55,7 +56,7 @@ def flatten(job: Job) -> dict[str, Any]:
 
 
 def _entry(job: Job) -> dict[str, Any]:
-    left_out = {"secret", "stalled"}
+    left_out = {"secret", "stalled", "edited_exports"}
     kept = {name: value for name, value in flatten(job).items() if name not in left_out}
     kept["exported"] = fingerprints(job)
     return kept | {"broken": True} if fault_of(job) else kept
@@ -68,8 +69,7 @@ def read(entries: list[Any], reading: Reading) -> None:
     for number, entry in enumerate(entries, 1):
         with reading.at("entry", number):
             job = _parse(entry, reading.caller.identity)
-            exported = entry.get("exported")
-            reading.note_export(exported if isinstance(exported, str) else None)
+            reading.note_export(_as_exported(entry))
             if job.id in ids:
                 raise CronError("invalid_argument", f"Its id, {quoted(job.id)}, is a duplicate.")
             ids.add(job.id)
@@ -82,6 +82,13 @@ def read(entries: list[Any], reading: Reading) -> None:
             else:
                 raise CronError("invalid_argument", fault)
             reading.take(_owned_by(job, reading.caller.identity))
+
+
+def _as_exported(entry: dict[str, Any]) -> Origin | None:
+    """Which export of its job the entry is, and what it said before anyone edited it."""
+    if not isinstance(settings := entry.get("exported"), str):
+        return None
+    return Origin(entry=hashed_key(settings, entry.get("updated_at_utc")), settings=settings)
 
 
 def _parse(entry: Any, identity: str) -> Job:
@@ -129,6 +136,12 @@ def _check_nothing_dropped(flat: dict[str, Any], job: Job) -> None:
 
 def _checked(job: Job, reading: Reading) -> Job:
     check_settings(job)
+    if skip := job.policy.skip:
+        days = skipped_days(skip)
+        refuse_if(
+            says_next(skip) or not (days.ranges or days.calendars),
+            "In an export, `skip` takes only dates and holidays.",
+        )
     due = job.progress.next_run_at_utc or slot_after(job, reading.now)
     if due and due.year > LAST_YEAR:
         raise CronError("invalid_argument", f"It must be due before the year {LAST_YEAR}.")

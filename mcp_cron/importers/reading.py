@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mcp_cron.agenda.caller import Caller, Capabilities
 from mcp_cron.agenda.limits import Limits
-from mcp_cron.agenda.records import Job
+from mcp_cron.agenda.records import Job, Origin
 from mcp_cron.agenda.schedules import fault_of, next_slot
 from mcp_cron.errors import CronError, together
 from mcp_cron.jobs.checks import check_not_nested
@@ -67,7 +67,7 @@ class Reading:
     left_out: dict[Place, str] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
     entry: str = ""  # the id of the current entry in its own scheduler, if it has one
-    exported: dict[Place, str | None] = field(default_factory=dict)  # see `note_export`
+    exported: dict[Place, Origin | None] = field(default_factory=dict)  # see `note_export`
     _warnings: dict[str, list[Place]] = field(default_factory=dict)
     _place: Place = field(init=False)
 
@@ -95,9 +95,9 @@ class Reading:
         """Note what the current entry is known by there, whatever is edited in it."""
         self.entry = hashed_key(repr((source, own_id, created))) if own_id else ""
 
-    def note_export(self, fingerprints: str | None) -> None:
+    def note_export(self, origin: Origin | None) -> None:
         """Note that the current entry is in our own format, and what it said when exported."""
-        self.exported[self._place] = fingerprints
+        self.exported[self._place] = origin
 
     def default_zone(self) -> str:
         """The zone for a job whose file names none."""

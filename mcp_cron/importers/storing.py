@@ -126,7 +126,7 @@ class _Import:
                 if job.name and job.name.casefold() in names:
                     check_name_free(self.agenda, job)
             names.add((job.name or "").casefold())
-            self._add(job)
+            self._add(self._noting(job, place, job)[0])
 
     def _add(self, job: Job) -> None:
         if self.enable and job.progress.state_reason == PAUSED_BY_IMPORT:
@@ -139,13 +139,11 @@ class _Import:
 
     def _update(self, job_id: str, place: Place, entry: Job) -> None:
         """Bring to a job what has changed in its entry since it was exported or last imported."""
-        here, reading = self.agenda.jobs[job_id], self.reading
-        earlier = reading.exported.get(place) if here.id == entry.id else None
-        is_own = not (here.origin and entry.origin) or here.origin.entry in ("", entry.origin.entry)
-        if is_own and not reading.exported and here.origin != entry.origin:
-            earlier = here.origin.settings if here.origin else None
-            here = self.agenda.put_job(replace(here, origin=entry.origin))
-        job, edited = here, changes.edited_in(entry, here, earlier) if earlier else []
+        reading = self.reading
+        here, earlier = self._noting(self.agenda.jobs[job_id], place, entry)
+        if here != self.agenda.jobs[job_id]:
+            self.agenda.put_job(here)
+        job, edited = here, changes.edited_in(entry, here, earlier)
         assumed_zone = None if reading.zone_is_given else reading.zone_used
         if "timezone" in edited and assumed_zone and assumed_zone == entry.schedule.timezone:
             # An earlier import had another --timezone. To leave the flag out is no edit.
@@ -163,6 +161,11 @@ class _Import:
             self.imported.already_there.append(job)
         if rest := [name for name in changes.differing(job, entry) if name not in edited]:
             self.imported.differing.append((job, rest))
+
+    def _noting(self, here: Job, place: Place, entry: Job) -> tuple[Job, list[str]]:
+        if self.reading.exported:
+            return changes.noting_export(here, entry, self.reading.exported[place])
+        return changes.noting_entry(here, entry)
 
     @contextmanager
     def _at(self, place: Place) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Importing again brings what has changed in the file, and makes no second job."""
 
 import json
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from mcp_cron.agenda.caller import Caller
 from mcp_cron.importers import native
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import job_view
+from mcp_cron.stores.memory import MemoryStore
 
 SAMPLES = Path(__file__).with_name("samples")
 LINE = "0 9 * * * Review my open pull requests"
@@ -111,6 +113,32 @@ def test_an_export_brings_its_own_edits_and_undoes_none_that_were_made_since(bri
     assert [names for _, names in bring.imported.differing] == [["prompt"]]
 
 
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_an_edit_of_an_export_is_brought_only_once(bring, is_moved):
+    [job] = bring(LINE)
+    export = native.export(bring.store.read("default"))
+    if is_moved:
+        bring.store = MemoryStore(lambda: bring.now)
+    for prompt in ("First", "Second"):
+        export["jobs"][0]["prompt"] = prompt
+        bring(export)
+        assert jobs(bring)[0]["prompt"] == prompt
+        edit(bring, job, prompt="Mine")
+        bring(export)
+        assert jobs(bring)[0]["prompt"] == "Mine"
+
+
+def test_a_later_export_may_repeat_the_edit_of_an_earlier_one(bring):
+    [job] = bring(LINE)
+    for _ in range(2):
+        export = native.export(bring.store.read("default"))
+        export["jobs"][0]["prompt"] = "Edited"
+        bring(export)
+        assert jobs(bring)[0]["prompt"] == "Edited"
+        bring.now += timedelta(minutes=1)
+        edit(bring, job, prompt=job["prompt"])
+
+
 def test_the_days_off_of_an_export_can_be_edited_beside_a_country_with_no_region(bring):
     bring(LINE)
     export = native.export(bring.store.read("default"))
@@ -118,6 +146,15 @@ def test_the_days_off_of_an_export_can_be_edited_beside_a_country_with_no_region
         export["jobs"][0]["skip"] = skip
         bring(export)
         assert jobs(bring)[0]["skip"] == skip
+
+
+@pytest.mark.parametrize("skip", ["next", "2026-12-25,next", "except:2026-12-25"])
+def test_an_export_whose_skip_no_job_could_hold_is_refused(bring, skip):
+    bring(LINE)
+    export = native.export(bring.store.read("default"))
+    export["jobs"][0]["skip"] = skip
+    bring.store = MemoryStore(lambda: bring.now)
+    assert "only dates and holidays" in bring.refusal(export)
 
 
 def test_a_repeat_that_names_no_zone_moves_no_job(bring):
