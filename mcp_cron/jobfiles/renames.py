@@ -26,8 +26,8 @@ def _words(prompt: str) -> frozenset[str]:
 def renamed(files: Sequence[JobFile], jobs: Sequence[Job]) -> list[tuple[JobFile, Job, bool]]:
     """Pair new files with the jobs whose file is gone, and say whether each pair is certain.
 
-    It is, if the two have the same task and neither is like any other. A prompt that is exactly the
-    same goes before one that is only alike.
+    It is, if the two have the same prompt and workspace, and neither is like any other. One word
+    more, such as "production" or "not", may make it another job.
     """
     found = {file.file: _jobs_like(file, jobs) for file in files}
     claims = Counter(job.id for alike in found.values() for job in alike)
@@ -39,14 +39,8 @@ def renamed(files: Sequence[JobFile], jobs: Sequence[Job]) -> list[tuple[JobFile
 
 
 def _is_same_task(file: JobFile, job: Job) -> bool:
-    """Whether the workspace is the same, and the prompt has at most gained or lost words.
-
-    One word in place of another, as "production" for "staging", may make it another job.
-    """
     earlier = job.source.settings if job.source else {}
-    old, new = _words(job.prompt), _words(file.given["prompt"])
-    is_same_prompt = earlier.get("prompt") == file.settings["prompt"] or old <= new or new <= old
-    return is_same_prompt and file.workspace == earlier.get("workspace", job.turn.workspace)
+    return all(file.settings.get(name) == earlier.get(name) for name in ("prompt", "workspace"))
 
 
 def _jobs_like(file: JobFile, jobs: Sequence[Job]) -> list[Job]:

@@ -35,7 +35,9 @@ EndingRecords = Mapping[str, EndingRecord]
 def with_cancelled(endings: EndingRecords, job: Job) -> dict[str, EndingRecord]:
     """The records, once this job has been cancelled."""
     file = job.source and job.source.file
-    return {
-        key: replace(it, cancelled=True) if it.job_id == job.id or it.file == file else it
+    return dict(endings) | {
+        key: replace(it, cancelled=True)
         for key, it in endings.items()
+        # Another job may have its file by now, so that counts only in a record with no id.
+        if (it.job_id == job.id if it.job_id else it.file == file)
     }

@@ -76,15 +76,13 @@ REVIEW = "Review my open pull requests."
 
 
 @pytest.mark.parametrize("prune", [True, False])
-@pytest.mark.parametrize(
-    "edit", [("cron: 0 8 * * *", REVIEW), ("every: 1h", "Review my open pull requests and issues")]
-)
-def test_a_file_that_is_renamed_and_edited_at_once_keeps_its_job(repo, edit, prune):
+@pytest.mark.parametrize("schedule", ["cron: 0 8 * * *", "every: 1h"])
+def test_a_file_that_is_renamed_and_rescheduled_at_once_keeps_its_job(repo, schedule, prune):
     file = repo.write("old", DAILY, REVIEW)
     repo.apply()
     job_id = repo.job("old")["id"]
     file.unlink()
-    repo.write("new", *edit)
+    repo.write("new", schedule, REVIEW)
     assert repo.apply(prune=prune) == {"updated": ["new"]}
     assert [*repo.agenda.jobs] == [job_id]
 
@@ -107,7 +105,13 @@ def test_a_file_that_may_have_been_renamed_is_asked_about(repo, files):
 
 @pytest.mark.parametrize("prune", [True, False])
 @pytest.mark.parametrize(
-    "new", [(DAILY, "Review my closed pull requests."), (f"{DAILY}\nworkspace: .", REVIEW)]
+    "new",
+    [
+        (DAILY, "Review my closed pull requests."),
+        ("every: 1h", "Review my team's open pull requests."),
+        ("every: 1h", "Open pull requests."),
+        (f"{DAILY}\nworkspace: .", REVIEW),
+    ],
 )
 def test_a_file_for_another_subject_or_folder_takes_no_job_unasked(repo, new, prune):
     file = repo.write("old", DAILY, REVIEW)
@@ -116,6 +120,16 @@ def test_a_file_for_another_subject_or_folder_takes_no_job_unasked(repo, new, pr
     repo.write("new", *new)
     with pytest.raises(CronError, match=f"job_id: {repo.job('old')['id']}"):
         repo.apply(prune=prune)
+
+
+def test_a_job_that_takes_the_file_of_a_pruned_one_runs_only_once(repo):
+    old = repo.write("a", f"{DAILY}\nname: daily")
+    new = repo.write("b", "after: 1h\nname: once", REVIEW)
+    repo.apply()
+    new.replace(old)
+    assert repo.apply(prune=True) == {"unchanged": ["once"], "removed": ["daily"]}
+    repo.wait(days=1)
+    assert repo.apply() == {"ended": ["once"]}
 
 
 def test_a_file_outlives_the_need_to_name_a_region(repo):
