@@ -17,11 +17,7 @@ from mcp_cron.agenda.records import Run
 from mcp_cron.agenda.window import stage
 from mcp_cron.notices.order import SERVICE_IN_TROUBLE, known_since, next_for
 from mcp_cron.notices.problems import drop_unsent_of_stand_in
-from mcp_cron.notices.requests import (
-    LAST_RESORT,
-    ClaimNotice,
-    RecordDelivery,
-)
+from mcp_cron.notices.requests import LAST_RESORT, ClaimNotice, RecordDelivery
 from mcp_cron.runs.endings import end_event
 from mcp_cron.runs.followers import start_followers
 from mcp_cron.runs.notice_causes import SECOND, reminder_id, write_notices

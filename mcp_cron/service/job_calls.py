@@ -6,12 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from mcp_cron.agenda.agenda import Agenda
-from mcp_cron.agenda.arguments import (
-    CancelCron,
-    ListCron,
-    ScheduleTrigger,
-    UpdateCron,
-)
+from mcp_cron.agenda.arguments import CancelCron, ListCron, ScheduleTrigger, UpdateCron
 from mcp_cron.agenda.caller import Caller, Capabilities, with_zone
 from mcp_cron.agenda.kinds.webhook import secret_of
 from mcp_cron.agenda.limits import EVERYTHING, PROBLEMS_SHOWN
@@ -37,11 +32,7 @@ from mcp_cron.service.job_warnings import (
 )
 from mcp_cron.service.listing import page_of_jobs
 from mcp_cron.service.situations import part_of, problem_view
-from mcp_cron.service.views import (
-    available_view,
-    job_for_grants,
-    scheduled_view,
-)
+from mcp_cron.service.views import available_view, job_for_grants, scheduled_view
 from mcp_cron.text import hashed_key
 from mcp_cron.watching.jobs import watched_path
 

@@ -5,12 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from mcp_cron.agenda.agenda import Agenda
-from mcp_cron.agenda.arguments import (
-    AckEvent,
-    ClaimEvents,
-    FireCron,
-    ListRuns,
-)
+from mcp_cron.agenda.arguments import AckEvent, ClaimEvents, FireCron, ListRuns
 from mcp_cron.agenda.caller import Caller
 from mcp_cron.agenda.records import Event, Job, Run
 from mcp_cron.agenda.turn_records import NO_DETAILS, TurnDetails
@@ -23,11 +18,7 @@ from mcp_cron.service import notes, replies
 from mcp_cron.service.base import Applied, ServiceBase
 from mcp_cron.service.listing import page_of_runs
 from mcp_cron.service.presence import unsent_reminders
-from mcp_cron.service.views import (
-    acknowledged_view,
-    event_view,
-    totals_view,
-)
+from mcp_cron.service.views import acknowledged_view, event_view, totals_view
 
 
 class RunCalls(ServiceBase):

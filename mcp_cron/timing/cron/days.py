@@ -11,14 +11,14 @@ from datetime import date, datetime, time
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from mcp_cron.timing.clock_changes import to_date, to_day
 from mcp_cron.timing.holidays import Holidays
 
 LAST = -1
 
-_EPOCH = date(1970, 1, 1).toordinal()
-_CYCLE_START = date(2000, 1, 1).toordinal()
+_CYCLE_START = to_day(date(2000, 1, 1))
 _CYCLE_DAYS = 146097
-_LAST_DAY = date.max.toordinal() - _EPOCH
+_LAST_DAY = to_day(date.max)
 
 
 class DayRule(NamedTuple):
@@ -127,7 +127,7 @@ class Days:
 
 def _date_like(day: int) -> date:
     """The day's twin in the years 2000 to 2399. The calendar repeats after 400 years."""
-    return date.fromordinal(_CYCLE_START + (day + _EPOCH - _CYCLE_START) % _CYCLE_DAYS)
+    return to_date(_CYCLE_START + (day - _CYCLE_START) % _CYCLE_DAYS)
 
 
 @lru_cache(maxsize=8192)
@@ -156,7 +156,7 @@ def _place_in_own_year(day: int) -> tuple[int, int, int]:
     """As `_place_in_year`, but with the day's own year if a `date` can hold it."""
     year, days_gone, length = _place_in_year(day)
     if 0 <= day <= _LAST_DAY:
-        year = date.fromordinal(day + _EPOCH).year
+        year = to_date(day).year
     return year, days_gone, length
 
 
