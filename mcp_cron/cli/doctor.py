@@ -144,7 +144,10 @@ def restore(store: Store, backup: Path | None = None, config: Path | None = None
         if store.state_file.exists():
             return [f"{store.state_file} is not damaged, so it was left as it is."]
     kept = store.restore()
-    note = "Put back the previous snapshot. It lacks the last change, so one event may run again."
+    note = (
+        "Put back the previous snapshot. It lacks the last change: a new job may be gone, an edit "
+        "or a cancellation undone, or a run repeated. Check with `mcp-cron list`."
+    )
     return [f"{note} The damaged file is kept as {kept}" if kept else note]
 
 

@@ -16,6 +16,7 @@ from mcp_cron.cli.output import for_terminal, hint, say, show, warn, zone_or_mac
 from mcp_cron.cli.through_server import call_tool, named_server
 from mcp_cron.errors import CronError
 from mcp_cron.jobs.updating import EVERY_JOB
+from mcp_cron.runs.open_events import last_runs
 from mcp_cron.service.notes import REPLAY_RULE, REPLAY_WITHOUT_JOB, unread_for_a_person
 from mcp_cron.service.replies import Fired, ProblemView, Scheduled
 from mcp_cron.text import counted, one_line, quoted
@@ -54,6 +55,7 @@ def list_command(
         wanted |= {"since": since, "until": until, "timezone": zone_or_machine(timezone)}
     request = ListCron.parse(wanted)
     page = context.service.list_jobs(context.caller, request)
+    left = last_runs(context.agenda())
 
     def print_text() -> None:
         if since or until:
@@ -62,8 +64,10 @@ def list_command(
             print_job(page["jobs"][0], page["now_utc"])
         elif page["jobs"]:
             print_jobs(page["jobs"], page["now_utc"])
-        else:
+        elif not left:
             say(NO_JOBS)
+        if left and not job:
+            say(f"Still open: {counted(len(left), 'run')} of ended jobs. See `mcp-cron runs`.")
         _point_out_problems(context, page["problems"])
         if not job:
             for line in unread_for_a_person(context.agenda(), context.service.now()):

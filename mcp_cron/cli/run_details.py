@@ -65,7 +65,7 @@ def _print_run(run: RunView, now: str, *, is_first: bool = True) -> None:
             "Started": when(run["claimed_at_utc"], now, in_full=True),
             "Ended": when(run["ended_at_utc"], now, in_full=True),
             "Attempts": run["attempts"],
-            "Missed": run["missed"] and counted(run["missed"], "more slot"),
+            "Stands for": run["missed"] and counted(run["missed"], "more slot"),
             "Replay of": run["replay_of"],
             "Reply to": run["reply_to"],
             "Payload": is_first and run["payload"],

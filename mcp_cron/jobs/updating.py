@@ -202,5 +202,5 @@ def _with_change_to_all(
 ) -> JobSpec:
     if part.paused is None:
         return updated(part, spec, now, zone)
-    refuse_if(spec.pause == "own", "It was paused on its own, so it is resumed on its own.")
+    refuse_if(spec.pause == "own", "It was paused separately, so resume it separately.")
     return replace(spec, pause="with_all" if part.paused else None)

@@ -121,7 +121,7 @@ class RunningTurn:
         self.batch_reports: dict[Lease, Report] = {}  # for the events after the first
         self.released_because = ""
         self.may_wait = True  # this worker will take other events, and no person waits for it
-        self.has_started = False  # its program has
+        self.has_started = False  # a program has been started for it
         self.is_put_off = False  # its events were released, to be claimed again soon
         self.scope = anyio.CancelScope()
         self.began_at = anyio.current_time()

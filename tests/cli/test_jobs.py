@@ -4,6 +4,7 @@ import re
 import pytest
 
 from tests.support.stdio import connected
+from tests.support.waiting import until
 
 
 def test_a_job_from_add_to_cancel(anyone):
@@ -20,6 +21,19 @@ def test_a_job_from_add_to_cancel(anyone):
     assert "dropped 1 waiting run" in anyone.run("cancel", job["id"]).stdout
     assert "No jobs yet" in anyone.run("list").stdout
     assert "`mcp-cron runs` shows" in anyone.run("pause", "standup", status=1).stderr
+
+
+def test_the_list_mentions_the_open_run_of_a_job_that_has_ended(anyone):
+    anyone.run("add", "Look", "--after", "1s")
+    until(lambda: anyone.run("run", "--once") and not anyone.jobs())
+    listed = anyone.run("list").stdout
+    assert "Still open: 1 run of ended jobs" in listed
+    assert "No jobs yet" not in listed
+
+
+def test_a_try_with_no_agent_says_so(anyone):
+    anyone.add("Look", "--name", "look")
+    assert "no default profile" in anyone.run("try", "look", status=1).stderr
 
 
 @pytest.mark.anyio

@@ -129,7 +129,7 @@ def test_the_daily_ceiling_holds_across_a_restart_and_loses_nothing(site):
     runner = site.start("true", "--max-turns-per-day", 2)
     until(lambda: "The limit of 2 turns in 24 hours" in site.said)
     runner.kill()
-    assert "Events wait until" in site.once("true", "--max-turns-per-day", 2).stderr
+    assert "events wait until" in site.once("true", "--max-turns-per-day", 2).stderr
     assert site.statuses() == ["done", "done", "waiting"]
     site.once("true", "--max-turns-per-day", 3)
     assert site.statuses() == ["done"] * 3

@@ -109,7 +109,9 @@ def test_a_store_that_cannot_be_written_is_told_and_so_is_its_end(site, receiver
     process.rlimit(psutil.RLIMIT_FSIZE, (0, usual[1]))
     site.tools.timer(after="1s")
 
-    assert "Make room" in receiver.awaited("Jobs cannot run: the store cannot be used")["message"]
+    told = receiver.awaited("Jobs cannot run: the store cannot be used")["message"]
+    assert "File too large" in told
+    assert "Remove that cause" in told
     process.rlimit(psutil.RLIMIT_FSIZE, usual)
     receiver.awaited("The store works again")
     until(lambda: site.statuses() == ["done"])

@@ -21,7 +21,7 @@ NOT_IN_A_CHAT = (
     "A chat cannot run it. Have the chat clear its profile, model, timeout, check and deliver, "
     "or cancel it."
 )
-OFFER_IT = "The runner needs `--profiles all`, as `mcp-cron setup` starts it."
+OFFER_IT = "For a profile, the runner needs `--profiles all`, as `mcp-cron setup` starts it."
 BETWEEN_TURNS = timedelta(minutes=10)  # a host that is busy does not count as there
 
 

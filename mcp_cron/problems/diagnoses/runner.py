@@ -51,7 +51,7 @@ WORDINGS = {
     "stopped": Wording("The runner has stopped", "Check the command and the runner's PATH."),
     "store": Wording(
         "Jobs cannot run: the store cannot be used",
-        "Make room on its disk, or remove the other cause. The runner then goes on by itself.",
+        "Remove that cause. The runner then goes on by itself.",
         over="The store works again",
         severity="problem",
         topic="store",
@@ -112,7 +112,7 @@ def turn_limit(most: int, until: float) -> Note:
     """The runner has started as many turns as a day allows."""
     text = (
         f"The limit of {counted(most, 'turn')} in 24 hours is reached (--max-turns-per-day). "
-        f"Events wait until {format_machine_time(until)}."
+        f"Any further events wait until {format_machine_time(until)}."
     )
     return Note(code="turn_limit", message=text, until=until, profiles=None)
 

@@ -3,8 +3,8 @@
 A running turn renews its lease, and a check says "not yet", all day long. To write the snapshot
 each time would wear the disk. The next real change takes these into the snapshot.
 
-The file holds nothing that a person or a turn has said. Without it, a lease ends early and the
-slots that were checked count as missed.
+If the file is lost, no job or result is: a lease ends early, and the slots that were checked count
+as missed.
 """
 
 from contextlib import suppress
