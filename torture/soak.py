@@ -54,7 +54,10 @@ class Consumer:
         return result
 
     def work_until(self, goal):
-        """Jobs come and go too, and some runs fail, so that every kind of record turns over."""
+        """Jobs come and go too, and some runs fail, so that every kind of record turns over.
+
+        Nothing sends the notices of the failures. Enough fail for those to reach their limit early.
+        """
         while (most := min(BATCH, goal - self.done)) > 0:
             for _ in range(most // 20):
                 self._call("schedule_timer", prompt="once", after="1s", durable=True)
@@ -63,7 +66,7 @@ class Consumer:
                 raise RuntimeError("Nothing fires any more.")
             for event in claimed["events"]:
                 self.done += 1
-                outcome = "done" if self.done % 47 else "failed"
+                outcome = "done" if self.done % 47 and event["prompt"] != "once" else "failed"
                 self._call("ack_event", event_id=event["event_id"], outcome=outcome, result="ok")
 
 

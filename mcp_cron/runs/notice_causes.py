@@ -280,6 +280,9 @@ def prune(agenda: Agenda, tick: int) -> None:
 
 
 def _has_had_its_time(agenda: Agenda, notice: Notice, tick: int) -> bool:
+    is_too_old = tick - notice.created_tick > UNSENT_KEPT
+    if not notice.deliveries:  # with no sender there may be thousands, and every write asks
+        return is_too_old or not _is_still_true(agenda, notice)
     if notice.is_over and not notice.problem:
         sent_tick = max(delivery.since_tick for delivery in notice.deliveries)
         kept = NEWS_KEPT if notice.kind in ("result", "reminder") else TROUBLE_KEPT
@@ -292,7 +295,7 @@ def _has_had_its_time(agenda: Agenda, notice: Notice, tick: int) -> bool:
         if not delivery.is_over
     ]
     is_given_up = min(tried_for, default=0) > TRIED_FOR and not notice.is_being_sent
-    return is_given_up or tick - notice.created_tick > UNSENT_KEPT
+    return is_given_up or is_too_old
 
 
 def _is_still_true(agenda: Agenda, notice: Notice) -> bool:
