@@ -2,6 +2,8 @@
 
 import json
 import tomllib
+from collections import Counter
+from datetime import datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -57,6 +59,29 @@ def test_each_answer_and_that_only_a_turn_counts_towards_the_ceiling(either):
     replay = site.tools.fire_cron(event_id=broken["event_id"])["event"]
     site.once("true")
     assert site.run_of(replay)["status"] == "done"
+
+
+def test_runners_that_are_killed_among_polls_lose_no_slot_and_double_no_turn(site):
+    define(site, 'echo >> "$HOME/polls"; test $(($(wc -l < "$HOME/polls") % 7)) = 0')
+    jobs = [site.tools.timer(prompt=f"Look at {n}", every="1s", check="ci") for n in range(8)]
+    start = partial(site.start, 'echo $MCP_CRON_EVENT_ID >> "$HOME/turns"')
+    runners = [start(), start()]
+    for polls in range(10, 60, 10):
+        until(lambda polls=polls: len(site.text("polls")) >= polls)
+        runners.pop(0).kill()
+        runners.append(start())
+    for runner in runners:
+        runner.kill()
+        runner.wait()
+
+    for job in jobs:
+        first, coming = (it["next_run_at_utc"] for it in (job, site.tools.job(job)))
+        slots = (datetime.fromisoformat(coming) - datetime.fromisoformat(first)).total_seconds()
+        assert sum(1 + run["missed"] for run in site.tools.runs(job_id=job["id"])) == slots
+    turns = Counter(site.text("turns").split())
+    attempts = {run["event_id"]: run["attempts"] for run in site.tools.runs()}
+    assert turns
+    assert all(count <= attempts[event_id] for event_id, count in turns.items())
 
 
 def test_a_change_is_told_across_restarts(either):
