@@ -17,6 +17,7 @@ from torture.wire import TIMEOUT_SECONDS, Pipes, subscription, tool_request
 JOBS = 200  # each is due every second
 BATCH = 200
 SAMPLES = 10
+ONE_SHOT = {"durable": True, "notify_on": "all"}
 
 
 class Sample(NamedTuple):
@@ -56,17 +57,17 @@ class Consumer:
     def work_until(self, goal):
         """Jobs come and go too, and some runs fail, so that every kind of record turns over.
 
-        Nothing sends the notices of the failures. Enough fail for those to reach their limit early.
+        Nothing sends the notices. With those of the one-shot jobs, they reach their limit early.
         """
         while (most := min(BATCH, goal - self.done)) > 0:
             for _ in range(most // 20):
-                self._call("schedule_timer", prompt="once", after="1s", durable=True)
+                self._call("schedule_timer", prompt="once", after="1s", **ONE_SHOT)
             claimed = self._call("claim_events", max_events=most, wait_seconds=TIMEOUT_SECONDS)
             if not claimed["events"]:
                 raise RuntimeError("Nothing fires any more.")
             for event in claimed["events"]:
                 self.done += 1
-                outcome = "done" if self.done % 47 and event["prompt"] != "once" else "failed"
+                outcome = "done" if self.done % 47 else "failed"
                 self._call("ack_event", event_id=event["event_id"], outcome=outcome, result="ok")
 
 

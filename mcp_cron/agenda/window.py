@@ -28,8 +28,12 @@ SUPERSEDING = frozenset({"done", "delivered", "failed", "dead"})
 
 def unhandled_runs(agenda: Agenda) -> list[Run]:
     """The runs that need a person, newest first. An agenda keeps them, however old they are."""
-    runs = [run for run in agenda.runs if _is_open(run) and not _is_superseded(run, agenda)]
+    runs = [run for run in agenda.runs if is_unhandled(run, agenda)]
     return sorted(runs, key=lambda run: run.ended_tick, reverse=True)
+
+
+def is_unhandled(run: Run, agenda: Agenda) -> bool:
+    return _is_open(run) and not _is_superseded(run, agenda)
 
 
 def newly_superseded(agenda: Agenda, job_id: str) -> list[Run]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from mcp_cron.agenda.agenda import Agenda
 from mcp_cron.agenda.limits import MENTIONED_FOR
 from mcp_cron.agenda.records import Run
-from mcp_cron.agenda.window import recall, stage, trim, unhandled_runs
+from mcp_cron.agenda.window import is_unhandled, recall, stage, trim
 
 
 def recent_unread(agenda: Agenda, now: datetime) -> list[Run]:
@@ -17,7 +17,7 @@ def recent_unread(agenda: Agenda, now: datetime) -> list[Run]:
 def recent_unanswered(agenda: Agenda, now: datetime) -> list[Run]:
     """The last day's turns that ended `blocked` under a runner, and of which no notice told."""
     since = now - MENTIONED_FOR
-    blocked = (run for run in unhandled_runs(agenda) if run.status == "blocked")
+    blocked = (run for run in agenda.runs if run.status == "blocked" and is_unhandled(run, agenda))
     # Only a runner keeps a log.
     return [run for run in blocked if run.ended_at_utc >= since and run.log and not run.sent_to]
 
