@@ -17,7 +17,6 @@ from torture.wire import TIMEOUT_SECONDS, Pipes, subscription, tool_request
 JOBS = 200  # each is due every second
 BATCH = 200
 SAMPLES = 10
-ONE_SHOT = {"durable": True, "notify_on": "all"}
 
 
 class Sample(NamedTuple):
@@ -41,12 +40,18 @@ def grown(samples):
 
 
 class Consumer:
-    def __init__(self, pipes):
+    """Makes jobs and works on their events. Nothing sends their notices, if they have any."""
+
+    def __init__(self, pipes, notices):
         self._pipes = pipes
+        self._notify_on = "all" if notices else "never"
         self.done = 0
         pipes.send(subscription())
         for number in range(JOBS):
-            self._call("schedule_timer", prompt=f"job {number}", every="1s", durable=True)
+            self._schedule(f"job {number}", every="1s", notify_on=None if notices else "never")
+
+    def _schedule(self, prompt, **options):
+        self._call("schedule_timer", prompt=prompt, durable=True, **options)
 
     def _call(self, tool, **arguments):
         result, refusal = read_reply(self._pipes.ask(tool_request(tool, **arguments)))
@@ -55,13 +60,10 @@ class Consumer:
         return result
 
     def work_until(self, goal):
-        """Jobs come and go too, and some runs fail, so that every kind of record turns over.
-
-        Nothing sends the notices. With those of the one-shot jobs, they reach their limit early.
-        """
+        """Jobs come and go too, and some runs fail, so that every kind of record turns over."""
         while (most := min(BATCH, goal - self.done)) > 0:
             for _ in range(most // 20):
-                self._call("schedule_timer", prompt="once", after="1s", **ONE_SHOT)
+                self._schedule("once", after="1s", notify_on=self._notify_on)
             claimed = self._call("claim_events", max_events=most, wait_seconds=TIMEOUT_SECONDS)
             if not claimed["events"]:
                 raise RuntimeError("Nothing fires any more.")
@@ -71,14 +73,14 @@ class Consumer:
                 self._call("ack_event", event_id=event["event_id"], outcome=outcome, result="ok")
 
 
-def soak(work, store_name, events):
+def soak(work, store_name, events, notices=False):
     """Yields a sample after each tenth of the events."""
     with (
         STORES[store_name](work) as store,
         Product(work, store.location).serve() as server,
     ):
         try:
-            consumer = Consumer(Pipes(server.stdout.fileno(), server.stdin.fileno()))
+            consumer = Consumer(Pipes(server.stdout.fileno(), server.stdin.fileno()), notices)
             process = psutil.Process(server.pid)
             for part in range(1, SAMPLES + 1):
                 consumer.work_until(events * part // SAMPLES)
@@ -100,7 +102,8 @@ def _at_rest(measure):
 @click.command()
 @click.option("--store", "stores", multiple=True, default=STORES, type=click.Choice(list(STORES)))
 @click.option("--events", type=click.IntRange(min=SAMPLES), default=100_000)
-def main(stores, events):
+@click.option("--notices", is_flag=True, help="Let unsent notices pile up to their limit.")
+def main(stores, events, notices):
     """Show a server's memory and descriptors, and its store's size, as events go by."""
     move_to_own_home()
     failed = False
@@ -108,7 +111,7 @@ def main(stores, events):
         click.echo(f"{store:>8}  memory MiB  descriptors  store KiB  seconds")
         samples, began = [], time.monotonic()
         with TemporaryDirectory(prefix="soak-") as work:
-            for done, sample in soak(Path(work), store, events):
+            for done, sample in soak(Path(work), store, events, notices):
                 samples.append(sample)
                 click.echo(
                     f"{done:>8,}  {sample.memory / 2**20:>10.1f}  {sample.descriptors:>11}  "
