@@ -291,7 +291,8 @@ class Event:
     @property
     def skip_at(self) -> datetime | None:
         """When it is skipped as too late, if it still can be."""
-        return None if self.attempt or self.has_begun else self.scheduling.skip_at_utc
+        skip_at = self.scheduling.skip_at_utc
+        return None if skip_at is None or self.attempt or self.has_begun else skip_at
 
     @property
     def can_stand_for_later_slots(self) -> bool:

@@ -244,7 +244,8 @@ def _reminder_title(work: Event | Run) -> str:
 
 
 def _note_reminders(agenda: Agenda, tick: int) -> None:
-    for event in filter(_is_due_reminder, agenda.events):
+    reminders = [event for event in agenda.events if event.turn.profile == REMINDER.name]
+    for event in filter(_is_due_reminder, reminders):
         known = agenda.notices.get(reminder_id(event.event_id))
         if known is None or known.channel != event.turn.channel:
             agenda.put_notice(

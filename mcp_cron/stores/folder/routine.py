@@ -65,7 +65,7 @@ def polls_between(before: Agenda, after: Agenda) -> Polls:
         [
             event
             for event in after.events
-            if event is not before.events.get(event.event_id)
+            if event.turn.check and event is not before.events.get(event.event_id)
             if event.purpose == "slot" and event.needs_check
         ],
         [
