@@ -55,9 +55,9 @@ def list_command(
         wanted |= {"since": since, "until": until, "timezone": zone_or_machine(timezone)}
     request = ListCron.parse(wanted)
     page = context.service.list_jobs(context.caller, request)
-    left = last_runs(context.agenda())
 
     def print_text() -> None:
+        left = [] if job else last_runs(context.agenda())
         if since or until:
             print_due(page["jobs"], page["now_utc"])
         elif job:
@@ -66,7 +66,7 @@ def list_command(
             print_jobs(page["jobs"], page["now_utc"])
         elif not left:
             say(NO_JOBS)
-        if left and not job:
+        if left:
             say(f"Still open: {counted(len(left), 'run')} of ended jobs. See `mcp-cron runs`.")
         _point_out_problems(context, page["problems"])
         if not job:
