@@ -6,7 +6,7 @@ from itertools import count
 from random import Random
 from subprocess import TimeoutExpired
 
-from torture.checker import Facts
+from torture.audit import audit
 from torture.client import MANUAL
 from torture.clock import FakeClock
 from torture.cluster import Cluster, Product
@@ -17,7 +17,6 @@ from torture.stores import STORES
 from torture.wire import Pipes
 
 STALL_SECONDS = 120
-LAST_FILES_SECONDS = 30
 HISTORY = "history.jsonl"
 
 
@@ -118,49 +117,13 @@ class Trial:
         )
         return made is not None
 
-    def audit(self):
-        """Kill everything. Then list the jobs, and finish the event of every slot before those
-        that they have next. Last, list every run."""
+    def end(self):
+        """Kill everything, and have a new client finish the work."""
         self.cluster.kill_all()
         with self._session("auditor") as auditor:
-            for job in auditor.list_all("list_cron", "jobs"):
-                if job["state"] == "paused":  # its events would be held for ever
-                    auditor.call("update_cron", job_id=job["id"], paused=False)
-            _finish_events(auditor)
-            self._await_last_files(auditor)
-            auditor.list_all("list_cron", "jobs")
-            owed = _open_runs(auditor).keys()
-            self.until(lambda: not owed & _finish_events(auditor), "the outbox to empty")
-            auditor.list_all("list_runs", "runs")
+            audit(auditor, self._reader.path, self.until)
         if "Traceback" in self.product.log.read_text(errors="replace"):
             self.complain("crash", f"there is a traceback in {self.product.log}")
-
-    def _await_last_files(self, auditor):
-        """If they do not come in time, the checker calls them lost."""
-        facts, reader = Facts([]), Reader(self._reader.path)
-        deadline = time.monotonic() + LAST_FILES_SECONDS
-        while time.monotonic() < deadline:
-            facts.add(reader.news())
-            if facts.files <= facts.carriers.keys():
-                return
-            time.sleep(0.5)
-            _finish_events(auditor)
-
-
-def _open_runs(auditor):
-    # In this order, an event whose lease ends in between is still seen.
-    lists = [auditor.list_all("list_runs", "runs", status=one) for one in ("running", "waiting")]
-    return {run["event_id"]: run for runs in lists for run in runs}
-
-
-def _finish_events(auditor):
-    """Finish what can be, and give the ids of the events that are then open."""
-    for event_id, run in _open_runs(auditor).items():
-        if run["status"] == "running":  # its holder is dead, and need not be waited for
-            auditor.call("ack_event", event_id=event_id, outcome="release", attempt=run["attempts"])
-    for event in auditor.call("claim_events", max_events=1000, lease_seconds=900)["events"]:
-        auditor.call("ack_event", event_id=event["event_id"], outcome="done")
-    return _open_runs(auditor).keys()
 
 
 def run_trial(work, store, faults, seed, bug=None):
@@ -174,7 +137,7 @@ def run_trial(work, store, faults, seed, bug=None):
                 fault.apply(trial, times)
                 trial.work()
         with _noting_hangs(trial):
-            trial.audit()
+            trial.end()
 
 
 @contextmanager
