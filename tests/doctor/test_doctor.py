@@ -19,6 +19,7 @@ from mcp_cron.service.presence import Presence
 from mcp_cron.stores.folder.store import FolderStore
 from mcp_cron.stores.tables import Kind, damaged_records
 from mcp_cron.text import hashed_key
+from tests.support import format1
 from tests.support.home import Home
 from tests.support.person import Person
 from tests.support.problems import machine
@@ -41,18 +42,8 @@ def person(tmp_path):
 
 
 def snapshot(*jobs):
-    least = {
-        "identity": "default",
-        "cron": "0 9 * * *",
-        "timezone": "UTC",
-        "prompt": "Check the build",
-        "recurring": True,
-        "durable": True,
-        "next_run_at_utc": "2999-01-01T09:00:00Z",
-        "last_slot_at_utc": None,
-    }
-    stored = [{"id": str(uuid4()), **least, **job} for job in jobs]
-    return json.dumps({"version": 1, "jobs": stored, "outbox": []})
+    not_due = format1.JOB | {"next_run_at_utc": "2999-01-01T09:00:00Z"}
+    return json.dumps(format1.state(*(not_due | {"id": str(uuid4())} | job for job in jobs)))
 
 
 def write_state(home, text, name="state.json"):

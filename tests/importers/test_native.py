@@ -10,24 +10,12 @@ from mcp_cron.agenda.records import CheckProgress, Job, Policy, Progress, Turn
 from mcp_cron.agenda.schedules import next_slot
 from mcp_cron.importers.native import export
 from tests.jobfiles.test_export import EVERY_OPTION
+from tests.support import format1
+from tests.support.format1 import state
 from tests.support.tools import ScriptedClock, ToolCaller
 
-JOB = {
-    "id": "6f1c2a4e-8b3d-4c57-9a10-2d7e5b9c0f31",
-    "identity": "default",
-    "cron": "0 9 * * *",
-    "timezone": "UTC",
-    "prompt": "Check the build",
-    "recurring": True,
-    "durable": True,
-    "next_run_at_utc": "2026-05-30T09:00:00Z",
-    "last_slot_at_utc": None,
-}
+JOB = format1.JOB | {"next_run_at_utc": "2026-05-30T09:00:00Z"}
 OTHER = JOB | {"id": "00000000-8b3d-4c57-9a10-2d7e5b9c0f31"}
-
-
-def state(*jobs):
-    return {"version": 1, "jobs": jobs, "outbox": []}
 
 
 def test_a_state_file_keeps_its_ids_states_and_overdue_slots(bring):

@@ -9,19 +9,10 @@ from mcp_cron.errors import CronError
 from mcp_cron.runs.advance import reconcile
 from mcp_cron.stores.folder.snapshot import SnapshotCodec
 from mcp_cron.stores.folder.store import FolderStore
+from tests.support import format1
 from tests.support.tools import ToolCaller
 
-JOB = {
-    "id": "0b5e7c1d-52aa-4f0e-8d3b-91c4a6e2f7d8",
-    "identity": "default",
-    "cron": "0 9 * * *",
-    "timezone": "UTC",
-    "prompt": "Water the plants",
-    "recurring": True,
-    "durable": True,
-    "next_run_at_utc": "2026-06-01T09:00:00Z",
-    "last_slot_at_utc": None,
-}
+JOB = format1.JOB | {"prompt": "Water the plants"}
 SECOND_JOB = JOB | {"id": "3c9d2e41-7b60-4a85-b1f2-6e8a0d5c4b37"}
 
 EARLIEST, LATEST = "1900-01-01T00:00:00Z", "9000-01-01T00:00:00Z"
@@ -36,7 +27,7 @@ EVENT = {
 
 
 def state(*jobs, **top):
-    return json.dumps({"version": 1, "jobs": jobs, "outbox": []} | top, indent=2).encode()
+    return json.dumps(format1.state(*jobs) | top, indent=2).encode()
 
 
 @pytest.fixture
