@@ -280,8 +280,10 @@ class Event:
     @property
     def needs_check(self) -> bool:
         """Whether the job's check has yet to say that it is worth a turn."""
+        if self.turn.check is None:
+            return False
         is_settled = self.work.interrupted or self.inputs.check_output is not None
-        return self.turn.check is not None and self.starts_afresh and not is_settled
+        return self.starts_afresh and not is_settled
 
     @property
     def due_at(self) -> datetime:

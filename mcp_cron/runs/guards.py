@@ -6,7 +6,7 @@ In each rule, `turn` is the id of the event whose turn is asking, if one is.
 from dataclasses import replace
 
 from mcp_cron.agenda.agenda import Agenda
-from mcp_cron.agenda.caller import DEFAULT_PROFILE, REMINDER, Caller
+from mcp_cron.agenda.caller import DEFAULT_PROFILE, Caller, is_reminder
 from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.lookup import entry_with_id
 from mcp_cron.agenda.records import Event, Job, Run
@@ -75,7 +75,7 @@ def in_profile(agenda: Agenda, turn: str | None, job: Job) -> Job:
     if not turn:
         return job
     scope = Scope(agenda, turn)
-    if job.turn.profile == REMINDER.name:
+    if is_reminder(job.turn):
         _check_channel(scope, job.turn.channel or scope.channel)
         inherited = {"channel": scope.channel}
     elif job.turn.profile and _named(job.turn.profile) != scope.profile:
@@ -92,7 +92,7 @@ def _check_channel(scope: Scope, channel: str | None) -> None:
 
 def count_reminder(agenda: Agenda, turn: str | None, job: Job) -> None:
     """Count a new reminder against the turn that set it, and refuse one too many."""
-    if not (turn and job.turn.profile == REMINDER.name):
+    if not (turn and is_reminder(job.turn)):
         return
     scope = Scope(agenda, turn)
     if len(scope.reminders) >= MOST_REMINDERS:
@@ -130,5 +130,5 @@ def check_edit(agenda: Agenda, turn: str | None, job: Job, edited: Job) -> None:
         check_own(agenda, turn, job)
     if _named(edited.turn.profile) != _named(job.turn.profile):
         raise scope.refusal("change or clear a job's `profile`")
-    if job.turn.profile == REMINDER.name and edited.turn.channel != job.turn.channel:
+    if is_reminder(job.turn) and edited.turn.channel != job.turn.channel:
         _check_channel(scope, edited.turn.channel)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from mcp_cron.agenda.agenda import Agenda, tick_of
-from mcp_cron.agenda.caller import REMINDER, is_plain_reminder
+from mcp_cron.agenda.caller import REMINDER, is_plain_reminder, is_reminder
 from mcp_cron.agenda.notice_records import Notice, NoticeKind, Streak
 from mcp_cron.agenda.records import FAILURES, Event, Job, Run
 from mcp_cron.text import counted, hashed_key, one_line, shorten, title
@@ -244,7 +244,7 @@ def _reminder_title(work: Event | Run) -> str:
 
 
 def _note_reminders(agenda: Agenda, tick: int) -> None:
-    reminders = [event for event in agenda.events if event.turn.profile == REMINDER.name]
+    reminders = [event for event in agenda.events if is_reminder(event.turn)]  # the cheapest test
     for event in filter(_is_due_reminder, reminders):
         known = agenda.notices.get(reminder_id(event.event_id))
         if known is None or known.channel != event.turn.channel:

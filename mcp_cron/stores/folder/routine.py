@@ -65,8 +65,8 @@ def polls_between(before: Agenda, after: Agenda) -> Polls:
         [
             event
             for event in after.events
-            if event.turn.check and event is not before.events.get(event.event_id)
-            if event.purpose == "slot" and event.needs_check
+            if event.needs_check and event.purpose == "slot"
+            if event is not before.events.get(event.event_id)
         ],
         [
             run
