@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 from dataclasses import replace
-from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pytest
@@ -29,6 +28,7 @@ from tests.support.telegram import (
     start_pairing,
 )
 from tests.support.waiting import until
+from torture.clock import FakeClock, find_library
 
 ALL = ("--profiles", "all")
 DENIED = "this was denied"
@@ -93,17 +93,12 @@ def test_a_wrong_token_or_an_expired_code_pairs_nothing(site, telegram):
     refused = site.home.run(*flags, stdin="1:not-the-token\n", status=1).stderr
     assert ("does not accept" in refused, "not-the-token" in refused) == (True, False)
 
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)
-    clock = site.home.write("clock", "+0")
-    env = site.home.env | {
-        "LD_PRELOAD": str(library or missing("needs libfaketime: run .ci/tools")),
-        "FAKETIME_TIMESTAMP_FILE": str(clock),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
-    with start_pairing(MCP_CRON, env, telegram.url) as process:
+    if not find_library():
+        missing("needs libfaketime: run .ci/tools")
+    clock = FakeClock(site.home.folder / "clock")
+    with start_pairing(MCP_CRON, site.home.env | clock.environment, telegram.url) as process:
         code = code_from(process)
-        site.home.write("later", "+11m").replace(clock)
+        clock.jump(11 * 60)
         telegram.write(f"/start {code}")
         assert "expired" in process.stdout.read()
     assert (process.returncode, [*site.home.folder.rglob("pairing.json")]) == (1, [])

@@ -17,6 +17,8 @@ from tests.support.programs import missing, program, tools_path
 KEEPER = """
 import signal, socket, subprocess
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+# libfaketime names files there after process ids, which every sandbox uses again.
+subprocess.run(["mount", "--no-mtab", "-t", "tmpfs", "shm", "/dev/shm"], check=True)
 socket.sethostname("sandbox")  # or its process ids would be taken for this machine's
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 tests = socket.socket(fileno=0)
@@ -48,6 +50,7 @@ class Sandbox:
             "TERM": "xterm-256color",
         }
         program("ip")
+        program("mount")
         self._line, theirs = socket.socketpair()
         with theirs:
             self._keeper = subprocess.Popen(
