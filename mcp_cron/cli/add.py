@@ -22,7 +22,7 @@ from mcp_cron.cli.output import machine_zone_name, say, show, warn, zone_or_mach
 from mcp_cron.cli.serving import local_caller
 from mcp_cron.install.files import repository_of
 from mcp_cron.install.launch import NAME, StoreAddress, shell_line, store_flags
-from mcp_cron.jobs.spec import ScheduleRequest, TriggerWithOptions
+from mcp_cron.jobs.requests import ScheduleRequest, TriggerWithOptions
 from mcp_cron.service.notes import is_worth_trying
 from mcp_cron.service.replies import Scheduled
 from mcp_cron.text import UNPRINTABLE

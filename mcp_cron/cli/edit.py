@@ -22,7 +22,8 @@ from mcp_cron.cli.options import Sectioned, limit_options, was_typed
 from mcp_cron.cli.output import hint, machine_zone_name, say, show, wants_json
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.jobfiles.definitions import JobFile, with_changes
-from mcp_cron.jobs.spec import JobSpec, differences
+from mcp_cron.jobs.settings import differences
+from mcp_cron.jobs.spec import JobSpec
 from mcp_cron.jobs.updating import edited
 from mcp_cron.service.replies import Scheduled
 

@@ -15,7 +15,8 @@ from mcp_cron.dashboard.permissions import granted_to
 from mcp_cron.dashboard.results import excerpt
 from mcp_cron.dashboard.viewer import Json, Viewer, digest
 from mcp_cron.errors import CronError
-from mcp_cron.jobs.spec import JobSpec, skip_of
+from mcp_cron.jobs.settings import skip_of
+from mcp_cron.jobs.spec import JobSpec
 from mcp_cron.problems.finding import problems
 from mcp_cron.problems.problem import Problem
 from mcp_cron.runs.triggers import replayable

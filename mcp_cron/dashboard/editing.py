@@ -18,7 +18,7 @@ from mcp_cron.agenda.kinds import KINDS
 from mcp_cron.agenda.lookup import find_job
 from mcp_cron.dashboard.viewer import Json, Viewer
 from mcp_cron.errors import refuse_if
-from mcp_cron.jobs.spec import ScheduleRequest, TriggerWithOptions
+from mcp_cron.jobs.requests import ScheduleRequest, TriggerWithOptions
 from mcp_cron.jobs.updating import EVERY_JOB, edited
 from mcp_cron.service.service import Service
 from mcp_cron.text import quoted

@@ -11,7 +11,9 @@ from mcp_cron.agenda.kinds.rrule import Recurrence
 from mcp_cron.agenda.kinds.webhook import Webhook
 from mcp_cron.agenda.records import Job, Origin
 from mcp_cron.jobs.creating import as_given
-from mcp_cron.jobs.spec import TIMING, JobSpec, arguments_of
+from mcp_cron.jobs.requests import TIMING
+from mcp_cron.jobs.settings import arguments_of
+from mcp_cron.jobs.spec import JobSpec
 
 # Flags of `import` may have given these, so a repeat without the flags does not reset them.
 FROM_FLAGS = ("profile", "workspace")

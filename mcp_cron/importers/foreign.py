@@ -27,7 +27,8 @@ from mcp_cron.importers.native import flatten
 from mcp_cron.importers.reading import Reading
 from mcp_cron.jobs.checks import check_interval, check_will_fire
 from mcp_cron.jobs.creating import new_job, touch
-from mcp_cron.jobs.spec import JobSpec, ScheduleRequest
+from mcp_cron.jobs.requests import ScheduleRequest
+from mcp_cron.jobs.spec import JobSpec
 from mcp_cron.stores.codec import first_problem
 from mcp_cron.text import UNPRINTABLE, one_line, quoted, shorten
 from mcp_cron.timing.durations import format_duration

@@ -14,14 +14,9 @@ from typing import Any
 from mcp_cron.agenda.kinds.timer import Timer
 from mcp_cron.agenda.records import Job, Source
 from mcp_cron.errors import CronError, together
-from mcp_cron.jobs.spec import (
-    KIND_OF,
-    TIMING,
-    JobSpec,
-    arguments_of,
-    kind_and_arguments,
-    request_for,
-)
+from mcp_cron.jobs.requests import KIND_OF, TIMING, kind_and_arguments, request_for
+from mcp_cron.jobs.settings import arguments_of
+from mcp_cron.jobs.spec import JobSpec
 from mcp_cron.timing.skips import says_next
 from mcp_cron.timing.times import looks_like_time
 

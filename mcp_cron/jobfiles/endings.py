@@ -12,7 +12,8 @@ from mcp_cron.agenda.kinds.follower import leader_of
 from mcp_cron.agenda.records import Job
 from mcp_cron.jobfiles.definitions import JobFile
 from mcp_cron.jobs.ending_records import EndingRecord, EndingRecords
-from mcp_cron.jobs.spec import TIMING, JobSpec
+from mcp_cron.jobs.requests import TIMING
+from mcp_cron.jobs.spec import JobSpec
 
 
 def ending_key(file: JobFile) -> str:

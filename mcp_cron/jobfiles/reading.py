@@ -11,7 +11,7 @@ from mcp_cron.install.files import repository_of
 from mcp_cron.jobfiles import front_matter
 from mcp_cron.jobfiles.definitions import JobFile, fault_at, refusal
 from mcp_cron.jobfiles.front_matter import Document, FormatError
-from mcp_cron.jobs.spec import ARGUMENTS
+from mcp_cron.jobs.requests import ARGUMENTS
 from mcp_cron.text import UNPRINTABLE, NotTextError, decode, quoted
 
 SUFFIXES = (".md", ".markdown")

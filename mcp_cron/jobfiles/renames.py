@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from mcp_cron.agenda.records import Job
 from mcp_cron.jobfiles.definitions import JobFile
-from mcp_cron.jobs.spec import TIMING
+from mcp_cron.jobs.requests import TIMING
 
 LEAST_SHARED = 0.7  # of two prompts' words. "Check site A" and "Check site B" stay below it
 

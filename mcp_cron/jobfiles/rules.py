@@ -36,7 +36,8 @@ from mcp_cron.jobfiles.renames import has_schedule_of, renamed
 from mcp_cron.jobs.creating import cancel, create
 from mcp_cron.jobs.editing import replace_spec, resolved
 from mcp_cron.jobs.ending_records import EndingRecord, EndingRecords
-from mcp_cron.jobs.spec import JobSpec, differences
+from mcp_cron.jobs.settings import differences
+from mcp_cron.jobs.spec import JobSpec
 from mcp_cron.runs.outbox import settle
 from mcp_cron.text import quoted
 

@@ -13,7 +13,7 @@ from mcp_cron.agenda.kinds.follower import leader_of
 from mcp_cron.agenda.records import Job
 from mcp_cron.errors import CronError
 from mcp_cron.jobfiles import front_matter, reading
-from mcp_cron.jobs.spec import arguments_of
+from mcp_cron.jobs.settings import arguments_of
 from mcp_cron.stores.files import write_whole
 from mcp_cron.text import decode
 

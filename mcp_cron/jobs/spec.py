@@ -1,18 +1,19 @@
-"""What a person says about a job, and how the tools' flat arguments say it."""
+"""What a person says about a job, and how the tools' flat arguments change that."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime
 from typing import Any, Literal, Self, cast
 
-from mcp_cron.agenda.argument_values import Word, time_or_duration
-from mcp_cron.agenda.arguments import Options, ScheduleCron, ScheduleTimer, ScheduleTrigger
+from mcp_cron.agenda.argument_values import time_or_duration
+from mcp_cron.agenda.arguments import Options
 from mcp_cron.agenda.kinds import KINDS, AnySchedule, JobKind
 from mcp_cron.agenda.kinds.rrule import Recurrence
 from mcp_cron.agenda.kinds.timer import Timer
 from mcp_cron.agenda.records import Job, Policy
-from mcp_cron.agenda.turn_options import IN_FILES, MEANINGS, Turn
-from mcp_cron.errors import CronError, refuse_if
+from mcp_cron.agenda.turn_options import MEANINGS, Turn
+from mcp_cron.errors import refuse_if
+from mcp_cron.jobs.requests import ScheduleRequest, kind_and_arguments
 from mcp_cron.jobs.skipping import days_that_matter, runs_to_skip
 from mcp_cron.timing.durations import parse_duration
 from mcp_cron.timing.skips import (
@@ -23,15 +24,9 @@ from mcp_cron.timing.skips import (
     single_dates,
     skipped_days,
 )
-from mcp_cron.timing.times import (
-    format_utc,
-    from_wall_time,
-    looks_like_time,
-    to_wall_time,
-)
+from mcp_cron.timing.times import looks_like_time, to_wall_time
 from mcp_cron.timing.zones import zone_named
 
-ScheduleRequest = ScheduleCron | ScheduleTimer | ScheduleTrigger
 POLICY_ARGUMENTS = {"expires_at", *(field.name for field in fields(Policy))}
 TURN_ARGUMENTS = {name for name, meaning in MEANINGS.items() if meaning.help}
 DURATIONS = ("timeout", "max_delay", "jitter")
@@ -39,58 +34,6 @@ DURATIONS = ("timeout", "max_delay", "jitter")
 _unmatched = TURN_ARGUMENTS ^ (Options.model_fields.keys() - POLICY_ARGUMENTS - {"name"})
 if _unmatched:
     raise TypeError(f"{_unmatched} must be both in Options and, with a help, in Turn.")
-
-
-class TriggerWithOptions(ScheduleTrigger, Options):
-    """A trigger with every option. The tool leaves some to `update_cron`, for a short schema."""
-
-    timezone: Word | None = None
-
-
-REQUESTS: tuple[type[ScheduleRequest], ...] = (ScheduleCron, ScheduleTimer, TriggerWithOptions)
-ARGUMENTS = list(dict.fromkeys(name for request in REQUESTS for name in request.model_fields))
-# Those that say when, with the zone last.
-TIMING = sorted(
-    (name for name in ARGUMENTS if name not in (*Options.model_fields, "prompt", "durable")),
-    key=lambda name: name == "timezone",
-)
-KIND_OF: dict[str, JobKind] = {
-    "cron": "cron",
-    **dict.fromkeys(("at", "after", "every", "rrule"), "timer"),
-    "path": "file",
-    "follows": "job",
-}
-
-
-def request_for(given: Mapping[str, Any]) -> ScheduleRequest:
-    """Check the arguments of a durable job of any kind. With `cron`, it recurs unless they say."""
-    first = {KIND_OF[name]: name for name in reversed(KIND_OF) if name in given}
-    if len(first) > 1:
-        other, one = list(first.values())[:2]
-        raise CronError("invalid_argument", f"`{one}` and `{other}` cannot go together.")
-    refuse_if(
-        not first and "source" not in given,
-        f"Say when it is due, with one of {', '.join(KIND_OF)} or source: webhook.",
-    )
-    kind, name = next(iter(first.items()), ("webhook", "source"))
-    implied: dict[JobKind, tuple[type[ScheduleRequest], dict[str, Any]]] = {
-        "cron": (ScheduleCron, {"recurring": True}),
-        "timer": (ScheduleTimer, {}),
-    }
-    model, defaults = implied.get(kind, (TriggerWithOptions, {"source": kind}))
-    for stray in sorted(given.keys() & ARGUMENTS - model.model_fields.keys()):
-        raise CronError("invalid_argument", f"`{stray}` does not go with `{name}`.")
-    request = model.parse({"durable": True, **defaults, **given})
-    refuse_if(not request.durable, "`durable` must be true: this job is kept in the store.")
-    return request
-
-
-def kind_and_arguments(request: ScheduleRequest) -> tuple[JobKind, dict[str, Any]]:
-    """The kind of job that a request asks for, and the other arguments that it gives."""
-    given = request.model_dump(exclude_none=True)
-    kind: JobKind = given.pop("source", "cron" if isinstance(request, ScheduleCron) else "timer")
-    refuse_if("follows" in given and kind != "job", '`follows` goes with source="job".')
-    return kind, given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,7 +111,7 @@ class JobSpec:
 
     def with_arguments(self, given: Mapping[str, Any], now: datetime) -> Self:
         """The spec with the tools' arguments applied. None resets one, and `skip` adds."""
-        rest = {name: _default(name) if value is None else value for name, value in given.items()}
+        rest = {name: default_of(name) if value is None else value for name, value in given.items()}
 
         def take(names: Collection[str]) -> dict[str, Any]:
             return {name: rest.pop(name) for name in list(rest) if name in names}
@@ -282,71 +225,9 @@ def _edited_policy(
     return replace(policy, **given)
 
 
-def _default(argument: str) -> object:
+def default_of(argument: str) -> object:
     """The value that an argument has when nobody has set it."""
     if argument in Turn.model_fields:
         return Turn.model_fields[argument].default
     of_schedules = {"repeated_time": "both", "recurring": True}
     return of_schedules.get(argument, getattr(Policy(), argument, None))
-
-
-def arguments_of(job: Job | JobSpec) -> dict[str, Any]:
-    """The arguments that would make this job again, without defaults. Its times are absolute."""
-    schedule = job.schedule
-    values = {name: _held(schedule, name) for name in TIMING if name in schedule.ARGUMENTS}
-    values.pop("after", None)  # `at` is when that ends
-    if job.kind == "webhook":
-        values["source"] = "webhook"
-    for name in Options.model_fields:
-        if name in IN_FILES:
-            values[name] = getattr(job.turn, name)
-        else:
-            values[name] = _held(job.policy, name)
-    values |= {"name": job.name, "prompt": job.turn.prompt}
-    return {
-        name: _as_text(value, schedule.timezone) if isinstance(value, datetime) else value
-        for name, value in values.items()
-        if value is not None and value != _default(name)
-    }
-
-
-def differences(old: JobSpec, new: JobSpec) -> dict[str, tuple[Any, Any]]:
-    """The old and the new value of each setting that differs, as a job file would say them."""
-    before, after = _settings(old), _settings(new)
-    return {
-        name: (before.get(name), after.get(name))
-        for name in before | after
-        if before.get(name) != after.get(name)
-    }
-
-
-def skip_of(spec: JobSpec) -> str | None:
-    """All that a job skips, as the argument would say it."""
-    return ",".join(filter(None, [spec.policy.skip, *["next"] * spec.runs_to_skip])) or None
-
-
-def _settings(spec: JobSpec) -> dict[str, Any]:
-    return arguments_of(spec) | {
-        "skip": skip_of(spec),
-        "workspace": spec.turn.workspace,
-        "paused": bool(spec.pause),
-    }
-
-
-def _held(part: object, argument: str) -> Any:
-    """The value of the field in which a schedule or a policy keeps an argument."""
-    names = (argument, f"{argument}_utc", f"{argument}_local")
-    return next((getattr(part, name) for name in names if hasattr(part, name)), None)
-
-
-def _as_text(moment: datetime, zone: str | None) -> str:
-    """Write a time as a wall time, unless there is no zone or its clocks show that twice."""
-    if moment.tzinfo:
-        try:
-            wall = to_wall_time(moment, zone or "")
-            if from_wall_time(wall, zone or "") != moment:
-                return format_utc(moment)
-        except CronError:
-            return format_utc(moment)
-        moment = wall
-    return moment.isoformat(" ", "seconds" if moment.second else "minutes")

@@ -13,7 +13,8 @@ from mcp_cron.agenda.limits import Limits
 from mcp_cron.agenda.records import Event, Job
 from mcp_cron.errors import CronError, refuse_if
 from mcp_cron.jobs.editing import replace_spec
-from mcp_cron.jobs.spec import JobSpec, schedule_for, skip_of
+from mcp_cron.jobs.settings import skip_of
+from mcp_cron.jobs.spec import JobSpec, schedule_for
 from mcp_cron.runs.days_off import released, waits_out_days
 from mcp_cron.runs.guards import check_own
 from mcp_cron.runs.open_events import last_runs, pause_last_run

@@ -16,7 +16,8 @@ from mcp_cron.errors import CronError
 from mcp_cron.jobs.creating import cancel, create, is_in_callers_zone
 from mcp_cron.jobs.editing import replace_spec
 from mcp_cron.jobs.ending_records import with_cancelled
-from mcp_cron.jobs.spec import JobSpec, ScheduleRequest
+from mcp_cron.jobs.requests import ScheduleRequest
+from mcp_cron.jobs.spec import JobSpec
 from mcp_cron.jobs.updating import EVERY_JOB, update_all, updated
 from mcp_cron.permissions.grants import ending_notice
 from mcp_cron.problems.finding import problems

@@ -10,7 +10,7 @@ from mcp_cron.agenda.lookup import find_job
 from mcp_cron.errors import CronError
 from mcp_cron.jobfiles import reading, writing
 from mcp_cron.jobfiles.applying import apply, check_edits_are_applied, note_exports
-from mcp_cron.jobs.spec import request_for
+from mcp_cron.jobs.requests import request_for
 from mcp_cron.service.service import Service
 from mcp_cron.service.views import job_view
 from mcp_cron.stores.memory import MemoryStore

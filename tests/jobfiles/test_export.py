@@ -4,7 +4,7 @@ import pytest
 
 from mcp_cron.agenda.arguments import Options, UpdateCron
 from mcp_cron.errors import CronError
-from mcp_cron.jobs.spec import arguments_of
+from mcp_cron.jobs.settings import arguments_of
 
 EVERY_OPTION = {
     "name": "All",
