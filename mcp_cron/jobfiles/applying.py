@@ -14,8 +14,9 @@ from mcp_cron.errors import CronError
 from mcp_cron.jobfiles import front_matter, writing
 from mcp_cron.jobfiles.definitions import Export, JobFile, earlier_settings, refusal
 from mcp_cron.jobfiles.endings import ending_key, ending_of
+from mcp_cron.jobfiles.matching import Files
 from mcp_cron.jobfiles.reading import content_of, read_all
-from mcp_cron.jobfiles.rules import AppliedFiles, Files, apply_files
+from mcp_cron.jobfiles.rules import AppliedFiles, apply_files
 from mcp_cron.jobs.ending_records import with_cancelled
 from mcp_cron.service.job_warnings import missing_workspace, warnings_for
 from mcp_cron.service.service import Service
