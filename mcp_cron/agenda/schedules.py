@@ -150,14 +150,15 @@ def describe(job: Job, readers_zone: str = "UTC") -> str:
     """The job's schedule in English, with what it skips, in its own zone or else the reader's."""
     if fault_of(job):
         return "A schedule that cannot be computed here"
-    zone, slot = job.schedule.timezone or readers_zone, next_slot(job)
-    words = replace(timetable(job), timezone=zone).describe(slot)
+    zone, slot, schedule = job.schedule.timezone or readers_zone, next_slot(job), timetable(job)
+    words = replace(schedule, timezone=zone).describe(slot)
     skipped = [skipped_days(job.policy.skip).describe()] if job.policy.skip else []
     if slot and (through := job.progress.skip_through_utc) and slot <= through:
         runs = "the run" if slot == through else "every run through the one"
         skipped.append(f"{runs} on {format_local(through, zone)}")
     verb = "waiting out" if job.schedule.IS_TRIGGER else "skipping"
-    return f"{words}, {verb} {', and '.join(skipped)}" if skipped else words
+    moves = "" if schedule is job.schedule else " (a run on a holiday moves to a working day)"
+    return f"{words}, {verb} {', and '.join(skipped)}{moves}" if skipped else words
 
 
 class Burst(NamedTuple):

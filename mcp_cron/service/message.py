@@ -158,7 +158,7 @@ def _how_to_report(event: Event) -> list[str]:
 def _how_to_remember(how: str) -> str:
     return (
         f"If future runs need notes, such as what you have already seen, {how}. They replace the "
-        "job's memory."
+        "job's memory, which stays as it is if you leave none."
     )
 
 

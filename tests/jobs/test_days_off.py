@@ -182,6 +182,19 @@ def test_a_range_takes_back_no_holiday(tools):
     assert "name its date alone" in error.message
 
 
+@pytest.mark.parametrize(
+    ("cron", "skip", "moves"),
+    [
+        ("0 9 LW * *", "holidays:US", True),
+        ("0 9 15W * *", "holidays:US", True),
+        ("0 9 LW * *", "2027-05-31", False),
+        ("0 9 L * *", "holidays:US", False),
+    ],
+)
+def test_the_description_says_whether_a_holiday_moves_the_run(tools, cron, skip, moves):
+    assert ("moves to a working day" in tools.cron(cron, skip=skip)["description"]) == moves
+
+
 def test_a_working_day_moves_back_to_a_holiday_that_is_taken_back(tools):
     job = tools.cron("0 9 LW 5 *", skip="holidays:US")
     assert days(tools.update_cron(job_id=job["id"], unskip="2027-05-31"))[0] == "2027-05-31"
