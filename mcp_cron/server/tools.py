@@ -26,8 +26,8 @@ and no model runs. To have a job's results sent, set notify_on=all. Use durable=
 otherwise. Write the prompt so that it stands alone. Tell the user the next run and any warnings. \
 list_runs shows what came of each run.
 A message that begins [Scheduled] is such a job falling due: do it, and do not schedule it again. \
-A runner or a host runs each job, not this server. If you call claim_events, do each event under \
-your usual permissions and report with ack_event."""
+The mcp-cron service or an open chat runs each job, and a warning says if neither can. If you \
+call claim_events, do each event under your usual permissions and report with ack_event."""
 RUN_DUE = """\
 Run my scheduled work that is waiting. Call claim_events. For the event that it returns, do what \
 its `message` says, then call ack_event with its event_id, a short result, and the outcome: done, \

@@ -105,6 +105,8 @@ def _circumstances(event: Event, now: datetime) -> list[str]:
         sentences.append(f"It also stands for {missed}: do it once.")
     if event.purpose == "replay":
         sentences.append("The user asked for this replay of an earlier run.")
+    elif event.purpose in ("manual", "try"):
+        sentences.append("This is an extra run, outside the job's schedule.")
     if event.attempt > 1:
         sentences.append(
             f"This is a repeat (attempt {event.attempt}): an earlier attempt may have done part "
@@ -157,8 +159,8 @@ def _how_to_report(event: Event) -> list[str]:
 
 def _how_to_remember(how: str) -> str:
     return (
-        f"If future runs need notes, such as what you have already seen, {how}. They replace the "
-        "job's memory, which stays as it is if you leave none."
+        f"If future runs need notes, such as what you have already seen, {how}. New notes replace "
+        "the job's memory, and with none it is kept."
     )
 
 
