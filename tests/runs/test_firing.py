@@ -133,6 +133,16 @@ def test_max_delay_spares_what_was_claimed_in_time_or_fired_by_hand(tools):
     assert len(tools.claim_all()) == 2
 
 
+def test_only_a_run_by_hand_is_told_that_it_is_outside_the_schedule(tools):
+    job = tools.cron()
+    tools.fire_cron(job_id=job["id"])
+    by_hand = tools.claim()
+    tools.ack(by_hand)
+    tools.wait("1h")
+    assert "outside the job's schedule" in by_hand["message"]
+    assert "outside the job's schedule" not in tools.claim()["message"]
+
+
 def test_jitter_delays_the_run_and_leaves_the_slot(tools):
     jobs = [tools.cron(prompt=f"job {n}", jitter="10m", max_delay="5s") for n in range(20)]
     times = sorted(job["next_run_at_utc"] for job in jobs)
