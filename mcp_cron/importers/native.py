@@ -137,9 +137,8 @@ def _check_nothing_dropped(flat: dict[str, Any], job: Job) -> None:
 def _checked(job: Job, reading: Reading) -> Job:
     check_settings(job)
     if skip := job.policy.skip:
-        days = skipped_days(skip)
         refuse_if(
-            says_next(skip) or not (days.ranges or days.calendars),
+            says_next(skip) or skipped_days(skip).has_stray_exception,
             "In an export, `skip` takes only dates and holidays.",
         )
     due = job.progress.next_run_at_utc or slot_after(job, reading.now)

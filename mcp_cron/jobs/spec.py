@@ -183,7 +183,7 @@ class JobSpec:
         )
         runs = 0 if is_trigger else self.runs_to_skip + says_next(text)
         days = self._skipped_days().joined(days)
-        refuse_if(days.worked and not days.calendars, "except:DATE in `skip` needs holidays:CODE.")
+        refuse_if(days.has_stray_exception, "except:DATE in `skip` needs holidays:CODE.")
         return self._skipping(days, runs)
 
     def _skipping(self, days: Days, runs: int) -> Self:

@@ -40,6 +40,11 @@ class Days(NamedTuple):
     def holidays(self) -> Holidays | None:
         return Holidays(self.calendars, self.worked) if self.calendars else None
 
+    @property
+    def has_stray_exception(self) -> bool:
+        """Whether a holiday is taken back although no holidays are skipped."""
+        return bool(self.worked and not self.calendars)
+
     def __str__(self) -> str:
         ranges = [
             str(first) if first == last else f"{first}..{last}" for first, last in self.ranges

@@ -148,7 +148,9 @@ def test_the_days_off_of_an_export_can_be_edited_beside_a_country_with_no_region
         assert jobs(bring)[0]["skip"] == skip
 
 
-@pytest.mark.parametrize("skip", ["next", "2026-12-25,next", "except:2026-12-25"])
+@pytest.mark.parametrize(
+    "skip", ["next", "2026-12-25,next", "except:2026-12-25", "2026-06-03,except:2026-12-25"]
+)
 def test_an_export_whose_skip_no_job_could_hold_is_refused(bring, skip):
     bring(LINE)
     export = native.export(bring.store.read("default"))
