@@ -86,6 +86,7 @@ class Lookout:
                 self._failing_since = None
             elif self._failing_since is None:
                 self._failing_since = monotonic()
+                self._backend.source.changes.notify()  # the loop may be in its long wait
             since = self._failing_since
             is_lasting = since is not None and monotonic() - since >= LASTING_SECONDS
             await self._report(fault if is_lasting else None)

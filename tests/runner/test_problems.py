@@ -1,6 +1,7 @@
 """Every front end says the same of a problem, and a runner tells of those of its machine."""
 
 import sys
+import time
 from zipfile import ZipFile
 
 import psutil
@@ -10,8 +11,17 @@ from mcp_cron.agenda.arguments import ListCron
 from mcp_cron.cli.serving import local_caller, open_service
 from mcp_cron.dashboard import data
 from mcp_cron.dashboard.viewer import Viewer
+from mcp_cron.runner.lookout import PAUSE_SECONDS
 from tests.support.runs import add_runs
 from tests.support.waiting import until
+
+WITH_NO_ROUTINE_LOOK = """
+import runpy, sys
+from mcp_cron.runner import lookout
+lookout.LOOK_SECONDS = 3600
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
 
 def a_missing_profile(site):
@@ -115,6 +125,19 @@ def test_a_store_that_cannot_be_written_is_told_and_so_is_its_end(site, receiver
     process.rlimit(psutil.RLIMIT_FSIZE, usual)
     receiver.awaited("The store works again")
     until(lambda: site.statuses() == ["done"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's files")
+def test_a_store_that_fails_only_to_take_a_note_is_told(site, receiver):
+    site.configure("[profiles.default]\ncommand = ['true']\n")
+    flags = "--profiles", "all", "--notify", receiver.url
+    runner = site.start(None, *flags, under=[sys.executable, "-c", WITH_NO_ROUTINE_LOOK])
+    until(lambda: "Offering" in site.said)
+    time.sleep(3 * PAUSE_SECONDS)  # for the looks that follow a start
+    process = psutil.Process(runner.pid)
+    process.rlimit(psutil.RLIMIT_FSIZE, (0, process.rlimit(psutil.RLIMIT_FSIZE)[1]))
+    site.configure("[profiles.default")
+    receiver.awaited("Jobs cannot run: the store cannot be used")
 
 
 def test_the_last_good_file_serves_at_a_start_but_not_what_was_being_narrowed(site, receiver):
