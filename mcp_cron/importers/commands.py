@@ -39,6 +39,8 @@ HEADLESS = {
 }
 MODEL_FLAGS = ("--model", "-m")
 FOLDER_FLAGS = ("--cd", "-C", "--dir")
+# These take tools away, whereas `--allowedTools` only adds some.
+TOOL_LIST_FLAGS = ("--tools", "--disallowedTools", "--disallowed-tools")
 REDIRECTIONS = {">", ">>", ">&", "&>", "&>>"}
 
 
@@ -50,6 +52,7 @@ class AgentCall:
     prompt: str
     folder: str | None
     model: str | None
+    tool_lists: list[str]  # the names of the flags that limit its tools
     other_settings: list[str]  # the names of its other flags and variables
 
 
@@ -87,7 +90,9 @@ def agent_call(command: str) -> AgentCall | None:
     if re.search(r"[$`]", prompt) and f"'{prompt}'" not in command:  # the shell would fill it in
         return None
     flags = [it.partition("=")[0] for it in arguments if it.startswith("-") and it not in marks]
-    return AgentCall(agent, prompt, folder, model, variables + flags)
+    tool_lists = [flag for flag in flags if flag in TOOL_LIST_FLAGS]
+    others = [flag for flag in flags if flag not in TOOL_LIST_FLAGS]
+    return AgentCall(agent, prompt, folder, model, tool_lists, variables + others)
 
 
 def _words(command: str) -> list[str]:

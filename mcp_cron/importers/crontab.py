@@ -68,6 +68,9 @@ def _take(schedule: dict[str, str | None], command: str, reading: Reading) -> No
 
 
 def _take_call(schedule: dict[str, str | None], call: AgentCall, reading: Reading) -> None:
+    if reason := foreign.why_without_tools(reading, call.tool_lists):
+        reading.leave_out(call.prompt, reason)
+        return
     foreign.warn_of_lost(reading, **dict.fromkeys(call.other_settings, True))
     options = foreign.profile(reading, call.agent) | foreign.model(reading, call.model)
     folder = call.folder

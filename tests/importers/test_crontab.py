@@ -176,6 +176,12 @@ def test_an_agent_that_needs_the_shell_is_left_out(bring, command):
     assert "shell command" in str(bring.reading.left_out)
 
 
+@pytest.mark.parametrize("flag", ["--tools", "--disallowedTools", "--disallowed-tools"])
+def test_an_agent_that_was_denied_tools_is_left_out(bring, flag):
+    assert bring(f'@daily claude -p "Fix the build" {flag} Bash') == []
+    assert f"would lose its {flag}" in str(bring.reading.left_out)
+
+
 def test_a_percentage_cuts_no_prompt(bring):
     assert bring("@daily Is it 90% full?")[0]["prompt"] == "Is it 90% full?"
     assert "%" in bring.reading.warnings[0]
