@@ -157,7 +157,7 @@ def describe(job: Job, readers_zone: str = "UTC") -> str:
         runs = "the run" if slot == through else "every run through the one"
         skipped.append(f"{runs} on {format_local(through, zone)}")
     verb = "waiting out" if job.schedule.IS_TRIGGER else "skipping"
-    moves = "" if schedule is job.schedule else " (a run on a holiday moves to a working day)"
+    moves = "" if schedule is job.schedule else " (a holiday does not count as a weekday)"
     return f"{words}, {verb} {', and '.join(skipped)}{moves}" if skipped else words
 
 

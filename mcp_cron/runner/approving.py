@@ -126,8 +126,8 @@ class Approvals:
         if not turn or not (turn.url or turn.identity == identity):
             raise CronError(
                 "not_found",
-                "No agent's turn for that run is on record on this machine. Allow it where its "
-                "runner ran it.",
+                "No agent's turn for that run is on record on this machine. If an agent ran it "
+                "on another, allow it there.",
             )
         if not turn.denied:
             message = "Nothing was denied in that run, so there is nothing to allow."

@@ -36,6 +36,6 @@ def _why_not_here(turn: Turn) -> str:
             "`mcp-cron setup` starts a runner with every profile of config.toml."
         )
     return (
-        "There is no agent to run that job, since config.toml has no default profile. Install an "
-        "agent and run `mcp-cron setup`, or name one with --agent."
+        "There is no agent to run that job, since the runner here has no default profile. Run "
+        "`mcp-cron setup` once an agent is installed, or name one with --agent."
     )

@@ -105,7 +105,7 @@ def _circumstances(event: Event, now: datetime) -> list[str]:
         sentences.append(f"It also stands for {missed}: do it once.")
     if event.purpose == "replay":
         sentences.append("The user asked for this replay of an earlier run.")
-    elif event.purpose in ("manual", "try"):
+    elif event.purpose in ("manual", "try") and not event.scheduling.missed:
         sentences.append("This is an extra run, outside the job's schedule.")
     if event.attempt > 1:
         sentences.append(

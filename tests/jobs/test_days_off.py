@@ -192,7 +192,8 @@ def test_a_range_takes_back_no_holiday(tools):
     ],
 )
 def test_the_description_says_whether_a_holiday_moves_the_run(tools, cron, skip, moves):
-    assert ("moves to a working day" in tools.cron(cron, skip=skip)["description"]) == moves
+    description = tools.cron(cron, skip=skip)["description"]
+    assert description.endswith("(a holiday does not count as a weekday)") == moves
 
 
 def test_a_working_day_moves_back_to_a_holiday_that_is_taken_back(tools):

@@ -143,6 +143,14 @@ def test_only_a_run_by_hand_is_told_that_it_is_outside_the_schedule(tools):
     assert "outside the job's schedule" not in tools.claim()["message"]
 
 
+def test_a_run_by_hand_that_stands_for_a_slot_is_no_extra_run(tools):
+    tools.fire_cron(job_id=tools.cron()["id"])
+    tools.wait("70m")
+    [event] = tools.claim_all()
+    assert "1 missed slot" in event["message"]
+    assert "extra run" not in event["message"]
+
+
 def test_jitter_delays_the_run_and_leaves_the_slot(tools):
     jobs = [tools.cron(prompt=f"job {n}", jitter="10m", max_delay="5s") for n in range(20)]
     times = sorted(job["next_run_at_utc"] for job in jobs)

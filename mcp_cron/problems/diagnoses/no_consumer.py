@@ -143,7 +143,7 @@ def _remedy(who: str, work: Job | Event, situation: Situation) -> str | None:
     then = OFFER_IT if _has_runner(situation) else start_a_runner(reader)
     if who == WITH_DEFAULT_PROFILE:
         return f"Add [profiles.default] to config.toml. {then}"
-    return f"Correct the job, or define that in config.toml. {then}"
+    return f"If config.toml does not define that, add it or correct the job. {then}"
 
 
 def _has_runner(situation: Situation) -> bool:
